@@ -1,0 +1,27 @@
+import * as v from 'valibot'
+import { partsSchema } from './item-schemas.ts'
+import type { Part } from './items.ts'
+import { isRecord, toJson, type Json } from './json.ts'
+import { checkOptions } from './options.ts'
+
+/** A tool output that the model gets as parts, not as JSON text. */
+export type Content = { type: 'pawl.content'; parts: Part[] }
+
+const madeByContent = Symbol.for('pawl.content')
+
+/** A tool output with images or files. */
+export function content(parts: readonly Part[]): Content {
+  const output: Content = { type: 'pawl.content', parts: checkOptions('content()', partsSchema, parts) }
+  return Object.defineProperty(output, madeByContent, { value: true })
+}
+
+/** Whether a tool result's `output` came from `content()`. A runner sends its parts in place of JSON text. */
+export function isContent(output: unknown): output is Content {
+  return isRecord(output) && output.type === 'pawl.content' && v.is(partsSchema, output.parts)
+}
+
+/** A tool's return value as it is stored. Data that merely looks like content, say from a web page, stays text. */
+export function toOutput(returned: unknown): Json {
+  const output = toJson(returned)
+  return isContent(output) && !(madeByContent in Object(returned)) ? JSON.stringify(output) : output
+}

@@ -1,0 +1,164 @@
+import type { TurnResult } from './result.ts'
+
+/** The base of every error that Pawl throws. Branch on `code`, which is stable; the message is for people. */
+export class PawlError extends Error {
+  override name = 'PawlError'
+  readonly code: string = 'internal'
+  /** The turn so far, once it has begun. Not enumerable, so that logging an error does not log the conversation. */
+  declare readonly result?: TurnResult
+}
+
+/** A definition, an option or an input is wrong. */
+export class ConfigError extends PawlError {
+  override name = 'ConfigError'
+  override readonly code = 'config'
+}
+
+/** Two tools have one name. */
+export class DuplicateToolError extends PawlError {
+  override name = 'DuplicateToolError'
+  override readonly code = 'duplicate_tool'
+}
+
+/** `tool.run` was given an input that does not fit the tool's `parameters`. */
+export class ToolInputValidationError extends PawlError {
+  override name = 'ToolInputValidationError'
+  override readonly code = 'invalid_input'
+}
+
+/** In `tool.run`, the tool returned something that is not JSON or does not fit its `output`. */
+export class ToolOutputValidationError extends PawlError {
+  override name = 'ToolOutputValidationError'
+  override readonly code = 'invalid_output'
+}
+
+/** What went wrong in a model call, in terms that code can act on. */
+export type RunnerErrorKind =
+  | 'auth'
+  | 'rate_limit'
+  | 'quota'
+  | 'context_overflow'
+  | 'invalid_request'
+  | 'server'
+  | 'network'
+  | 'timeout'
+  | 'protocol'
+  | 'too_large'
+  | 'unknown'
+
+/** A model call failed. The turn can be resumed. */
+export class RunnerError extends PawlError {
+  override name = 'RunnerError'
+  override readonly code = 'runner'
+  readonly kind: RunnerErrorKind = 'unknown'
+  /** Whether the same request may succeed later. */
+  readonly retryable: boolean = false
+  /** The HTTP status, if there was a response. */
+  declare readonly status?: number
+  /** The provider's id for the request. */
+  declare readonly requestId?: string
+  /** How long the provider asked to be left alone. */
+  declare readonly retryAfterMs?: number
+
+  constructor(
+    message: string,
+    details: Partial<Pick<RunnerError, 'kind' | 'retryable' | 'status' | 'requestId' | 'retryAfterMs' | 'cause'>> = {},
+  ) {
+    super(message, details)
+    const { cause, kind = this.kind, retryable = this.retryable, ...rest } = details
+    Object.assign(this, { kind, retryable }, rest)
+  }
+}
+
+/** The final answer did not fit the agent's `output` schema, even after the model was told why. */
+export class OutputError extends PawlError {
+  override name = 'OutputError'
+  override readonly code = 'output'
+}
+
+/** The turn needs more model calls than `maxToolIterations` allows. */
+export class MaxToolIterationsError extends PawlError {
+  override name = 'MaxToolIterationsError'
+  override readonly code = 'max_tool_iterations'
+}
+
+/** A hook threw. For a callback of the agent or of `run`, `plugin` is `agent` or `run`. */
+export class PluginError extends PawlError {
+  override name = 'PluginError'
+  override readonly code = 'plugin'
+  readonly plugin: string
+  readonly hook: string
+
+  constructor(plugin: string, hook: string, cause: unknown) {
+    super(`The ${hook} hook of "${plugin}" failed: ${messageOf(cause)}`, { cause })
+    this.plugin = plugin
+    this.hook = hook
+  }
+}
+
+/** A thread could not be read or written, or its log is damaged or from a newer version. */
+export class StorageError extends PawlError {
+  override name = 'StorageError'
+  override readonly code = 'storage'
+  /** The position of the entry at fault, if one is. */
+  readonly position: number | undefined
+
+  constructor(message: string, details: { position?: number; cause?: unknown } = {}) {
+    super(message, details)
+    this.position = details.position
+  }
+}
+
+/** The caller's signal aborted the turn, which can be resumed. */
+export class TurnAbortedError extends PawlError {
+  override name = 'TurnAbortedError'
+  override readonly code = 'aborted'
+}
+
+/** Another writer holds the thread. */
+export class ThreadBusyError extends PawlError {
+  override name = 'ThreadBusyError'
+  override readonly code = 'thread_busy'
+  /** When the other writer's lease lapses, unless it renews it. It may well finish sooner. */
+  readonly retryAfterMs: number
+
+  constructor(retryAfterMs: number) {
+    super(`Another run holds this thread. Try again when it ends, or in ${retryAfterMs} ms.`)
+    this.retryAfterMs = retryAfterMs
+  }
+}
+
+/** A new message met an unfinished turn, and `whilePaused` is `refuse`. */
+export class ThreadPausedError extends PawlError {
+  override name = 'ThreadPausedError'
+  override readonly code = 'thread_paused'
+}
+
+/** A `turnId` was used with an input that does not belong to it. */
+export class TurnConflictError extends PawlError {
+  override name = 'TurnConflictError'
+  override readonly code = 'turn_conflict'
+}
+
+/** A decision does not match an open request. Nothing was written. */
+export class DecisionError extends PawlError {
+  override name = 'DecisionError'
+  override readonly code = 'decision'
+}
+
+/** The turn keeps running out of time, or crashing, without getting further. */
+export class NoProgressError extends PawlError {
+  override name = 'NoProgressError'
+  override readonly code = 'no_progress'
+}
+
+/** Describes anything that can be thrown. */
+export function messageOf(thrown: unknown): string {
+  if (typeof thrown !== 'object' || thrown === null) return String(thrown)
+  if ('message' in thrown && typeof thrown.message === 'string' && thrown.message) return thrown.message
+  try {
+    return thrown instanceof Error ? thrown.name : JSON.stringify(thrown)
+  } catch {
+    return 'an error that cannot be written as text'
+  }
+}

@@ -1,0 +1,85 @@
+import type { Json } from './json.ts'
+
+/** A piece of a message or of a tool's output. `url` may be a `data:` URL. */
+export type Part =
+  { type: 'text'; text: string } | { type: 'image' | 'file'; url: string; mediaType?: string; filename?: string }
+
+interface FromProvider {
+  /** What only `source` understands, such as a reasoning signature. Only that source gets it back, unchanged. */
+  provider?: { source: string; data: Json }
+}
+
+/** Something said by the user, the model or the app. */
+export interface MessageItem extends FromProvider {
+  type: 'message'
+  role: 'user' | 'assistant' | 'system'
+  content: string | Part[]
+}
+
+/** The model's thinking, or a summary of it. */
+export interface ReasoningItem extends FromProvider {
+  type: 'reasoning'
+  text: string
+}
+
+/** The model's request to run a tool. */
+export interface ToolCallItem extends FromProvider {
+  type: 'tool_call'
+  /** Unique in the thread, sub-agents included. */
+  id: string
+  name: string
+  /** JSON text as the model wrote it, so it may not parse. */
+  arguments: string
+}
+
+/** Every reason for which a call can fail. */
+export const toolErrorCodes = [
+  'unknown_tool',
+  'invalid_input',
+  'invalid_output',
+  'failed',
+  'timeout',
+  'denied',
+  'expired',
+  'cancelled',
+  'outcome_unknown',
+] as const
+
+/** Why a call failed. */
+export type ToolErrorCode = (typeof toolErrorCodes)[number]
+
+/** How a call ended: with an output, or with an error written for the model to act on. */
+export type ToolOutcome<Output = unknown> =
+  | { ok: true; output: Output; error?: undefined; code?: undefined }
+  | { ok: false; output?: undefined; error: string; code: ToolErrorCode }
+
+/** The answer to one call. Its `output` is JSON. */
+export type ToolResultItem<Output = unknown> = FromProvider &
+  ToolOutcome<Output> & { type: 'tool_result'; toolCallId: string; toolName: string; durationMs: number }
+
+/** Something that only its provider understands, such as a hosted tool's block. */
+export interface OpaqueItem extends FromProvider {
+  type: 'opaque'
+}
+
+/** One element of a conversation, in a form that belongs to no provider. */
+export type Item = MessageItem | ReasoningItem | ToolCallItem | ToolResultItem | OpaqueItem
+
+/** A failed outcome. */
+export function failure(code: ToolErrorCode, error: string): ToolOutcome<never> {
+  return { ok: false, code, error }
+}
+
+/** The result that gives `call` its outcome. */
+export function resultItem(call: ToolCallItem, outcome: ToolOutcome, durationMs: number = 0): ToolResultItem {
+  return { type: 'tool_result', toolCallId: call.id, toolName: call.name, ...outcome, durationMs }
+}
+
+/** The text of each assistant message among `items`. */
+export function assistantTexts(items: readonly Item[]): string[] {
+  return items.flatMap((item) => {
+    if (item.type !== 'message' || item.role !== 'assistant') return []
+    if (typeof item.content === 'string') return item.content
+    return item.content.map((part) => (part.type === 'text' ? part.text : '')).join('')
+  })
+}

@@ -1,0 +1,44 @@
+import * as v from 'valibot'
+import { ConfigError } from './errors.ts'
+
+/** Says where a value departs from one of Pawl's own schemas. It names a wrong text's field, never the text. */
+export function describeMismatch([issue]: readonly [v.BaseIssue<unknown>, ...v.BaseIssue<unknown>[]]): string {
+  const path = v.getDotPath(issue)
+  if (issue.expected === 'never') return `"${path}" is not an option. Check its spelling, or remove it`
+  const subject = path ? `"${path}"` : 'the value'
+  if (!issue.message.startsWith('Invalid')) return `${subject} ${issue.message}`
+  if (issue.input === undefined) return `${subject} is missing`
+  const received = typeof issue.input === 'string' ? 'the string given' : issue.received
+  return `${subject} must be ${issue.expected}, not ${received}`
+}
+
+/** Checks a definition or options with Valibot, and throws a `ConfigError` that begins with `owner`. */
+export function checkOptions<Output>(owner: string, schema: v.GenericSchema<unknown, Output>, value: unknown): Output {
+  const parsed = v.safeParse(schema, value)
+  if (parsed.success) return parsed.output
+  throw new ConfigError(`${owner}: ${describeMismatch(parsed.issues)}.`)
+}
+
+/** A whole number of at least `least`. */
+export function wholeNumber(least: number): v.GenericSchema<unknown, number> {
+  const fits = (value: unknown): boolean => (Number.isInteger(value) || value === Infinity) && Number(value) >= least
+  return v.custom<number>(fits, `must be a whole number of at least ${least}`)
+}
+
+/** Milliseconds that a timer can count: past 2^31 - 1 it would fire at once. */
+export const timerMs: v.GenericSchema<unknown, number> = v.custom<number>(
+  (value) => typeof value === 'number' && value > 0 && value < 2 ** 31,
+  'must be a number of milliseconds above 0 and under 2^31',
+)
+
+/** Milliseconds that are only compared with the clock. */
+export const spanMs: v.GenericSchema<unknown, number> = v.custom<number>(
+  (value) => Number.isFinite(value) && Number(value) > 0,
+  'must be a finite number of milliseconds above 0',
+)
+
+/** An optional function. */
+export const callback: v.GenericSchema<unknown, unknown> = v.optional(v.function())
+
+/** An optional boolean. */
+export const flag: v.GenericSchema<unknown, boolean | undefined> = v.optional(v.boolean())

@@ -1,0 +1,46 @@
+import type { Item, ToolResultItem } from './items.ts'
+import type { Thread } from './thread.ts'
+import type { Usage } from './usage.ts'
+
+/** A call that waits for a person's approval, or for its output to be supplied. */
+export interface PendingRequest {
+  /** Random, and known only to the log. Give it to `approve`, `deny` or `answer`. */
+  id: string
+  kind: 'approval' | 'answer'
+  toolName: string
+  toolCallId: string
+  /** The validated input, as JSON. An approval covers exactly this. */
+  input: unknown
+  /** The ids of the calls that lead to the agent that asks: `[]` for the root. */
+  path: string[]
+  /** Epoch milliseconds after which an approval comes too late. */
+  expiresAt?: number
+}
+
+interface TurnSummary {
+  /** The assistant text of the last step. */
+  text: string
+  /** What this agent produced in the whole turn, across resumes. Holds no inputs. */
+  items: Item[]
+  /** The results among `items`. `resultsOf` gives one tool's, typed. */
+  toolResults: ToolResultItem[]
+  /** This agent's model calls in the turn. */
+  iterations: number
+  /** The total of this agent and all its sub-agents. */
+  usage: Usage
+  pending: PendingRequest[]
+  thread: Thread
+  turnId: string
+}
+
+/** How a `run` call came to its end. */
+export type Ending<Output = unknown> =
+  | { status: 'done'; reason?: undefined; output: Output }
+  | { status: 'paused'; reason: 'pending' | 'deadline'; output?: undefined }
+  | { status: 'stopped'; reason: string; output?: undefined }
+
+/**
+ * Where a turn stands. Only a `done` turn has an `output`. A `stopped` one gives as its `reason` a stop condition's
+ * type, `budget`, `length`, `filtered`, `cancelled` (by a new message) or, on an error, the error's code.
+ */
+export type TurnResult<Output = unknown> = TurnSummary & Ending<Output>

@@ -1,0 +1,67 @@
+import type { Item } from './items.ts'
+import type { JsonSchema } from './json.ts'
+import type { Usage } from './usage.ts'
+
+/** A tool as a model sees it. */
+export interface ToolDefinition {
+  type: 'function'
+  function: { name: string; description?: string; parameters: JsonSchema; strict?: boolean }
+}
+
+/** Which tools the model may call. The core enforces it whether or not the provider does. */
+export type ToolChoice = 'auto' | 'none' | 'required' | { name: string } | { allow: readonly string[] }
+
+/** Settings of one model call. Send only those that are set. */
+export interface ModelParams {
+  model?: string
+  toolChoice?: ToolChoice
+  temperature?: number
+  maxOutputTokens?: number
+  /** The final answer must be JSON text that fits this schema. */
+  outputSchema?: JsonSchema
+}
+
+/** What a runner may report while the model is still answering. `toolCallId` is the `id` of the call it will return. */
+export type RunnerEvent =
+  | { type: 'text.delta'; delta: string }
+  | { type: 'reasoning.delta'; delta: string }
+  | { type: 'tool.delta'; toolCallId: string; toolName: string; delta: string }
+  /** A call's arguments are whole. Emit it in call order, with the very text that the returned call will have. */
+  | { type: 'tool.ready'; toolCallId: string; toolName: string; arguments: string }
+
+/** One request to a model. Items and tools are never changed and keep their identity, so they can key a `WeakMap`. */
+export interface RunnerContext {
+  instructions: string
+  /** Always well formed: a response's calls are followed by exactly one result each, in call order. */
+  items: readonly Item[]
+  tools: readonly ToolDefinition[]
+  params: ModelParams
+  /** When it aborts, stop the request and reject. */
+  signal: AbortSignal
+  turnId: string
+  /** Optional to call, and never throws. */
+  emit(event: RunnerEvent): void
+}
+
+/** Why the model stopped. No call runs after `length` or `filtered`; `continue` asks for another model call. */
+export type FinishReason = 'stop' | 'length' | 'filtered' | 'continue'
+
+/** One response of a model. */
+export interface RunnerResult {
+  /** Assistant messages, reasoning, tool calls and opaque items, in the model's order. Never tool results. */
+  items: Item[]
+  /** Defaults to `stop`, which is also right for a response with tool calls. */
+  finishReason?: FinishReason
+  /** `modelCalls` defaults to 1. */
+  usage?: Partial<Usage>
+  /** The model that answered, for tracing. */
+  model?: string
+  /** Who serves that model, such as `openai`, for tracing. */
+  provider?: string
+}
+
+/**
+ * Makes one model call. It runs no tools and keeps no conversation.
+ * It rejects unless the response is complete, best with a `RunnerError`; anything else is wrapped in one.
+ */
+export type Runner = (context: RunnerContext) => Promise<RunnerResult>

@@ -1,0 +1,22 @@
+/** What model calls have consumed. */
+export interface Usage {
+  /** Cached tokens included. */
+  inputTokens: number
+  /** Reasoning tokens included. */
+  outputTokens: number
+  cachedInputTokens: number
+  reasoningTokens: number
+  modelCalls: number
+}
+
+/** The sum of two usages, in which a missing figure counts as zero. */
+export function addUsage(a: Partial<Usage> = {}, b: Partial<Usage> = {}): Usage {
+  const sum = (key: keyof Usage): number => (a[key] ?? 0) + (b[key] ?? 0)
+  return {
+    inputTokens: sum('inputTokens'),
+    outputTokens: sum('outputTokens'),
+    cachedInputTokens: sum('cachedInputTokens'),
+    reasoningTokens: sum('reasoningTokens'),
+    modelCalls: sum('modelCalls'),
+  }
+}
