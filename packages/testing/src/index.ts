@@ -1,0 +1,1 @@
+export { mockRunner, type MockResponse, type MockRunner, type MockToolCall } from './mock-runner.ts'
