@@ -1,1 +1,2 @@
+export { checkRunner, type CheckRunnerOptions, type RunnerReport } from './check-runner/check-runner.ts'
 export { mockRunner, type MockResponse, type MockRunner, type MockToolCall } from './mock-runner.ts'
