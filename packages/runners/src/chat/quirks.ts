@@ -1,0 +1,66 @@
+/** The servers that need more than tolerant reading, each with what gives away its host. */
+const hosts = {
+  openai: /(^|\.)(openai\.com|azure\.com)$/,
+  xai: /(^|\.)x\.ai$/,
+  mistral: /(^|\.)mistral\.ai$/,
+  deepseek: /(^|\.)deepseek\.com$/,
+  gemini: /googleapis\.com$/,
+  lmstudio: /:1234$/,
+  generic: /^/,
+}
+
+/** A kind of Chat Completions server. */
+export type ChatServer = keyof typeof hosts
+
+/** Every kind of server. */
+export const chatServers = Object.keys(hosts) as ChatServer[]
+
+/** How one model on one server departs from the plain API. */
+export interface Quirks {
+  maxTokensField: string
+  /** Takes `stream_options`. */
+  streamOptions: boolean
+  /** Takes `allowed_tools` as a tool choice. */
+  allowedTools: boolean
+  /** Takes a tool's name as a tool choice. */
+  namedChoice: boolean
+  /** The tool choice that is closest to `required`. */
+  required: string
+  /** Takes a JSON Schema as a response format. */
+  jsonSchema: boolean
+  callId: RegExp
+  /** Refuses a user message straight after a tool message. */
+  needsBridge: boolean
+  /** Refuses reasoning from before the last user message. */
+  currentReasoningOnly: boolean
+  /** Fields that each assistant message must have. */
+  assistantDefaults: object | undefined
+  /** Refuses a call without a thought signature. */
+  signedCalls: boolean
+}
+
+/** The kind of server at `host`. */
+export function serverAt(host: string): ChatServer {
+  return chatServers.find((server) => hosts[server].test(host))!
+}
+
+/** The quirks of `model` on `server`. Some come with the model's chat template, and follow it to any server. */
+export function quirksOf(server: ChatServer, model: string): Quirks {
+  const mistralTemplate = server === 'mistral' || /stral|mixtral/i.test(model)
+  const r1 = /deepseek-(r1|reasoner)/i.test(model)
+  const deepSeekThinks = server === 'deepseek' && model !== 'deepseek-chat'
+  const newCap = server === 'openai' || server === 'xai' || /^(o\d|gpt-[5-9])/.test(model)
+  return {
+    maxTokensField: newCap ? 'max_completion_tokens' : 'max_tokens',
+    streamOptions: server !== 'mistral',
+    allowedTools: server === 'openai',
+    namedChoice: server !== 'lmstudio' && !deepSeekThinks,
+    required: server === 'mistral' ? 'any' : deepSeekThinks ? 'auto' : 'required',
+    jsonSchema: server !== 'deepseek',
+    callId: mistralTemplate ? /^[a-z\d]{9}$/i : /^.{1,40}$/,
+    needsBridge: mistralTemplate,
+    currentReasoningOnly: r1,
+    assistantDefaults: deepSeekThinks && !r1 ? { reasoning_content: '' } : undefined,
+    signedCalls: server === 'gemini',
+  }
+}

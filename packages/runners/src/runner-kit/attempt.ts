@@ -1,0 +1,91 @@
+import { RunnerError } from 'pawl'
+import { reportFailure } from './failures.ts'
+import { bodySink, type ResponseReader } from './read-body.ts'
+
+/** A POST whose answer is a stream of Server-Sent Events. */
+export interface SseRequest {
+  url: string
+  /** Sent as they are. The values of those that hold credentials are kept out of errors. */
+  headers: Record<string, string>
+  body: string
+  /** Called with the URL and an init object. Defaults to the global `fetch`. */
+  fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined
+  /** Further attempts after a failure that may pass. Defaults to 2. */
+  retries?: number | undefined
+  /** How long the server may send nothing, before or during its response. Defaults to five minutes. */
+  idleTimeoutMs?: number | undefined
+}
+
+/** How long a complete response may take to close, so that its connection can serve the next request. */
+const lingerMs = 1000
+
+/** Sends a request once and reads its response. It settles on abort or silence even if `fetch` ignores its signal. */
+export function attempt<Result>(
+  request: SseRequest,
+  signal: AbortSignal,
+  reader: ResponseReader<Result>,
+): Promise<Result> {
+  const { url, headers, fetch: send = fetch, idleTimeoutMs = 300_000 } = request
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted()
+    const connection = new AbortController()
+    let response: Response | undefined
+    let chunks: ReadableStreamDefaultReader<Uint8Array> | undefined
+    let lastHeard = Date.now()
+    let timer = setTimeout(checkSilence, idleTimeoutMs)
+
+    function stopWatching(): void {
+      clearTimeout(timer)
+      signal.removeEventListener('abort', fail)
+    }
+
+    function fail(thrown?: unknown): void {
+      stopWatching()
+      reject(signal.aborted ? signal.reason : reportFailure(thrown, headers, url, response))
+      connection.abort()
+      // A `fetch` that wraps another can lose an abort to garbage collection. Cancelling always closes the socket.
+      chunks?.cancel().catch(reject)
+    }
+
+    // One timer that looks back costs less than resetting a timer for each chunk.
+    function checkSilence(): void {
+      const left = lastHeard + idleTimeoutMs - Date.now()
+      if (left > 0) timer = setTimeout(checkSilence, left)
+      else
+        fail(
+          new RunnerError(`Nothing came for ${idleTimeoutMs} ms (idleTimeoutMs).`, {
+            kind: 'timeout',
+            retryable: true,
+          }),
+        )
+    }
+
+    async function exchange(): Promise<void> {
+      // Following a redirect would hand a key in a custom header to another host.
+      response = await send(url, {
+        method: 'POST',
+        headers,
+        body: request.body,
+        signal: connection.signal,
+        redirect: 'manual',
+      })
+      chunks = response.body?.getReader()
+      const take = bodySink(response, reader)
+      let result: Result | undefined
+      while (result === undefined) {
+        connection.signal.throwIfAborted()
+        lastHeard = Date.now()
+        const chunk = await chunks?.read()
+        if (!connection.signal.aborted) result = take(chunk?.value)
+      }
+      stopWatching()
+      resolve(result)
+      timer = setTimeout(fail, lingerMs)
+      if (!(await chunks?.read())?.done && !(await chunks?.read())?.done) fail()
+      clearTimeout(timer)
+    }
+
+    signal.addEventListener('abort', fail)
+    exchange().catch(fail)
+  })
+}

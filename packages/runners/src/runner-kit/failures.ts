@@ -1,0 +1,100 @@
+import { RunnerError, type RunnerErrorKind } from 'pawl'
+import { asText, isPayload, type Payload } from '../wire/json.ts'
+
+/** Matched in order against the status and the provider's codes. Wording changes, so it is not consulted. */
+const kindsByCode: [RunnerErrorKind, RegExp][] = [
+  ['quota', /\b402\b|insufficient_quota|spend_limit|billing/],
+  ['rate_limit', /\b429\b|rate_limit/],
+  ['auth', /\b40[13]\b|authentication|permission|api_key/],
+  // Groq checks calls itself. A bad one is the model's mistake, which another try may not repeat.
+  ['protocol', /tool_use_failed/],
+  ['timeout', /\b408\b|timeout/],
+  ['too_large', /\b413\b|too_large/],
+  ['server', /\b(409|5\d\d)\b/],
+  ['invalid_request', /\b4\d\d\b|invalid|not_found/],
+  ['server', /server_error|api_error|overloaded|unavailable/],
+]
+
+/** Providers share no code for this. */
+const overflow =
+  /prompt is too long|(exceed|maximum|greater than).{0,24}(context|prompt length)|context_length_exceeded|token count.{0,24}exceeds|reduce the length of the messages/i
+
+function describe(error: Payload): string {
+  const message = error.message ?? error.detail ?? error
+  // OpenRouter keeps the real cause in `metadata.raw`.
+  return `${asText(message) || JSON.stringify(message)} ${asText(error.metadata?.raw)}`.trim()
+}
+
+/** The error for a provider's error body, in any of its known shapes. `status` is that of a response that failed. */
+export function providerError(body: unknown, status?: number): RunnerError {
+  const first = Array.isArray(body) ? body[0] : body
+  const inner = first?.error || first
+  const error: Payload = isPayload(inner) ? inner : { message: inner || 'no reason given' }
+  const codes = [error.code, error.type, error.details?.error_code].filter(Boolean).join(', ')
+  const message = describe(error) + (codes && ` (${codes})`)
+  let kind = kindsByCode.find(([, pattern]) => pattern.test(`${status} ${codes}`))?.[0] ?? 'unknown'
+  if (kind !== 'rate_limit' && overflow.test(message)) kind = 'context_overflow'
+  const retryable = /rate_limit|server|timeout|protocol/.test(kind)
+  return new RunnerError(message, { kind, retryable })
+}
+
+/** The error for a response that ends before its provider has said that it is complete. */
+export function cutShort(): RunnerError {
+  return new RunnerError('The response ended before it was complete.', { kind: 'network', retryable: true })
+}
+
+/** The error for a response that breaks its API's rules. */
+export function malformed(problem: string, cause?: unknown): RunnerError {
+  return new RunnerError(`The response cannot be read: ${problem}`, { kind: 'protocol', cause })
+}
+
+function retryAfterMs(headers: Headers | undefined): number | undefined {
+  const after = headers?.get('retry-after') || undefined
+  const waits = [
+    parseFloat(headers?.get('retry-after-ms') ?? ''),
+    Number(after) * 1000,
+    Date.parse(after!) - Date.now(),
+  ]
+  return waits.find((ms) => ms >= 0 && ms < Infinity)
+}
+
+function messagesOf(thrown: unknown): string {
+  if (!(thrown instanceof Error)) return String(thrown)
+  return thrown.cause instanceof Error ? `${thrown.message}: ${thrown.cause.message}` : thrown.message
+}
+
+function redact(text: string, headers: Record<string, string>): string {
+  for (const [name, value] of Object.entries(headers)) {
+    const secret = value.replace(/^\w+ /, '')
+    // Replacing a placeholder such as "x" would garble the message.
+    if (/auth|key|token|secret|cookie/i.test(name) && secret.length > 5) text = text.replaceAll(secret, '[redacted]')
+  }
+  return text
+}
+
+/** The error that a caller gets: with what the response's headers say, and without the request's credentials. */
+export function reportFailure(
+  thrown: unknown,
+  sent: Record<string, string>,
+  url: string,
+  response?: Response,
+): RunnerError {
+  const error =
+    thrown instanceof RunnerError
+      ? thrown
+      : new RunnerError(messagesOf(thrown), { kind: 'network', retryable: true, cause: thrown })
+  const { status, headers } = response ?? {}
+  const advice = headers?.get('x-should-retry')
+  const said = redact(error.message, sent)
+  return new RunnerError(
+    `The request to ${new URL(url).host} failed${response?.ok === false ? ` with ${status}` : ''}: ${said.slice(0, 2000)}`,
+    {
+      kind: error.kind,
+      retryable: error.kind !== 'quota' && advice !== 'false' && (advice === 'true' || error.retryable),
+      status,
+      requestId: headers?.get('x-request-id') ?? headers?.get('request-id') ?? undefined,
+      retryAfterMs: retryAfterMs(headers),
+      cause: said === error.message ? error.cause : undefined,
+    },
+  )
+}

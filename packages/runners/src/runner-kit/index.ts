@@ -1,0 +1,6 @@
+export { resultText } from '../wire/items.ts'
+export type { SseRequest } from './attempt.ts'
+export { fallback } from './fallback.ts'
+export { postSse } from './post-sse.ts'
+export type { ResponseReader } from './read-body.ts'
+export { outputSchemaFor, rewriteSchema } from './schema/index.ts'

@@ -1,0 +1,58 @@
+import ky from 'ky'
+import { RunnerError, type RunnerContext } from 'pawl'
+import { attempt, type SseRequest } from './attempt.ts'
+import type { ResponseReader } from './read-body.ts'
+
+const maxWaitMs = 60_000
+
+function backoffMs(retry: number): number {
+  return Math.min(250 * 2 ** retry, 8000) * (1 - Math.random() / 4)
+}
+
+/**
+ * Posts a request and reads its Server-Sent Events with a reader, made anew for each attempt. A failure is tried
+ * again only until the reader first calls the `emit` that it was given. Rejects with a `RunnerError`, or with the
+ * signal's reason.
+ */
+export async function postSse<Result>(
+  request: SseRequest,
+  { signal, emit }: Pick<RunnerContext, 'signal' | 'emit'>,
+  createReader: (emit: RunnerContext['emit']) => ResponseReader<Result>,
+): Promise<Result> {
+  let result!: Promise<Result>
+  let askedWaitMs: number | undefined
+
+  // To ky, an attempt has succeeded once output reaches the caller, so it also retries an error early in a stream.
+  // The body goes past ky, which would copy it for each attempt.
+  const untilOutput = (): Promise<Response> =>
+    new Promise((resolve, reject) => {
+      let commit: (() => void) | undefined = () => {
+        commit = undefined
+        resolve({ ok: true } as Response)
+      }
+      const reader = createReader((event) => {
+        commit?.()
+        emit(event)
+      })
+      result = attempt(request, signal, reader)
+      result.then(() => commit?.(), reject)
+    })
+
+  await ky.post(request.url, {
+    signal,
+    timeout: false,
+    fetch: untilOutput,
+    retry: {
+      limit: request.retries ?? 2,
+      methods: ['post'],
+      shouldRetry({ error }) {
+        if (!(error instanceof RunnerError)) return false
+        askedWaitMs = error.retryAfterMs
+        return error.retryable
+      },
+      delay: (retry) => askedWaitMs ?? backoffMs(retry),
+      backoffLimit: maxWaitMs,
+    },
+  })
+  return result
+}

@@ -1,0 +1,105 @@
+import type { RunnerContext, ToolCallItem } from 'pawl'
+import { malformed } from '../runner-kit/failures.ts'
+import { keep, ownData } from './items.ts'
+import { advance, startScan, type Scan } from './json-scan.ts'
+import { asText, isPayload, parseJson } from './json.ts'
+
+/** A call that is still arriving. */
+export interface OpenCall {
+  id: string
+  name: string
+  /** The arguments so far, as the model writes them. */
+  text: string
+  whole: boolean
+  scan: Scan
+}
+
+/** Collects the calls of one response, and reports their deltas and when each is whole. */
+export interface CallTracker {
+  open(id: unknown, name: unknown): OpenCall
+  append(call: OpenCall, delta: string): void
+  /** Marks a call as whole, with `text` as its arguments unless that is empty. */
+  close(call: OpenCall, text: string): void
+  item(call: OpenCall): ToolCallItem
+}
+
+/** Maps arguments from the schema that the provider was given back to the tool's own. */
+export type Restore = (toolName: string, text: string) => string
+
+/** The limits that the core puts on arguments. */
+const maxCharacters = 8_000_000
+const maxDepth = 100
+
+function withinLimits(text: string, scan: Scan): boolean {
+  return text.length <= maxCharacters && scan.deepest <= maxDepth
+}
+
+/** Arguments as text, though some servers send an object. */
+export function argumentsText(value: unknown): string {
+  return isPayload(value) ? JSON.stringify(value) : asText(value)
+}
+
+/** Starts tracking the calls of a response from `source`. */
+export function trackCalls(emit: RunnerContext['emit'], restore: Restore, source: string): CallTracker {
+  const calls: OpenCall[] = []
+  const ids = new Set<string>()
+  let announced = 0
+
+  function argumentsOf({ name, text, scan }: OpenCall): string {
+    return withinLimits(text, scan) ? restore(name, text.trim() ? text : '{}') : text
+  }
+
+  function announce(): void {
+    for (let call; (call = calls[announced])?.whole && call.name; announced++) {
+      emit({ type: 'tool.ready', toolCallId: call.id, toolName: call.name, arguments: argumentsOf(call) })
+    }
+  }
+
+  function append(call: OpenCall, delta: string): void {
+    // Trailing white space would make the arguments differ from those that were announced.
+    if (call.whole ? delta.trim() : delta) {
+      call.text += delta
+      call.whole = advance(call.scan, delta)
+      emit({ type: 'tool.delta', toolCallId: call.id, toolName: call.name, delta })
+    }
+    announce()
+  }
+
+  return {
+    open(wireId, name) {
+      // Events tell calls apart by id, so one that is missing or repeated cannot wait for the core to replace it.
+      let id = asText(wireId) || 'call'
+      while (id === 'call' || ids.has(id)) id += `_${calls.length}`
+      ids.add(id)
+      const call = { id, name: asText(name), text: '', whole: false, scan: startScan() }
+      calls.push(call)
+      return call
+    },
+    append,
+    close(call, text) {
+      if (text.startsWith(call.text)) append(call, text.slice(call.text.length))
+      else if (text) advance((call.scan = startScan()), (call.text = text))
+      call.whole = true
+      announce()
+    },
+    item(call) {
+      if (!call.name) throw malformed('a tool call has no name.')
+      const item: ToolCallItem = { type: 'tool_call', id: call.id, name: call.name, arguments: argumentsOf(call) }
+      if (call.text.trim() && item.arguments !== call.text) keep(item, source, { written: call.text })
+      return item
+    },
+  }
+}
+
+/** The arguments to replay: what the model wrote, unless that would make the provider refuse every later request. */
+export function replayedArguments(call: ToolCallItem, source: string): string {
+  const text = asText(ownData(call, source).written) || call.arguments
+  const scan = startScan()
+  advance(scan, text)
+  return withinLimits(text, scan) && isPayload(parseJson(text)) ? text : '{}'
+}
+
+/** The name to replay. A model can invent one that its own provider would then refuse. */
+export function replayedName(name: string): string {
+  return name.replace(/[^\w-]/g, '_').slice(0, 64) || '_'
+}

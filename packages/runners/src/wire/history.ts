@@ -1,0 +1,27 @@
+import type { Item } from 'pawl'
+import { isFromModel } from './items.ts'
+import { wireJson } from './json.ts'
+
+/** Converts a run: neighbouring items that are all the model's, or all from the user, the app and the tools. */
+export type RunConverter = (run: Item[], previous: Item[]) => unknown[]
+
+/** Writes a history as JSON texts. Each run is converted once, so that a step costs little more than what is new. */
+export function historyWriter(convert: RunConverter): (items: readonly Item[]) => string[] {
+  const known = new WeakMap<Item, { run: Item[]; text: string }>()
+  return (items) => {
+    const texts: string[] = []
+    let previous: Item[] = []
+    for (let start = 0, end = 0; start < items.length; start = end) {
+      const first = items[start]!
+      while (end < items.length && isFromModel(items[end]!) === isFromModel(first)) end++
+      let entry = known.get(first)
+      if (entry?.run.length !== end - start || entry.run.some((item, at) => item !== items[start + at])) {
+        const run = items.slice(start, end)
+        known.set(first, (entry = { run, text: wireJson(convert(run, previous)).slice(1, -1) }))
+      }
+      if (entry.text) texts.push(entry.text)
+      previous = entry.run
+    }
+    return texts
+  }
+}

@@ -1,0 +1,59 @@
+import type { Item, JsonSchema, RunnerContext, ToolDefinition } from 'pawl'
+import { outputSchemaFor, rewriteSchema } from '../runner-kit/schema/index.ts'
+import type { Restore } from './calls.ts'
+import { keep, textOf } from './items.ts'
+import { wireJson } from './json.ts'
+import { memo } from './memo.ts'
+
+type Dialect = 'openai' | 'anthropic'
+
+/** A tool with a schema that the provider accepts. `strict` is `true` or absent. */
+export interface WireTool {
+  name: string
+  description: string | undefined
+  parameters: JsonSchema
+  strict: true | undefined
+}
+
+/** How one API writes tools, and reads their arguments back. */
+export interface ToolFormat {
+  write(tool: ToolDefinition): string
+  restorer(tools: readonly ToolDefinition[]): Restore
+}
+
+/** A format in which each tool is converted once. `shape` gives a tool's form on the wire. */
+export function toolFormat(
+  dialect: Dialect,
+  shape: (tool: WireTool) => unknown,
+  allowStrict: boolean = true,
+): ToolFormat {
+  const convert = memo(({ function: { name, description, parameters, strict: wanted } }: ToolDefinition) => {
+    const strict = allowStrict && wanted === true
+    const { schema, restore } = rewriteSchema(parameters, { dialect, strict, owner: `The tool "${name}"` })
+    return { text: wireJson(shape({ name, description, parameters: schema, strict: strict || undefined })), restore }
+  })
+  return {
+    write: (tool) => convert(tool).text,
+    restorer: (tools) => (name, text) => {
+      const tool = tools.find((candidate) => candidate.function.name === name)
+      return tool ? convert(tool).restore(text) : text
+    },
+  }
+}
+
+/** The schema of the final answer as the provider gets it, if the agent has one. */
+export function outputFormat(
+  { params }: RunnerContext,
+  dialect: Dialect,
+): ReturnType<typeof outputSchemaFor> | undefined {
+  return params.outputSchema && outputSchemaFor(params.outputSchema, dialect)
+}
+
+/** Maps the final answer among new `items` back to the agent's schema, and keeps what the model wrote for replay. */
+export function restoreAnswer(items: Item[], source: string, restore: ((text: string) => string) | undefined): void {
+  const answer = restore && items.findLast((item) => item.type === 'message')
+  if (!answer) return
+  const written = textOf(answer.content)
+  answer.content = restore(written)
+  if (answer.content !== written) keep(answer, source, { written })
+}
