@@ -1,0 +1,99 @@
+import { ConfigError, type Thread } from 'pawl'
+import { ensure, runChecklist, show, type Checklist } from '../checklist.ts'
+import { awkwardTexts, expectAppend, expectEntries, numbered } from './entries.ts'
+import { logChecks } from './log-checks.ts'
+
+type Open = (id: string) => Thread | Promise<Thread>
+type Store = { thread: Open; delete?(id: string): unknown }
+
+/**
+ * Tests a store against the `Thread` contract, and rejects with an error that lists every check that failed.
+ * It takes a store, a function that makes an empty thread, or one thread that is of no further use. Only a store
+ * shows whether ids are kept apart and entries outlive their handle. Its `delete`, if it has one, cleans up.
+ */
+export async function checkThread(subject: Store | Open | Thread): Promise<void> {
+  if (typeof subject === 'function') return checkHandles(subject)
+  if ('thread' in Object(subject)) return checkStore(subject as Store)
+  if ('append' in Object(subject)) return checkHandles(() => unusedPart(subject as Thread))
+  throw new ConfigError('checkThread() takes a store with thread(id), a function that makes a thread, or a thread.')
+}
+
+function checkHandles(make: Open): Promise<void> {
+  return runChecklist(
+    'checkThread',
+    logChecklist(make, (thread) => thread),
+  )
+}
+
+function checkStore(store: Store): Promise<void> {
+  const used = new Set<string>()
+  const open = async (id: string): Promise<Thread> => {
+    used.add(id)
+    return store.thread(id)
+  }
+  return runChecklist('checkThread', {
+    ...logChecklist(open, (_thread, id) => open(id)),
+    'keeps threads with similar ids apart': () => checkIds(open),
+    ...(store.delete && {
+      async 'deletes one thread and no other'() {
+        try {
+          await checkDelete(open, (id) => store.delete?.(id))
+        } finally {
+          for (const id of used) await store.delete?.(id)
+        }
+      },
+    }),
+  })
+}
+
+function logChecklist(open: Open, reopen: (thread: Thread, id: string) => ReturnType<Open>): Checklist {
+  const checks: Checklist = {}
+  for (const [name, check] of Object.entries(logChecks)) {
+    checks[name] = async () => {
+      const id = newId()
+      const thread = await open(id)
+      await check(thread, async () => reopen(thread, id))
+    }
+  }
+  return checks
+}
+
+async function checkIds(open: Open): Promise<void> {
+  const prefix = newId()
+  // Random, because a database may compress a repetitive key until it fits.
+  const long = Array.from({ length: 200 }, () => crypto.randomUUID()).join('')
+  const suffixes = ['', ' ', 'a', 'A', '/0', ':0', ...awkwardTexts, `${long}a`, `${long}b`]
+  for (const suffix of suffixes) {
+    const thread = await open(prefix + suffix)
+    ensure(thread.id === prefix + suffix, `the id that ends in ${show(suffix)} came back as ${show(thread.id)}`)
+    const isOwn = await thread.append(0, numbered(show(suffix), 1))
+    ensure(isOwn, `the id that ends in ${show(suffix)} shares its log with another id`)
+  }
+  for (const suffix of suffixes) await expectEntries(await open(prefix + suffix), numbered(show(suffix), 1))
+}
+
+async function checkDelete(open: Open, remove: (id: string) => unknown): Promise<void> {
+  const id = newId()
+  const neighbour = await open(`${id}a`)
+  await expectAppend(neighbour, 0, numbered('a', 1), true)
+  await expectAppend(await open(id), 0, numbered('b', 2), true)
+  await remove(id)
+  await expectEntries(await open(id), [])
+  await expectEntries(neighbour, numbered('a', 1))
+  await expectAppend(await open(id), 0, numbered('c', 1), true)
+}
+
+/** What follows a thread's present end, seen as an empty thread. */
+async function unusedPart(thread: Thread): Promise<Thread> {
+  const start = (await thread.read()).length
+  if (start === 0) return thread
+  return {
+    id: thread.id,
+    read: (from = 0) => thread.read(start + from),
+    append: (at, entries) => thread.append(start + at, entries),
+  }
+}
+
+function newId(): string {
+  return `pawl-check-${crypto.randomUUID()}`
+}
