@@ -1,0 +1,63 @@
+import { execFile, execFileSync, spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { chown, mkdtemp, rm } from 'node:fs/promises'
+import { createServer, type AddressInfo } from 'node:net'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { promisify } from 'node:util'
+
+/** A PostgreSQL server of the test's own, with an empty database. */
+export interface PostgresServer {
+  url: string
+  /** Stops the server and deletes its data. End your pools first. */
+  stop(): Promise<void>
+}
+
+const bin = fileURLToPath(new URL('../../.tools/postgres/bin', import.meta.url))
+
+/** Starts PostgreSQL on a free loopback port. */
+export async function startPostgres(): Promise<PostgresServer> {
+  const data = await mkdtemp(join(tmpdir(), 'pawl-postgres-'))
+  // PostgreSQL refuses to run as root.
+  const user = process.getuid?.() === 0 ? { uid: idOfNobody('-u'), gid: idOfNobody('-g') } : undefined
+  if (user) await chown(data, user.uid, user.gid)
+  const options = { ...user, cwd: data }
+  const cluster = ['-D', data, '--username=pawl', '--auth=trust', '--encoding=UTF8', '--no-locale', '--no-sync']
+  await promisify(execFile)(join(bin, 'initdb'), cluster, options)
+
+  const port = await freePort()
+  const settings = ['-D', data, '-h', '127.0.0.1', '-p', String(port), '-k', '', '-c', 'fsync=off']
+  const server = spawn(join(bin, 'postgres'), settings, { ...options, stdio: ['ignore', 'ignore', 'pipe'] })
+  const exited = once(server, 'exit')
+  await new Promise<void>((resolve, reject) => {
+    let log = ''
+    server.stderr.on('data', (chunk) => (log += chunk).includes('ready to accept connections') && resolve())
+    exited.then(() => reject(new Error(`PostgreSQL did not start:\n${log}`)), reject)
+  })
+  server.stderr.removeAllListeners('data').resume()
+
+  return {
+    url: `postgres://pawl@127.0.0.1:${port}/postgres`,
+    async stop() {
+      // `pool.end()` resolves before its sockets close, and a client that is cut off throws. So ask gently first.
+      server.kill('SIGTERM')
+      const impatience = setTimeout(() => server.kill('SIGINT'), 5000)
+      await exited
+      clearTimeout(impatience)
+      await rm(data, { recursive: true })
+    },
+  }
+}
+
+function idOfNobody(flag: '-u' | '-g'): number {
+  return Number(execFileSync('id', [flag, 'nobody'], { encoding: 'utf8' }))
+}
+
+async function freePort(): Promise<number> {
+  const probe = createServer().listen(0, '127.0.0.1')
+  await once(probe, 'listening')
+  const { port } = probe.address() as AddressInfo
+  await once(probe.close(), 'close')
+  return port
+}
