@@ -1,0 +1,67 @@
+import { readFile, rm } from 'node:fs/promises'
+import { join } from 'node:path'
+import Database from 'better-sqlite3'
+import { Miniflare } from 'miniflare'
+import { postgres, sqlite } from 'pawl/storage'
+import { checkThread } from 'pawl/testing'
+import pg from 'pg'
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
+import { startPostgres } from '../support/postgres.ts'
+import { bundlePrograms, runTogether } from './processes.ts'
+
+let folder, server
+beforeAll(async () => {
+  folder = await bundlePrograms('first-use', 'worker')
+  server = await startPostgres()
+})
+afterAll(() => Promise.all([server.stop(), rm(folder, { recursive: true })]))
+
+function newPool(options = {}) {
+  const pool = new pg.Pool({ connectionString: server.url, ...options })
+  onTestFinished(() => pool.end())
+  return pool
+}
+
+test.each(['better-sqlite3', 'node:sqlite', 'bun:sqlite', 'pg'])(
+  'on %s, six processes create the table at once, one wins the first append, and checkThread passes',
+  async (driver) => {
+    const location = driver === 'pg' ? server.url : join(folder, `${crypto.randomUUID()}.db`)
+    const outcomes = await runTogether(6, join(folder, 'first-use.mjs'), driver, location)
+    expect(outcomes).toMatchObject(Array(6).fill({ entries: [{ v: 1, type: 'claim' }] }))
+    expect(outcomes.filter(({ won }) => won)).toHaveLength(1)
+  },
+)
+
+test('checkThread passes on D1 from inside a Worker', async () => {
+  const script = await readFile(join(folder, 'worker.mjs'), 'utf8')
+  const miniflare = new Miniflare({ modules: true, script, d1Databases: ['DB'], cf: false })
+  onTestFinished(() => miniflare.dispose())
+  expect(await (await miniflare.dispatchFetch('http://localhost/')).text()).toBe('passed')
+})
+
+test('PostgreSQL connections that race to create the table all succeed', async () => {
+  const pool = newPool()
+  for (let round = 0; round < 20; round++) {
+    await pool.query('DROP TABLE IF EXISTS pawl_entries')
+    const reads = await Promise.all(Array.from({ length: 10 }, () => postgres(pool).thread('a').read()))
+    expect(reads).toEqual(Array(10).fill([]))
+  }
+})
+
+test('a PostgreSQL role that may not create tables uses one that is there', async () => {
+  const owner = newPool()
+  await postgres(owner).thread('a').read()
+  await owner.query('CREATE ROLE app LOGIN; GRANT SELECT, INSERT, DELETE ON pawl_entries TO app')
+  await checkThread(postgres(newPool({ connectionString: server.url.replace('pawl@', 'app@') })))
+})
+
+test("a locked SQLite file gives the driver's error, the next use creates the table, and settings are kept", async () => {
+  const file = join(folder, 'locked.db')
+  const holder = new Database(file).exec('BEGIN EXCLUSIVE')
+  const db = new Database(file, { timeout: 1 }).defaultSafeIntegers()
+  const store = sqlite(db)
+  await expect(store.thread('a').read()).rejects.toMatchObject({ code: 'SQLITE_BUSY' })
+  holder.close()
+  await checkThread(store)
+  expect(db.pragma('busy_timeout', { simple: true })).toBe(1n)
+})

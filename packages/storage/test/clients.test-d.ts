@@ -1,0 +1,19 @@
+import type Database from 'better-sqlite3'
+import type { Thread } from 'pawl'
+import { d1, postgres, sqlite } from 'pawl/storage'
+import { checkThread } from 'pawl/testing'
+import type { Client, Pool, PoolClient } from 'pg'
+import { expectTypeOf } from 'vitest'
+
+declare const db: Database.Database
+declare const pool: Pool
+declare const client: Client | PoolClient
+
+expectTypeOf(sqlite(db).thread('a')).toEqualTypeOf<Thread>()
+await checkThread(postgres(pool))
+postgres(client)
+
+// @ts-expect-error: not a SQLite database
+sqlite(pool)
+// @ts-expect-error: not a D1 binding
+d1(db)
