@@ -1,0 +1,157 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec'
+import * as v from 'valibot'
+import type { JsonSchema } from '../model/json.ts'
+import { callback, checkOptions, wholeNumber } from '../model/options.ts'
+import type { Runner } from '../model/runner.ts'
+import type { State } from '../model/state.ts'
+import { compileSchema } from '../schema/compile.ts'
+import type { Schema } from '../schema/schema.ts'
+import { listTools, type ToolList } from '../tools/list.ts'
+import type { Validated } from '../tools/tool.ts'
+import type { Tool, ToolContext, ToolLike } from '../tools/types.ts'
+import { pluginSchema, type AgentPlugin, type StepParams } from './plugin.ts'
+import type { StopCondition } from './stop-conditions.ts'
+
+/** The options of `createAgent`. */
+export interface AgentOptions<Context = unknown> extends Pick<StepParams, 'model' | 'temperature' | 'maxOutputTokens'> {
+  runner: Runner
+  instructions?: string
+  tools?: readonly ToolLike[]
+  plugins?: readonly AgentPlugin<any>[]
+  /** The start of `agent.state`. */
+  initialState?: object
+  /** A schema for the final answer. */
+  output?: StandardSchemaV1 | JsonSchema
+  stopConditions?: readonly StopCondition<Context>[]
+  /** Runs before each model call, and may change that step. */
+  dynamicParams?: AgentPlugin<Context>['dynamicParams']
+  /** How many calls of one step run at once. Unlimited by default. */
+  toolConcurrency?: number
+  /** No model call begins, here or in a sub-agent, once the turn has used this much. */
+  budget?: { tokens?: number; modelCalls?: number }
+  /** This agent's model calls in one turn, across resumes. Defaults to 5. */
+  maxToolIterations?: number
+}
+
+/** Process-wide configuration, and the default state of every thread. Never put a user's data in it. */
+export interface AgentState<Shape = State> {
+  get(): Shape
+  /** Replaces the whole state. */
+  set(next: Shape): void
+  /** Replaces the top-level keys that are given, or that the function returns. */
+  update(change: Partial<Shape> | ((current: Shape) => Partial<Shape>)): void
+}
+
+/** An agent. It holds no conversation, so one value at module scope can serve any number of users at once. */
+export interface Agent<Output = unknown, Context = any, Shape = any> {
+  readonly state: AgentState<Shape>
+  /** Its own tools, without those of plugins. */
+  readonly tools: readonly Tool[]
+  /** Internal. */
+  readonly '~config': AgentConfig
+  /** Types only. */
+  readonly '~types'?: (context: Context) => Output
+}
+
+/** An agent's options, checked and ready for use. */
+export interface AgentConfig extends Omit<AgentOptions<any>, 'tools' | 'output'> {
+  plugins: readonly AgentPlugin<any>[]
+  maxToolIterations: number
+  toolConcurrency: number
+  toolList: ToolList
+  output?: Schema
+}
+
+type Needs<Part> = Part extends { execute?: (input: any, ctx: ToolContext<infer Context>) => unknown; function: object }
+  ? Consumer<Context>
+  : Part extends { execute: (input: any, ctx: ToolContext<infer Context>) => unknown }
+    ? Consumer<Context>
+    : Part extends AgentPlugin<infer Context>
+      ? Consumer<Context>
+      : never
+
+type Consumer<Context> = unknown extends Context ? never : (context: Context) => void
+
+/** The context that satisfies every one of some tools and plugins. */
+export type ContextOf<Part> = [Needs<Part>] extends [never]
+  ? unknown
+  : [Needs<Part>] extends [(context: infer Context) => void]
+    ? Context
+    : unknown
+
+/** `AgentOptions`, in the form from which an agent's types are inferred. */
+export type InferredOptions<Tools, Plugins, Output, Shape> = Omit<
+  AgentOptions<NoInfer<ContextOf<Tools | Plugins>>>,
+  'tools' | 'plugins' | 'output' | 'initialState'
+> & { tools?: readonly Tools[]; plugins?: readonly Plugins[]; output?: Output; initialState?: Shape }
+
+/** An agent's final answer, given its `output` option. */
+export type OutputOf<Output> = Output extends undefined ? string : Validated<Output, unknown>
+
+const limit = v.optional(wholeNumber(1))
+
+/** Checks the settings that an agent and `dynamicParams` have in common. */
+export const modelSettings = {
+  instructions: v.optional(v.string()),
+  tools: v.optional(v.array(v.unknown())),
+  model: v.optional(v.string()),
+  temperature: v.optional(v.number()),
+  maxOutputTokens: limit,
+}
+
+const optionsSchema = v.strictObject({
+  ...modelSettings,
+  runner: v.function(),
+  plugins: v.optional(v.array(pluginSchema)),
+  initialState: v.optional(v.looseObject({})),
+  output: v.optional(v.unknown()),
+  stopConditions: v.optional(
+    v.array(
+      v.pipe(
+        v.strictObject({ type: v.string(), check: callback }),
+        v.check(({ type, check }) => type === 'no_tool_calls' || !!check, 'needs a check function'),
+      ),
+    ),
+  ),
+  dynamicParams: callback,
+  toolConcurrency: limit,
+  budget: v.optional(v.strictObject({ tokens: v.optional(wholeNumber(0)), modelCalls: v.optional(wholeNumber(0)) })),
+  maxToolIterations: limit,
+})
+
+/** Makes an agent. Its output type comes from `output`, and its context type from its tools and plugins. */
+export function createAgent<
+  Tools extends ToolLike = ToolLike,
+  Plugins extends AgentPlugin<any> = AgentPlugin<any>,
+  Output extends AgentOptions['output'] = undefined,
+  Shape extends object = State,
+>(options: InferredOptions<Tools, Plugins, Output, Shape>): Agent<OutputOf<Output>, ContextOf<Tools | Plugins>, Shape>
+export function createAgent(options: AgentOptions<any>): Agent {
+  checkOptions('createAgent()', optionsSchema, options)
+  const { tools = [], plugins = [], output, maxToolIterations = 5, toolConcurrency = Infinity, ...rest } = options
+  const toolList = listTools([{ from: "the agent's tools", tools }])
+  return {
+    state: createState({ ...options.initialState }),
+    tools: toolList.tools,
+    '~config': {
+      ...rest,
+      plugins: [...plugins],
+      maxToolIterations,
+      toolConcurrency,
+      toolList,
+      output: output && compileSchema(output, { owner: "The agent's output" }),
+    },
+  }
+}
+
+function createState(current: State): AgentState {
+  return {
+    get: () => current,
+    set(next) {
+      current = next
+    },
+    update(change) {
+      current = { ...current, ...(typeof change === 'function' ? change(current) : change) }
+    },
+  }
+}

@@ -1,0 +1,104 @@
+import * as v from 'valibot'
+import { PluginError } from '../model/errors.ts'
+import type { AgentEvent } from '../model/events.ts'
+import type { Item, ToolOutcome, ToolResultItem } from '../model/items.ts'
+import { callback } from '../model/options.ts'
+import type { ModelParams, RunnerContext, RunnerResult } from '../model/runner.ts'
+import type { State } from '../model/state.ts'
+import type { Usage } from '../model/usage.ts'
+import type { Tool, ToolContext, ToolLike, TurnContext } from '../tools/types.ts'
+
+type Awaitable<T> = T | PromiseLike<T>
+
+/** How far an agent has come in this turn. */
+export interface Progress<Context = unknown> extends TurnContext<Context> {
+  /** What the agent has produced so far. */
+  readonly items: readonly Item[]
+  /** The agent's model calls so far. */
+  readonly iterations: number
+  /** The total of the agent and its sub-agents. */
+  readonly usage: Usage
+}
+
+/** What `dynamicParams` may change, for one step. */
+export interface StepParams extends Omit<ModelParams, 'outputSchema'> {
+  tools?: readonly ToolLike[]
+  instructions?: string
+  /** What the model is shown; the log is not changed. Calls and results are paired up again afterwards. */
+  history?: readonly Item[]
+}
+
+/** A turn's context, in hooks that may write to the thread. */
+export interface StepContext<Context = unknown> extends TurnContext<Context> {
+  /** Replaces top-level keys of this agent's state in the thread. It is stored before the model is next called. */
+  setState(patch: State): void
+}
+
+/** What `dynamicParams` sees: the progress, and the step as earlier hooks have left it. */
+export interface StepProgress<Context = unknown> extends Progress<Context>, StepContext<Context>, StepParams {
+  tools: readonly Tool[]
+  instructions: string
+  history: readonly Item[]
+}
+
+/** A call, as hooks see it. */
+export interface ToolCallInfo {
+  name: string
+  /** A JSON copy of the validated input. Changing it changes nothing. */
+  input: unknown
+  path: readonly string[]
+}
+
+/**
+ * Hooks that extend an agent. They run in plugin order, a parent's before its sub-agent's, and may be async.
+ * A throw in `approval` or `wrapTool` fails that call. A throw elsewhere is a `PluginError`.
+ */
+export interface AgentPlugin<Context = unknown> {
+  name: string
+  /** Adds tools after the agent's own. Runs once for each turn, and again when it resumes. */
+  extendTools?: (ctx: TurnContext<Context>) => Awaitable<readonly ToolLike[] | void>
+  /** Adds a paragraph to the instructions. Runs when `extendTools` does. */
+  extendInstructions?: (ctx: TurnContext<Context>) => Awaitable<string | void>
+  /** Runs before each model call, after the agent's own. */
+  dynamicParams?: (progress: StepProgress<Context>) => Awaitable<StepParams | void>
+  /** `true` pauses the call for approval, even if its tool would not. Binds sub-agents. */
+  approval?: (call: ToolCallInfo, ctx: ToolContext<Context>) => Awaitable<boolean | void>
+  /**
+   * Runs around each call, in sub-agents too, and returns the result of `next()` or one to replace it.
+   * A second `next()` runs the tool again only if it failed, and never a sub-agent. `next()` rejects when the turn is
+   * interrupted (with the code `paused` for a pause), and the interruption stands whatever this hook then does.
+   */
+  wrapTool?: (
+    call: ToolCallInfo,
+    next: () => Promise<ToolResultItem>,
+    ctx: ToolContext<Context>,
+  ) => Awaitable<ToolOutcome | { ok: false; error: string }>
+  /** Runs around each model call, in sub-agents too. `next` takes a changed request, and may be called again. */
+  wrapRunner?: (
+    request: RunnerContext,
+    next: (request?: RunnerContext) => Promise<RunnerResult>,
+    ctx: StepContext<Context>,
+  ) => Awaitable<RunnerResult>
+  /** Sees every event, those of sub-agents too. The turn does not wait for it, but `run` does before it settles. */
+  onEvent?: (event: AgentEvent, ctx: TurnContext<Context>) => unknown
+  /** For the app to release what the plugin holds, such as a connection. Pawl never calls it. */
+  close?: () => Awaitable<void>
+}
+
+const hooks = ['extendTools', 'extendInstructions', 'dynamicParams', 'approval', 'wrapTool', 'wrapRunner', 'onEvent']
+
+/** Checks a plugin. Other members are refused: a misspelt `approval` would otherwise let every call through. */
+export const pluginSchema: v.GenericSchema<unknown, unknown> = v.strictObject({
+  name: v.string(),
+  ...v.entriesFromList(hooks, callback),
+  close: callback,
+})
+
+/** Calls a hook, and blames its plugin for whatever it throws. */
+export async function callHook<T>(plugin: string, hook: string, call: () => Awaitable<T>): Promise<T> {
+  try {
+    return await call()
+  } catch (cause) {
+    throw new PluginError(plugin, hook, cause)
+  }
+}

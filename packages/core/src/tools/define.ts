@@ -1,0 +1,76 @@
+import * as v from 'valibot'
+import { ConfigError } from '../model/errors.ts'
+import { isRecord, type JsonSchema } from '../model/json.ts'
+import { callback, checkOptions, flag, spanMs, timerMs, wholeNumber } from '../model/options.ts'
+import { compileSchema } from '../schema/compile.ts'
+import { runDirectly } from './run-directly.ts'
+import type { Tool, ToolBody, ToolLike, ToolSchemas } from './types.ts'
+
+type Definition = ToolBody & { parameters?: unknown; output?: unknown; jsonSchema?: JsonSchema }
+
+const definitionSchema = v.strictObject({
+  name: v.pipe(v.string(), v.regex(/^[\w-]{1,64}$/, 'must be 1 to 64 letters, digits, "_" or "-"')),
+  description: v.optional(v.string()),
+  parameters: v.optional(v.unknown()),
+  output: v.optional(v.unknown()),
+  jsonSchema: v.optional(v.looseObject({})),
+  strict: flag,
+  execute: callback,
+  timeoutMs: v.optional(timerMs),
+  retries: v.optional(wholeNumber(0)),
+  cache: v.optional(v.union([v.boolean(), v.strictObject({ ttlMs: spanMs })])),
+  approval: v.optional(v.union([v.boolean(), v.function()])),
+  approvalTtlMs: v.optional(spanMs),
+  idempotent: flag,
+  readOnly: flag,
+  sequential: flag,
+})
+
+const noParameters = v.object({})
+
+// Plugins return the same objects turn after turn, and a schema is to be converted once.
+const defined = new WeakMap<object, Tool>()
+
+/** Checks a flat definition and makes a tool of it. `schemas` are those of the tool it was copied from. */
+export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<any, any> {
+  const subject = typeof definition?.name === 'string' ? `tool "${definition.name}"` : 'tool'
+  checkOptions(`The ${subject}`, definitionSchema, definition)
+  const { name, description, parameters = noParameters, output, jsonSchema, strict, ...options } = definition
+  const kept = schemas?.input.json === parameters ? schemas?.input : undefined
+  const input = kept ?? compileSchema(parameters, { owner: `The parameters of the ${subject}`, jsonSchema })
+  const tool: Tool = {
+    type: 'function',
+    function: {
+      name,
+      ...(description !== undefined && { description }),
+      parameters: input.json,
+      ...(strict !== undefined && { strict }),
+    },
+    ...options,
+    run: (args, ctx) => runDirectly(tool, args, ctx),
+    '~schemas': {
+      input,
+      output:
+        output === undefined
+          ? schemas?.output
+          : compileSchema(output, { owner: `The output of the ${subject}`, describe: false }),
+    },
+  }
+  defined.set(tool, tool)
+  return tool
+}
+
+/** The `Tool` for any accepted shape. */
+export function toTool(given: ToolLike): Tool {
+  if (!isRecord(given)) throw new ConfigError(`A tool must be an object, not ${typeof given}. Make one with tool().`)
+  const known = defined.get(given)
+  if (known) return known
+  const { type = 'function', function: nested, run, '~schemas': schemas, ...rest } = given as Partial<Tool>
+  if (type !== 'function') {
+    throw new ConfigError(`A tool's type must be "function". Give a provider's "${String(type)}" tool to its runner.`)
+  }
+  // On anything but a copy of a `Tool`, `run` is a misspelt `execute`, and is left in to be refused.
+  const tool = defineTool({ ...rest, ...nested, ...(run && !schemas && { run }) } as Definition, schemas)
+  defined.set(given, tool)
+  return tool
+}

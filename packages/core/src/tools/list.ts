@@ -1,0 +1,46 @@
+import { DuplicateToolError } from '../model/errors.ts'
+import type { ToolDefinition } from '../model/runner.ts'
+import { toTool } from './define.ts'
+import type { Tool, ToolLike } from './types.ts'
+
+/** Tools in the order that the model sees them. */
+export interface ToolList {
+  tools: readonly Tool[]
+  byName: ReadonlyMap<string, Tool>
+  /** What a runner gets: nothing that could be called, and nothing that is not for the provider. */
+  definitions: readonly ToolDefinition[]
+}
+
+/** Tools, and who brought them, in words for an error. */
+export interface ToolSource {
+  from: string
+  tools: readonly ToolLike[]
+}
+
+// Runners cache a definition's wire text by its identity.
+const definitions = new WeakMap<Tool, ToolDefinition>()
+
+/** Joins sources into one list, and throws if two tools have one name. */
+export function listTools(sources: readonly ToolSource[]): ToolList {
+  const byName = new Map<string, Tool>()
+  for (const { from, tools } of sources) {
+    for (const tool of tools.map(toTool)) {
+      const { name } = tool.function
+      if (byName.has(name)) {
+        const first = sources.find((source) => source.tools.some((other) => toTool(other).function.name === name))
+        throw new DuplicateToolError(
+          `Two tools are named "${name}": one from ${first?.from}, one from ${from}. Rename or remove one.`,
+        )
+      }
+      byName.set(name, tool)
+    }
+  }
+  const tools = [...byName.values()]
+  return { tools, byName, definitions: tools.map(definitionOf) }
+}
+
+function definitionOf(tool: Tool): ToolDefinition {
+  let definition = definitions.get(tool)
+  if (!definition) definitions.set(tool, (definition = { type: 'function', function: tool.function }))
+  return definition
+}

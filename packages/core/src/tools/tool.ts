@@ -1,0 +1,52 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec'
+import { ConfigError } from '../model/errors.ts'
+import type { Jsonified, JsonSchema } from '../model/json.ts'
+import { defineTool } from './define.ts'
+import type { Tool, ToolBody } from './types.ts'
+
+type Accepted<Schema, Otherwise> = Schema extends StandardSchemaV1 ? StandardSchemaV1.InferInput<Schema> : Otherwise
+
+/** What a schema makes of a valid value, or `Otherwise` where there is no schema. */
+export type Validated<Schema, Otherwise> = Schema extends StandardSchemaV1
+  ? StandardSchemaV1.InferOutput<Schema>
+  : Otherwise
+
+/** Defines a tool with a Standard Schema (Valibot, Zod, ArkType), from which its types are inferred. */
+export function tool<
+  Parameters extends StandardSchemaV1 = StandardSchemaV1<Record<string, never>>,
+  Output extends StandardSchemaV1 | undefined = undefined,
+  Returned extends Accepted<Output, unknown> = Accepted<Output, unknown>,
+  Context = unknown,
+>(
+  definition: ToolBody<StandardSchemaV1.InferOutput<Parameters>, Returned, Context> & {
+    /** Validates the model's arguments. Leave it out for a tool that takes none. */
+    parameters?: Parameters
+    /** Validates what `execute` returns, or what `answer()` supplies. */
+    output?: Output
+    /** What the model is shown, in place of the JSON Schema made from `parameters`. */
+    jsonSchema?: JsonSchema
+  },
+): Tool<
+  StandardSchemaV1.InferInput<Parameters>,
+  Jsonified<Validated<Output, Returned>>,
+  Context,
+  StandardSchemaV1.InferOutput<Parameters>
+> {
+  const made = defineTool(definition)
+  if (definition.parameters && !('~standard' in Object(definition.parameters))) {
+    throw new ConfigError(`The tool "${definition.name}" has no Standard Schema. For JSON Schema, use rawTool().`)
+  }
+  return made
+}
+
+/** Defines a tool with JSON Schema. Annotate the first parameter of `execute` to type its input. */
+export function rawTool<Input = any, Returned = unknown, Context = unknown>(
+  definition: ToolBody<Input, Returned, Context> & {
+    /** Validates the model's arguments. Leave it out for a tool that takes none. */
+    parameters?: JsonSchema
+    /** Validates what `execute` returns, or what `answer()` supplies. */
+    output?: JsonSchema
+  },
+): Tool<Input, Jsonified<Returned>, Context, Input> {
+  return defineTool(definition)
+}

@@ -1,0 +1,98 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec'
+import type { Item } from '../model/items.ts'
+import type { JsonSchema } from '../model/json.ts'
+import type { ToolDefinition } from '../model/runner.ts'
+import type { State } from '../model/state.ts'
+import type { Schema } from '../schema/schema.ts'
+
+/** What every tool and hook is told about the turn it runs in. */
+export interface TurnContext<Context = unknown> {
+  /** Aborts when the work is no longer wanted: on an abort, a timeout, the deadline or a lost lease. */
+  readonly signal: AbortSignal
+  readonly threadId: string
+  readonly turnId: string
+  /** The ids of the calls that lead to this agent: `[]` for the root. */
+  readonly path: readonly string[]
+  /** What the caller gave to `run`. It is never stored or sent. */
+  readonly context: Context
+  readonly state: State
+}
+
+/** A tool's view of its call. Annotate it as `ToolContext<YourContext>` and `run` will require that context. */
+export interface ToolContext<Context = unknown> extends TurnContext<Context> {
+  readonly toolCallId: string
+  /** Unique to the call, and the same on every attempt and after a resume. Pass it to the service you call. */
+  readonly idempotencyKey: string
+  /** This agent's conversation as the thread holds it, whatever hooks have shown to the model. */
+  readonly history: readonly Item[]
+  /** Replaces top-level keys of the thread's state. It is committed with the result, unless `execute` fails. */
+  setState(patch: State): void
+  /** Emits a `tool.progress` event. */
+  progress(data: unknown): void
+}
+
+/** How a tool's calls are run. */
+export interface ToolOptions<Input = any, Context = any> {
+  /** The limit of one attempt. The loop moves on even if `execute` ignores its signal. */
+  timeoutMs?: number
+  /** Further attempts after a throw or a timeout. Setting it declares that repeating is safe. */
+  retries?: number
+  /** Equal arguments reuse a successful result, within one thread. */
+  cache?: boolean | { ttlMs: number }
+  /** Pause for a person's approval first. */
+  approval?: boolean | ((input: Input, ctx: ToolContext<Context>) => boolean | PromiseLike<boolean>)
+  /** How long a request for approval stays valid. */
+  approvalTtlMs?: number
+  /** Safe to run again, with the same `idempotencyKey`, when a crash left its outcome unknown. */
+  idempotent?: boolean
+  /** Has no side effects. Implies `idempotent`, and may start while the model is still streaming. */
+  readOnly?: boolean
+  /** Runs alone, in call order. */
+  sequential?: boolean
+}
+
+/** What a definition holds besides its schemas. */
+export interface ToolBody<Input = any, Returned = unknown, Context = any> extends ToolOptions<Input, Context> {
+  /** 1 to 64 letters, digits, `_` or `-`. */
+  name: string
+  /** Tells the model when to call it. */
+  description?: string
+  /** Ask the provider to enforce the schema. */
+  strict?: boolean
+  /** Does the work. A throw becomes a failed result. Without it, the turn pauses until `answer()` gives the output. */
+  execute?: (input: Input, ctx: ToolContext<Context>) => Returned | PromiseLike<Returned>
+}
+
+/** A tool. `Args` is what its schema accepts, `Input` what the schema makes of that, and `Output` the JSON it gives. */
+export interface Tool<Args = any, Output = unknown, Context = any, Input = any>
+  extends ToolDefinition, ToolOptions<Input, Context> {
+  execute?: (input: Input, ctx: ToolContext<Context>) => unknown
+  /** Validates, executes and validates the output. There is no model, approval, timeout, retry or cache. */
+  run(input: Args, ...ctx: WithContext<Context, Partial<Omit<ToolContext, 'context'>>>): Promise<Output>
+  /** Internal. It is an ordinary property so that `{ ...tool, approval: true }` is still the same tool. */
+  readonly '~schemas': ToolSchemas
+}
+
+/** A tool's schemas, ready for use. */
+export interface ToolSchemas {
+  input: Schema
+  output?: Schema
+}
+
+/** A last argument of `Options` and a `context`, which is required when something has asked for one. */
+export type WithContext<Context, Options> = undefined extends Context
+  ? [options?: Options & { context?: Context }]
+  : [options: Options & { context: Context }]
+
+type AnySchema = JsonSchema | StandardSchemaV1
+
+/** A `Tool`, or a plain object in either of the two usual shapes. */
+export type ToolLike<Context = any> =
+  | Tool<any, unknown, Context>
+  | (ToolBody<any, unknown, Context> & { parameters?: AnySchema; output?: AnySchema })
+  | (Omit<ToolBody<any, unknown, Context>, 'name' | 'description' | 'strict'> & {
+      /** Always `'function'`. Typed wider so that an object in a variable needs no `as const`. */
+      type: 'function' | (string & {})
+      function: { name: string; description?: string; parameters?: AnySchema; strict?: boolean }
+      output?: AnySchema
+    })

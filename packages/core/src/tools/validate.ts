@@ -1,0 +1,34 @@
+import { parseArguments } from '../model/arguments.ts'
+import { toOutput } from '../model/content.ts'
+import { messageOf } from '../model/errors.ts'
+import { failure, type ToolCallItem, type ToolOutcome } from '../model/items.ts'
+import type { Tool } from './types.ts'
+
+/** The input that the tool's schema makes of `args`, as the outcome's `output`. */
+export async function validateInput(tool: Tool, args: unknown): Promise<ToolOutcome> {
+  const checked = await tool['~schemas'].input.validate(args)
+  return checked.ok ? { ok: true, output: checked.value } : invalidInput(tool, checked.issues)
+}
+
+/** Like `validateInput`, for arguments as a model wrote them. */
+export function validateCall(tool: Tool, call: ToolCallItem): ToolOutcome | Promise<ToolOutcome> {
+  const parsed = parseArguments(call)
+  return parsed.ok ? validateInput(tool, parsed.value) : invalidInput(tool, parsed.issues)
+}
+
+/** The outcome of a tool that has returned `returned`: validated, then copied as JSON. */
+export async function validateOutput(tool: Tool, returned: unknown, convert = toOutput): Promise<ToolOutcome> {
+  const invalid = (issues: string): ToolOutcome =>
+    failure('invalid_output', `The output of "${tool.function.name}" is invalid. ${issues}`)
+  const checked = (await tool['~schemas'].output?.validate(returned)) ?? { ok: true, value: returned }
+  if (!checked.ok) return invalid(checked.issues)
+  try {
+    return { ok: true, output: convert(checked.value) }
+  } catch (error) {
+    return invalid(`It is not JSON: ${messageOf(error)}`)
+  }
+}
+
+function invalidInput(tool: Tool, issues: string): ToolOutcome {
+  return failure('invalid_input', `The arguments for "${tool.function.name}" are invalid. ${issues}`)
+}
