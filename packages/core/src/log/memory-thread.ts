@@ -1,0 +1,18 @@
+import { ConfigError } from '../model/errors.ts'
+import type { Entry, Thread } from '../model/thread.ts'
+
+/** A thread in this process's memory. To restore one, pass what its `read()` gave. */
+export function memoryThread(entries: readonly Entry[] = []): Thread {
+  if (!Array.isArray(entries)) throw new ConfigError('memoryThread() takes an array: what thread.read() gave, parsed.')
+  // Kept as text, like any other store, so that nobody's later change to an object can rewrite the log.
+  const rows = entries.map((entry) => JSON.stringify(entry))
+  return {
+    id: crypto.randomUUID(),
+    read: async (from = 0) => rows.slice(from).map((row) => JSON.parse(row)),
+    async append(at, added) {
+      if (at !== rows.length) return false
+      for (const row of added.map((entry) => JSON.stringify(entry))) rows.push(row)
+      return true
+    },
+  }
+}
