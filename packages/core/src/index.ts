@@ -1,3 +1,14 @@
+export { createAgent, type Agent, type AgentOptions, type AgentState } from './agent/agent.ts'
+export type { AgentPlugin, Progress, StepContext, StepParams, StepProgress, ToolCallInfo } from './agent/plugin.ts'
+export { hasToolCall, hasToolError, repeatedCalls, stepCountIs, type StopCondition } from './agent/stop-conditions.ts'
+export { asTool } from './api/as-tool.ts'
+export { callModel } from './api/call-model.ts'
+export { readThread, type ThreadView, type TurnView } from './api/read-thread.ts'
+export { resultsOf } from './api/results-of.ts'
+export { run } from './api/run.ts'
+export { stream } from './api/stream.ts'
+export { memoryThread } from './log/memory-thread.ts'
+export { answer, approve, deny, resume, user, type AgentInput, type Decision } from './model/input.ts'
 export { content, isContent, type Content } from './model/content.ts'
 export {
   ConfigError,
@@ -45,3 +56,6 @@ export type {
 } from './model/runner.ts'
 export type { Entry, Thread } from './model/thread.ts'
 export type { Usage } from './model/usage.ts'
+export { rawTool, tool } from './tools/tool.ts'
+export type { Tool, ToolContext, ToolLike, ToolOptions, TurnContext } from './tools/types.ts'
+export type { RunOptions } from './turn/run-turn.ts'

@@ -1,0 +1,88 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec'
+import * as v from 'valibot'
+import type { Agent } from '../agent/agent.ts'
+import { withSubAgent } from '../agent/sub-agent.ts'
+import { ConfigError } from '../model/errors.ts'
+import { sortInput, type MessageInput } from '../model/input.ts'
+import type { MessageItem } from '../model/items.ts'
+import type { Jsonified, JsonSchema } from '../model/json.ts'
+import { callback, checkOptions } from '../model/options.ts'
+import { defineTool } from '../tools/define.ts'
+import type { Validated } from '../tools/tool.ts'
+import type { Tool, ToolBody, ToolContext } from '../tools/types.ts'
+import { agentSchema, run } from './run.ts'
+
+const passedOn = [
+  'name',
+  'description',
+  'strict',
+  'approval',
+  'approvalTtlMs',
+  'timeoutMs',
+  'sequential',
+  'cache',
+] as const
+
+/** The options of `asTool`. `name` and `description` default to `agentName` and `agentDescription` in its state. */
+export interface AsToolOptions<Parameters, Context> extends Partial<
+  Pick<ToolBody<Validated<Parameters, any>, unknown, Context>, (typeof passedOn)[number]>
+> {
+  /** Defaults to `{ input: string }`. */
+  parameters?: Parameters
+  /** The sub-agent's one message. Defaults to `input` or, with `parameters`, to the JSON of the arguments. */
+  toAgentInput?: (input: Validated<Parameters, any>) => MessageInput | PromiseLike<MessageInput>
+}
+
+const defaultParameters = v.object({ input: v.string() })
+
+const optionsSchema = v.strictObject({
+  ...v.entriesFromList([...passedOn, 'parameters'], v.optional(v.unknown())),
+  toAgentInput: callback,
+  retries: v.optional(v.custom(() => false, 'cannot be set: a fresh sub-agent would repeat its effects')),
+})
+
+/**
+ * Makes an agent a tool of another. Each call starts with an empty history and gives the agent's `output`.
+ * It is part of its parent's turn, and so shares the log, events, usage, deadline and policy.
+ */
+export function asTool<
+  Output,
+  Context,
+  Parameters extends StandardSchemaV1 | JsonSchema = StandardSchemaV1<{ input: string }>,
+>(
+  agent: Agent<Output, Context>,
+  options: AsToolOptions<Parameters, NoInfer<Context>> = {},
+): Tool<
+  Parameters extends StandardSchemaV1 ? StandardSchemaV1.InferInput<Parameters> : any,
+  Jsonified<Output>,
+  Context,
+  Validated<Parameters, any>
+> {
+  checkOptions('asTool()', agentSchema, agent)
+  checkOptions('asTool()', optionsSchema, options)
+  const { agentName, agentDescription } = agent.state.get()
+  const { name = agentName, description = agentDescription, parameters, toAgentInput, ...rest } = options
+  if (name === undefined) throw new ConfigError('asTool() needs a name: pass one, or put agentName in initialState.')
+
+  async function firstMessage(input: any): Promise<MessageItem> {
+    const byDefault = (): string => (parameters ? JSON.stringify(input) : input.input)
+    const [message, ...others] = sortInput(toAgentInput ? await toAgentInput(input) : byDefault()).items
+    if (message?.type === 'message' && others.length === 0) return message
+    throw new ConfigError(`toAgentInput of "${name}" must return one message, and never a decision.`)
+  }
+
+  // Within a turn the loop runs the agent itself. This serves `tool.run`, where there is no thread to pause in.
+  async function execute(input: unknown, { signal, context }: ToolContext): Promise<unknown> {
+    const result = await run(agent as Agent, await firstMessage(input), { signal, context })
+    if (result.status === 'done') return result.output
+    throw new ConfigError(`"${name}" ${result.status} (${result.reason}). To carry it on, call it through run().`)
+  }
+
+  return defineTool({
+    ...rest,
+    name,
+    description,
+    parameters: parameters ?? defaultParameters,
+    execute: withSubAgent(execute, { agent, firstMessage }),
+  })
+}

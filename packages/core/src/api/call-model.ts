@@ -1,0 +1,29 @@
+import type { AgentOptions, ContextOf, InferredOptions, OutputOf } from '../agent/agent.ts'
+import { createAgent } from '../agent/agent.ts'
+import type { AgentPlugin } from '../agent/plugin.ts'
+import type { AgentInput } from '../model/input.ts'
+import type { TurnResult } from '../model/result.ts'
+import type { ToolLike, WithContext } from '../tools/types.ts'
+import type { RunOptions } from '../turn/run-turn.ts'
+import { run, runOptionsSchema } from './run.ts'
+
+interface Messages {
+  /** The input of the turn. */
+  messages: AgentInput | readonly AgentInput[]
+}
+
+/** One turn with no agent to keep: `createAgent` and `run` in one call, with the options of both. */
+export function callModel<
+  Tools extends ToolLike = ToolLike,
+  Plugins extends AgentPlugin<any> = AgentPlugin<any>,
+  Output extends AgentOptions['output'] = undefined,
+>(
+  options: InferredOptions<Tools, Plugins, Output, object> &
+    Messages &
+    NoInfer<NonNullable<WithContext<ContextOf<Tools | Plugins>, RunOptions<OutputOf<Output>>>[0]>>,
+): Promise<TurnResult<OutputOf<Output>>>
+export async function callModel({ messages, ...options }: AgentOptions<any> & Messages): Promise<TurnResult> {
+  const pick = (forRun: boolean): object =>
+    Object.fromEntries(Object.entries(options).filter(([key]) => key in runOptionsSchema.entries === forRun))
+  return run(createAgent(pick(false) as AgentOptions), messages, pick(true))
+}

@@ -1,0 +1,52 @@
+import * as v from 'valibot'
+import { finishReasonSchema, usageKeys } from '../log/entries.ts'
+import { messageOf, PawlError, PluginError, RunnerError } from '../model/errors.ts'
+import { itemSchema } from '../model/item-schemas.ts'
+import type { Item } from '../model/items.ts'
+import { describeMismatch } from '../model/options.ts'
+import type { RunnerContext, RunnerResult } from '../model/runner.ts'
+import { checkRunning, stepContext, type Scope } from './scope.ts'
+
+const isFromModel = (item: Item): boolean =>
+  item.type === 'message' ? item.role === 'assistant' : item.type !== 'tool_result'
+
+const count = v.optional(v.custom<number>(Number.isFinite, 'must be a finite number'))
+
+const resultSchema: v.GenericSchema<unknown, RunnerResult> = v.object({
+  items: v.array(v.pipe(itemSchema, v.check(isFromModel, 'must be something that a model says'))),
+  finishReason: v.optional(finishReasonSchema),
+  usage: v.optional(v.object(v.entriesFromList(usageKeys, count))),
+  model: v.optional(v.string()),
+  provider: v.optional(v.string()),
+})
+
+/** Calls the agent's runner through the `wrapRunner` hooks from `index` on, and checks what each returns. */
+export async function callRunner(scope: Scope, request: RunnerContext, index: number = 0): Promise<RunnerResult> {
+  const plugin = scope.plugins[index]
+  if (!plugin) return callModel(scope, request)
+  if (!plugin.wrapRunner) return callRunner(scope, request, index + 1)
+  try {
+    const next = (changed: RunnerContext = request): Promise<RunnerResult> => callRunner(scope, changed, index + 1)
+    return checkResult(await plugin.wrapRunner(request, next, stepContext(scope)), (problem) => new Error(problem))
+  } catch (cause) {
+    throw cause instanceof PawlError ? cause : new PluginError(plugin.name, 'wrapRunner', cause)
+  }
+}
+
+async function callModel(scope: Scope, request: RunnerContext): Promise<RunnerResult> {
+  // What hooks put in the state, such as a summary that was costly to make, must outlive a crash in this call.
+  await scope.run.writer.flush()
+  checkRunning(scope)
+  try {
+    const result = await scope.agent['~config'].runner(request)
+    return checkResult(result, (problem) => new RunnerError(`The runner is at fault. ${problem}`, { kind: 'protocol' }))
+  } catch (cause) {
+    throw cause instanceof PawlError ? cause : new RunnerError(`The runner failed: ${messageOf(cause)}`, { cause })
+  }
+}
+
+function checkResult(result: unknown, toError: (problem: string) => Error): RunnerResult {
+  const parsed = v.safeParse(resultSchema, result)
+  if (parsed.success) return parsed.output
+  throw toError(`It must return { items, finishReason?, usage? }: ${describeMismatch(parsed.issues)}.`)
+}

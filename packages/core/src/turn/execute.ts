@@ -1,0 +1,54 @@
+import type { Call } from '../log/state.ts'
+import type { ToolOutcome } from '../model/items.ts'
+import { untilStopped } from '../model/stopper.ts'
+import { attempt, withRetries } from '../tools/attempts.ts'
+import type { Tool } from '../tools/types.ts'
+import { validateOutput } from '../tools/validate.ts'
+import { checkRunning, Pause, type Run, type Scope } from './scope.ts'
+import { toolContext, type Draft } from './tool-context.ts'
+
+/** A call that has been admitted, on its way to a result. */
+export interface Execution {
+  call: Call
+  tool: Tool
+  input: unknown
+  draft: Draft
+  /** Whether this run has reached the tool's `execute`. */
+  began?: boolean
+}
+
+/** Whether `ms` more of work would end before the run must stop. */
+export function hasTime(run: Run, ms: number = 0): boolean {
+  return Date.now() + ms <= run.stopAt
+}
+
+/** Leaves a call that would not end in time to a later run. */
+export function putOff(run: Run): Pause {
+  run.outOfTime = true
+  return new Pause('The call is put off, because its timeoutMs does not fit before the deadline.')
+}
+
+/** Runs the tool's `execute`, with its timeout and retries. The call's start must be in the store by now. */
+export function execute(scope: Scope, execution: Execution): Promise<ToolOutcome> {
+  const { run } = scope
+  const { call, tool, input } = execution
+  const once = async (): Promise<ToolOutcome> => {
+    // A writer that has stalled may have been taken over, and its call declared lost.
+    await run.writer.confirmLease()
+    checkRunning(scope)
+    if (!execution.began && !hasTime(run, tool.timeoutMs)) throw putOff(run)
+    return attempt(tool, scope.stopper, async (stopper) => {
+      // Each attempt has its own draft, so that one which has timed out cannot set state.
+      const draft = { ...execution.draft }
+      execution.began = true
+      const returned = await untilStopped(
+        stopper,
+        tool.execute?.(input, toolContext({ ...scope, stopper }, call, draft)),
+      )
+      const outcome = await validateOutput(tool, returned)
+      if (outcome.ok) execution.draft.patch = draft.patch
+      return outcome
+    })
+  }
+  return withRetries(tool, scope.stopper, (ms) => hasTime(run, ms), once)
+}

@@ -1,0 +1,81 @@
+import type { Call } from '../log/state.ts'
+import { failure, type ToolOutcome } from '../model/items.ts'
+import type { FinishReason, RunnerResult } from '../model/runner.ts'
+import { signalOf, throwIfStopped, untilStopped } from '../model/stopper.ts'
+import { addUsage } from '../model/usage.ts'
+import type { ToolList } from '../tools/list.ts'
+import { callRunner } from './call-runner.ts'
+import { earlyStarts, type EarlyStarts } from './early-start.ts'
+import { emit } from './events.ts'
+import { liveResponse } from './live-response.ts'
+import { isChosen, planStep, type StepPlan } from './plan-step.ts'
+import { announceStepEnd, recordResult } from './record.ts'
+import { checkRunning, lineage, owner, type Scope } from './scope.ts'
+
+/** What a step leaves for its calls, when they run in the same process. */
+export interface FreshStep {
+  toolList: ToolList
+  early: EarlyStarts
+}
+
+/** Makes one model call and stages it. The append is left to what follows, which saves a trip to the store. */
+export async function takeStep(scope: Scope): Promise<FreshStep> {
+  const { run, frame, stopper } = scope
+  const budgeted = lineage(scope)
+  for (const each of budgeted) each.inFlight.modelCalls++
+  try {
+    await run.writer.flush()
+    const plan = await planStep(scope)
+    checkRunning(scope)
+    emit(scope, { type: 'step.start', iteration: frame.iterations + 1 })
+    const early = earlyStarts(scope, plan)
+    const live = liveResponse(scope, early)
+    const { instructions, history: items, toolList, params } = plan
+    const tools = toolList.definitions
+    const request = { instructions, items, tools, params, signal: signalOf(stopper), turnId: run.turnId }
+    try {
+      const result = await untilStopped(stopper, callRunner(scope, { ...request, emit: live.report }))
+      stageStep(scope, plan, { ...result, items: live.finish(result.items) })
+      early.keep(frame.step?.calls ?? [])
+      return { toolList, early }
+    } catch (error) {
+      early.keep([])
+      throwIfStopped(stopper)
+      throw error
+    } finally {
+      live.close()
+    }
+  } finally {
+    for (const each of budgeted) each.inFlight.modelCalls--
+  }
+}
+
+function stageStep(scope: Scope, plan: StepPlan, { items, finishReason = 'stop', usage }: RunnerResult): void {
+  const { run, frame } = scope
+  const total = addUsage({ ...usage, modelCalls: usage?.modelCalls ?? 1 })
+  const ownTools = plan.ownTools && { ownTools: true as const }
+  const calls = items.filter((item) => item.type === 'tool_call')
+  run.writer.stage({ type: 'step', ...owner(frame), items, finishReason, usage: total, ...ownTools }, () => {
+    for (const { id, name, arguments: text } of calls) {
+      emit(scope, { type: 'tool.call', toolCallId: id, toolName: name, arguments: text })
+    }
+    if (calls.length === 0) announceStepEnd(scope, frame)
+  })
+  // Refusals share the step's append, so no resume can find such a call still open.
+  for (const call of frame.step?.calls ?? []) {
+    const outcome = refusal(plan, finishReason, call)
+    if (outcome) recordResult(scope, call, { outcome })
+  }
+}
+
+function refusal({ toolList, params }: StepPlan, finishReason: FinishReason, { item }: Call): ToolOutcome | undefined {
+  if (finishReason === 'length' || finishReason === 'filtered') {
+    return failure('cancelled', `The call did not run, because the response was cut short (${finishReason}).`)
+  }
+  if (toolList.byName.has(item.name) && isChosen(params.toolChoice, item.name)) return undefined
+  const allowed = [...toolList.byName.keys()].filter((name) => isChosen(params.toolChoice, name))
+  return failure(
+    'unknown_tool',
+    `No tool "${item.name}" can be called now. Available: ${allowed.join(', ') || 'none'}.`,
+  )
+}

@@ -1,0 +1,53 @@
+import type { ToolCallInfo } from '../agent/plugin.ts'
+import type { Call } from '../log/state.ts'
+import { canonicalJson } from '../model/json.ts'
+import { toPatch, type StatePatch } from '../model/state.ts'
+import { signalOf } from '../model/stopper.ts'
+import type { ToolContext } from '../tools/types.ts'
+import { emit } from './events.ts'
+import type { Scope } from './scope.ts'
+
+/** Where `ctx.setState` writes, until the result is committed. */
+export interface Draft {
+  patch?: StatePatch
+}
+
+/** The `ctx` of a tool, and of the hooks around it. Most tools read little of it, so the costly parts are getters. */
+export function toolContext(scope: Scope, call: Call, draft: Draft = {}): ToolContext {
+  const { run, agent, frame, stopper } = scope
+  const { id: toolCallId, name: toolName } = call.item
+  return {
+    get signal() {
+      return signalOf(stopper)
+    },
+    get state() {
+      return { ...agent.state.get(), ...frame.state, ...draft.patch }
+    },
+    get history() {
+      return [...frame.history]
+    },
+    threadId: run.thread.id,
+    turnId: run.turnId,
+    path: frame.path,
+    context: run.context,
+    toolCallId,
+    idempotencyKey: call.key,
+    setState(patch) {
+      draft.patch = { ...draft.patch, ...toPatch(patch) }
+    },
+    progress(data) {
+      const isOver = stopper.reason ?? run.log.calls.get(toolCallId)?.result
+      if (!isOver) emit(scope, { type: 'tool.progress', toolCallId, toolName, data })
+    },
+  }
+}
+
+/** A call as one hook sees it. */
+export function callInfo({ item, frame }: Call, input: unknown): ToolCallInfo {
+  return { name: item.name, input: shownInput(input), path: frame.path }
+}
+
+/** A validated input as people and hooks are shown it. */
+export function shownInput(input: unknown): unknown {
+  return JSON.parse(canonicalJson(input))
+}
