@@ -1,6 +1,6 @@
-import { RunnerError } from 'pawl'
-import { reportFailure } from './failures.ts'
+import { reportFailure, secretsIn } from './failures.ts'
 import { bodySink, type ResponseReader } from './read-body.ts'
+import { watchSilence } from './silence.ts'
 
 /** A POST whose answer is a stream of Server-Sent Events. */
 export interface SseRequest {
@@ -25,39 +25,25 @@ export function attempt<Result>(
   signal: AbortSignal,
   reader: ResponseReader<Result>,
 ): Promise<Result> {
-  const { url, headers, fetch: send = fetch, idleTimeoutMs = 300_000 } = request
+  const { url, headers, fetch: send = fetch } = request
   return new Promise((resolve, reject) => {
     signal.throwIfAborted()
     const connection = new AbortController()
     let response: Response | undefined
     let chunks: ReadableStreamDefaultReader<Uint8Array> | undefined
-    let lastHeard = Date.now()
-    let timer = setTimeout(checkSilence, idleTimeoutMs)
+    const silence = watchSilence(fail, request.idleTimeoutMs)
 
     function stopWatching(): void {
-      clearTimeout(timer)
+      silence.stop()
       signal.removeEventListener('abort', fail)
     }
 
     function fail(thrown?: unknown): void {
       stopWatching()
-      reject(signal.aborted ? signal.reason : reportFailure(thrown, headers, url, response))
+      reject(signal.aborted ? signal.reason : reportFailure(thrown, new URL(url).host, secretsIn(headers), response))
       connection.abort()
       // A `fetch` that wraps another can lose an abort to garbage collection. Cancelling always closes the socket.
       chunks?.cancel().catch(reject)
-    }
-
-    // One timer that looks back costs less than resetting a timer for each chunk.
-    function checkSilence(): void {
-      const left = lastHeard + idleTimeoutMs - Date.now()
-      if (left > 0) timer = setTimeout(checkSilence, left)
-      else
-        fail(
-          new RunnerError(`Nothing came for ${idleTimeoutMs} ms (idleTimeoutMs).`, {
-            kind: 'timeout',
-            retryable: true,
-          }),
-        )
     }
 
     async function exchange(): Promise<void> {
@@ -74,15 +60,19 @@ export function attempt<Result>(
       let result: Result | undefined
       while (result === undefined) {
         connection.signal.throwIfAborted()
-        lastHeard = Date.now()
+        silence.heard()
         const chunk = await chunks?.read()
         if (!connection.signal.aborted) result = take(chunk?.value)
       }
       stopWatching()
       resolve(result)
-      timer = setTimeout(fail, lingerMs)
-      if (!(await chunks?.read())?.done && !(await chunks?.read())?.done) fail()
-      clearTimeout(timer)
+      const timer = setTimeout(fail, lingerMs)
+      try {
+        // At most a `[DONE]` should follow.
+        if (!(await chunks?.read())?.done && !(await chunks?.read())?.done) fail()
+      } finally {
+        clearTimeout(timer)
+      }
     }
 
     signal.addEventListener('abort', fail)

@@ -63,31 +63,30 @@ function messagesOf(thrown: unknown): string {
   return thrown.cause instanceof Error ? `${thrown.message}: ${thrown.cause.message}` : thrown.message
 }
 
-function redact(text: string, headers: Record<string, string>): string {
-  for (const [name, value] of Object.entries(headers)) {
-    const secret = value.replace(/^\w+ /, '')
-    // Replacing a placeholder such as "x" would garble the message.
-    if (/auth|key|token|secret|cookie/i.test(name) && secret.length > 5) text = text.replaceAll(secret, '[redacted]')
-  }
-  return text
+/** The credentials among a request's headers. */
+export function secretsIn(headers: Record<string, string>): string[] {
+  const values = Object.entries(headers).flatMap(([name, value]) =>
+    /auth|key|token|secret|cookie/i.test(name) ? value.replace(/^\w+ /, '') : [],
+  )
+  // Replacing a placeholder such as "x" would garble a message.
+  return values.filter((value) => value.length > 5)
 }
 
-/** The error that a caller gets: with what the response's headers say, and without the request's credentials. */
+/** The error that a caller gets from `target`: with what the response's headers say, and without `secrets`. */
 export function reportFailure(
   thrown: unknown,
-  sent: Record<string, string>,
-  url: string,
-  response?: Response,
+  target: string,
+  secrets: (string | RegExp)[],
+  { status, headers }: { status?: number; headers?: Headers } = {},
 ): RunnerError {
   const error =
     thrown instanceof RunnerError
       ? thrown
       : new RunnerError(messagesOf(thrown), { kind: 'network', retryable: true, cause: thrown })
-  const { status, headers } = response ?? {}
   const advice = headers?.get('x-should-retry')
-  const said = redact(error.message, sent)
+  const said = secrets.reduce<string>((text, secret) => text.replaceAll(secret, '[redacted]'), error.message)
   return new RunnerError(
-    `The request to ${new URL(url).host} failed${response?.ok === false ? ` with ${status}` : ''}: ${said.slice(0, 2000)}`,
+    `The request to ${target} failed${status! >= 300 ? ` with ${status}` : ''}: ${said.slice(0, 2000)}`,
     {
       kind: error.kind,
       retryable: error.kind !== 'quota' && advice !== 'false' && (advice === 'true' || error.retryable),

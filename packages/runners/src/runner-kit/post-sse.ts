@@ -1,13 +1,8 @@
 import ky from 'ky'
 import { RunnerError, type RunnerContext } from 'pawl'
 import { attempt, type SseRequest } from './attempt.ts'
+import { defaultRetries, waitMs } from './backoff.ts'
 import type { ResponseReader } from './read-body.ts'
-
-const maxWaitMs = 60_000
-
-function backoffMs(retry: number): number {
-  return Math.min(250 * 2 ** retry, 8000) * (1 - Math.random() / 4)
-}
 
 /**
  * Posts a request and reads its Server-Sent Events with a reader, made anew for each attempt. A failure is tried
@@ -43,15 +38,14 @@ export async function postSse<Result>(
     timeout: false,
     fetch: untilOutput,
     retry: {
-      limit: request.retries ?? 2,
+      limit: request.retries ?? defaultRetries,
       methods: ['post'],
       shouldRetry({ error }) {
         if (!(error instanceof RunnerError)) return false
         askedWaitMs = error.retryAfterMs
         return error.retryable
       },
-      delay: (retry) => askedWaitMs ?? backoffMs(retry),
-      backoffLimit: maxWaitMs,
+      delay: (retry) => waitMs(retry, askedWaitMs),
     },
   })
   return result

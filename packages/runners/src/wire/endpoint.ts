@@ -3,6 +3,7 @@ import * as v from 'valibot'
 import type { SseRequest } from '../runner-kit/attempt.ts'
 import { digest } from './digest.ts'
 import { asList, isPayload, wireJson, type Payload } from './json.ts'
+import { optional, sharedOptions, toolsBelongToAgent } from './options.ts'
 
 /** The options that `chat()`, `responses()` and `anthropic()` share. */
 export interface HttpRunnerOptions extends Pick<SseRequest, 'fetch' | 'retries' | 'idleTimeoutMs'> {
@@ -48,10 +49,6 @@ export interface Endpoint {
   modelFor(params: ModelParams): string
 }
 
-function optional(fits: (value: never) => unknown, expected: string): v.GenericSchema {
-  return v.optional(v.custom((value) => Boolean(fits(value as never)), `must be ${expected}`))
-}
-
 function isBaseUrl(value: string): boolean {
   return typeof value === 'string' && /^https?:\/\/[^/@]+(\/|$)/i.test(value) && URL.canParse(value)
 }
@@ -62,9 +59,7 @@ function isHeaders(value: unknown): boolean {
 
 function checkEndpoint(owner: string, api: Api, options: HttpRunnerOptions): void {
   if (options?.tools !== undefined || asList(options?.body?.tools).some(({ type }) => !type || type === 'function')) {
-    throw new ConfigError(
-      `${owner} takes no tools, other than provider-hosted ones in "body". Give them to createAgent.`,
-    )
+    throw toolsBelongToAgent(owner)
   }
   const schema = v.strictObject({
     model: optional((model: string) => typeof model === 'string' && model, 'the name of a model'),
@@ -72,13 +67,11 @@ function checkEndpoint(owner: string, api: Api, options: HttpRunnerOptions): voi
     baseURL: optional(isBaseUrl, 'an http or https URL with no user name or password'),
     headers: optional(isHeaders, 'an object of strings'),
     fetch: v.optional(v.function()),
-    retries: optional((count: number) => Number.isInteger(count) && count >= 0, 'a whole number of at least 0'),
-    idleTimeoutMs: optional((ms: number) => Number.isFinite(ms) && ms > 0 && ms < 2 ** 31, 'above 0 and under 2^31'),
     body: optional(
       (body: Payload) => isPayload(body) && Array.isArray(body.tools ?? []) && !api.reserved.some((key) => key in body),
       `an object without ${api.reserved.join(', ')}, whose tools are a list`,
     ),
-    tools: v.optional(v.unknown()),
+    ...sharedOptions(),
     ...api.options,
   })
   checkOptions(owner, schema, options)
@@ -91,7 +84,7 @@ function headersFor(
   { apiKey, headers }: HttpRunnerOptions,
 ): Record<string, string> {
   const keyHeader = api.keyHeader ?? (host.endsWith('.azure.com') ? 'api-key' : undefined)
-  const key = apiKey && (keyHeader ? { [keyHeader]: apiKey } : { authorization: `Bearer ${apiKey}` })
+  const key = apiKey && { [keyHeader ?? 'authorization']: keyHeader ? apiKey : `Bearer ${apiKey}` }
   try {
     const own = new Headers({ 'content-type': 'application/json', ...api.headers, ...key })
     return Object.fromEntries([...own, ...new Headers(headers)])

@@ -5,7 +5,8 @@ import { keep, textOf } from './items.ts'
 import { wireJson } from './json.ts'
 import { memo } from './memo.ts'
 
-type Dialect = 'openai' | 'anthropic'
+/** Whose rules a schema must follow. */
+export type Dialect = 'openai' | 'anthropic'
 
 /** A tool with a schema that the provider accepts. `strict` is `true` or absent. */
 export interface WireTool {

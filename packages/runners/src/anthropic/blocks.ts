@@ -1,0 +1,64 @@
+import type { Item, MessageItem, Part } from 'pawl'
+import { replayedArguments, replayedName } from '../wire/calls.ts'
+import { base64Text, inlineData } from '../wire/data-url.ts'
+import { digest, wireId } from '../wire/digest.ts'
+import { isImage, mediaNote, ownData, resultParts, resultText, textOf, type Media } from '../wire/items.ts'
+import type { Payload } from '../wire/json.ts'
+
+const callId = /^[\w-]{1,64}$/
+
+function mediaBlock(part: Media): Payload | undefined {
+  const inline = inlineData(part.url)
+  if (!inline) return { type: isImage(part) ? 'image' : 'document', source: { type: 'url', url: part.url } }
+  const media_type = part.mediaType ?? inline.mediaType
+  const source = { type: 'base64', media_type, data: inline.base64 }
+  if (/^image\/(jpeg|png|gif|webp)$/.test(media_type)) return { type: 'image', source }
+  if (media_type === 'application/pdf') return { type: 'document', source, title: part.filename }
+  const data = /^text\/|(json|xml|yaml)$/.test(media_type) && base64Text(inline.base64)
+  return data
+    ? { type: 'document', source: { type: 'text', media_type: 'text/plain', data }, title: part.filename }
+    : undefined
+}
+
+/** A blank text block is a 400. */
+export function textBlocks(text: string): Payload[] {
+  return text.trim() ? [{ type: 'text', text }] : []
+}
+
+function partBlocks(part: Part): Payload[] {
+  if (part.type === 'text') return textBlocks(part.text)
+  const block = mediaBlock(part)
+  return block ? [block] : textBlocks(mediaNote(part))
+}
+
+function messageBlocks({ role, content }: MessageItem, data: Payload): Payload[] {
+  if (role === 'user' && typeof content !== 'string') return content.flatMap(partBlocks)
+  const text = textOf(content)
+  // The blocks that a message was joined from go back as they came, unless a plugin has since changed its text.
+  if (data.blocks && data.joined === digest(data.written ?? text))
+    return data.blocks.filter((block: Payload) => block.text.trim())
+  return textBlocks(data.written ?? text)
+}
+
+/** The content blocks that stand for an item. Another provider's reasoning and hosted blocks have none. */
+export function blocksOf(item: Item, source: string): Payload[] {
+  const data = ownData(item, source)
+  switch (item.type) {
+    case 'message':
+      return messageBlocks(item, data)
+    case 'tool_call': {
+      const input = JSON.parse(replayedArguments(item, source))
+      return [{ type: 'tool_use', id: wireId(item.id, callId), name: replayedName(item.name), input, ...data.fields }]
+    }
+    case 'tool_result': {
+      const text = item.ok ? resultText(item) : item.error || item.code
+      const blocks = resultParts(item)?.flatMap(partBlocks)
+      const content = blocks?.length ? blocks : text.trim() ? text : undefined
+      return [
+        { type: 'tool_result', tool_use_id: wireId(item.toolCallId, callId), content, is_error: !item.ok || undefined },
+      ]
+    }
+    default:
+      return data.block ? [data.block] : []
+  }
+}

@@ -1,0 +1,62 @@
+import type { Item } from 'pawl'
+import { digest } from '../wire/digest.ts'
+import { isFromModel, ownData } from '../wire/items.ts'
+import { wireJson } from '../wire/json.ts'
+import { memo } from '../wire/memo.ts'
+import { blocksOf } from './blocks.ts'
+
+/** An item as it is sent. */
+export interface Piece {
+  item: Item
+  role: 'user' | 'assistant'
+  /** The JSON texts of its blocks, joined with commas. */
+  text: string
+  digest?: string
+}
+
+/** A piece's digest, which only a thread with thinking in it ever needs. */
+export function digestOf(piece: Piece): string {
+  return (piece.digest ??= digest(piece.role + piece.text))
+}
+
+/** Converts items for `source`, each only once. */
+export function pieceWriter(source: string): (item: Item) => Piece {
+  return memo((item) => ({
+    item,
+    role: isFromModel(item) ? 'assistant' : 'user',
+    text: wireJson(blocksOf(item, source)).slice(1, -1),
+  }))
+}
+
+/** The pieces that the API takes: none that is empty, no hosted call that was abandoned, no thinking that led nowhere. */
+export function sendable(pieces: Piece[], source: string): Piece[] {
+  const kept: Piece[] = []
+  const answered = new Set<unknown>()
+  let userSpoke = false
+  for (const piece of pieces.toReversed()) {
+    const { item, text } = piece
+    if (!text || (item.type === 'reasoning' && kept.at(-1)?.role !== 'assistant')) continue
+    if (item.type === 'opaque') {
+      const { type, id, tool_use_id: resultOf } = ownData(item, source).block
+      if (resultOf) answered.add(resultOf)
+      // Its result may come in a later response, but not once the user has spoken again.
+      if (userSpoke && `${type}`.endsWith('_tool_use') && !answered.has(id)) continue
+    }
+    userSpoke ||= item.type === 'message' && piece.role === 'user'
+    kept.push(piece)
+  }
+  return kept.reverse()
+}
+
+/** The JSON texts of the messages that hold `pieces`. Neighbours with one role share a message. */
+export function messageTexts(pieces: Piece[]): string[] {
+  const messages: string[] = []
+  let blocks = ''
+  pieces.forEach(({ role, text }, at) => {
+    blocks += blocks ? `,${text}` : text
+    if (pieces[at + 1]?.role === role) return
+    messages.push(`{"role":"${role}","content":[${blocks}]}`)
+    blocks = ''
+  })
+  return messages
+}

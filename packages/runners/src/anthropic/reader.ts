@@ -1,0 +1,118 @@
+import { RunnerError, type FinishReason, type RunnerContext, type RunnerResult } from 'pawl'
+import { malformed } from '../runner-kit/failures.ts'
+import type { ResponseReader } from '../runner-kit/read-body.ts'
+import { argumentsText, trackCalls, type Restore } from '../wire/calls.ts'
+import { keep } from '../wire/items.ts'
+import { asList, asText, type Payload } from '../wire/json.ts'
+import { toItems, toUsage, type Slot } from './output.ts'
+
+const finishReasons = new Map<unknown, FinishReason>([
+  ['max_tokens', 'length'],
+  ['model_context_window_exceeded', 'length'],
+  ['refusal', 'filtered'],
+  ['pause_turn', 'continue'],
+])
+
+function withoutNulls(fields: Payload | undefined): Payload {
+  return Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== null))
+}
+
+/** Reads one response of the Messages API. */
+export function messagesReader(
+  emit: RunnerContext['emit'],
+  restore: Restore,
+  source: string,
+): ResponseReader<RunnerResult> {
+  const tracker = trackCalls(emit, restore, source)
+  const slots: Slot[] = []
+  const byIndex = new Map<unknown, Slot>()
+  let message: Payload | undefined
+  let usage: Payload = {}
+  let stopped = false
+
+  function stream(block: Payload, field: 'text' | 'thinking', delta: string): void {
+    if (block.type !== field || !delta) return
+    block[field] += delta
+    emit({ type: field === 'text' ? 'text.delta' : 'reasoning.delta', delta })
+  }
+
+  function open(start: Payload, index: unknown): Slot {
+    const slot: Slot = { block: { ...start }, input: '' }
+    const { type } = start
+    if (type === 'tool_use') slot.call = tracker.open(start.id, start.name)
+    if (type === 'text' || type === 'thinking') {
+      slot.block[type] = ''
+      stream(slot.block, type, asText(start[type]))
+    }
+    slots.push(slot)
+    byIndex.set(index, slot)
+    return slot
+  }
+
+  function extend(slot: Slot | undefined, { type, ...delta }: Payload): void {
+    if (!slot) throw malformed('a delta belongs to no block.')
+    const { block, call } = slot
+    if (type === 'text_delta') stream(block, 'text', asText(delta.text))
+    else if (type === 'thinking_delta') stream(block, 'thinking', asText(delta.thinking))
+    else if (type === 'input_json_delta' && call) tracker.append(call, asText(delta.partial_json))
+    else if (type === 'input_json_delta') slot.input += asText(delta.partial_json)
+    else if (type === 'signature_delta') block.signature = asText(block.signature) + asText(delta.signature)
+    else if (type === 'citations_delta') (block.citations ??= []).push(delta.citation)
+    else if (type === 'compaction_delta')
+      Object.assign(block, delta, { content: asText(block.content) + asText(delta.content) })
+  }
+
+  /** A call with no deltas has all of its input in the start of its block. */
+  function close(slot: Slot | undefined): void {
+    if (slot?.call && !slot.call.text) tracker.close(slot.call, argumentsText(slot.block.input))
+  }
+
+  function start(first: Payload): void {
+    if (message && message.id !== first.id) throw malformed('a second message began inside the first.')
+    if (message) return
+    message = first
+    usage = withoutNulls(first.usage)
+    asList(first.content).forEach((block, index) => close(open(block, index)))
+  }
+
+  function event(payload: Payload): boolean | void {
+    switch (payload.type) {
+      case 'content_block_delta':
+        return extend(byIndex.get(payload.index), payload.delta)
+      case 'content_block_start':
+        return void open(payload.content_block, payload.index)
+      case 'content_block_stop':
+        return close(byIndex.get(payload.index))
+      case 'message_start':
+        return start(payload.message)
+      case 'message_delta':
+        message = { ...message, ...withoutNulls(payload.delta) }
+        usage = { ...usage, ...withoutNulls(payload.usage) }
+        return
+      case 'message_stop':
+        return (stopped = true)
+    }
+  }
+
+  function json(body: Payload): void {
+    stopped = Array.isArray(body.content)
+    start(body)
+  }
+
+  function end(): RunnerResult | undefined {
+    if (!stopped || !message) return undefined
+    if (message.stop_reason === 'schema_enforcement_failed') {
+      throw new RunnerError('The model could not keep to a schema (schema_enforcement_failed).', {
+        kind: 'protocol',
+        retryable: true,
+      })
+    }
+    slots.forEach(close)
+    const items = toItems(slots, tracker, source)
+    const finishReason = finishReasons.get(message.stop_reason) ?? 'stop'
+    keep(items.at(-1), source, { paused: finishReason === 'continue' || undefined, container: message.container?.id })
+    return { items, finishReason, usage: toUsage(usage), model: asText(message.model) }
+  }
+
+  return { event, json, end }
+}

@@ -1,0 +1,57 @@
+// Newer models tie each thinking block to the system prompt, tools and messages before it, and answer 400 if any of
+// them has changed. Blocks may be left out from the front, but not from the middle. So each block is stamped with a
+// digest of what was sent before it, and with how many thinking blocks that held.
+import { RunnerError } from 'pawl'
+import { digest } from '../wire/digest.ts'
+import { keep, ownData } from '../wire/items.ts'
+import { digestOf, type Piece } from './messages.ts'
+
+function isThinking({ item }: Piece): boolean {
+  return item.type === 'reasoning'
+}
+
+function prefixDigest(preamble: string, pieces: Piece[]): string {
+  return digest(preamble + pieces.map(digestOf).join())
+}
+
+/** `pieces` with no thinking but the last `count` blocks. */
+export function withLastThinking(pieces: Piece[], count: number): Piece[] {
+  let surplus = pieces.filter(isThinking).length - count
+  return pieces.filter((piece) => !isThinking(piece) || surplus-- <= 0)
+}
+
+/** Whether a model ties its thinking to what came before. Those up to version 4 want it back whatever has changed. */
+export function bindsThinking(model: string): boolean {
+  return !/claude-([a-z]+-)?[34](?!\d)/.test(model)
+}
+
+/** `pieces` without the thinking that no longer fits. The last block vouches for all that were sent before it. */
+export function withBoundThinking(pieces: Piece[], preamble: string, source: string): Piece[] {
+  const last = pieces.findLast(isThinking)
+  if (!last) return pieces
+  const { prefix, thinkingBefore = 0 } = ownData(last.item, source)
+  const candidate = withLastThinking(pieces, thinkingBefore + 1)
+  const unchanged = prefix === prefixDigest(preamble, candidate.slice(0, candidate.lastIndexOf(last)))
+  return unchanged ? candidate : withLastThinking(pieces, 0)
+}
+
+/** Stamps the thinking among `received`, the pieces of the response to `sent`. */
+export function stampThinking(sent: Piece[], received: Piece[], preamble: string, source: string): void {
+  const before = [...sent]
+  for (const piece of received) {
+    if (!piece.text) continue
+    if (isThinking(piece)) {
+      keep(piece.item, source, {
+        prefix: prefixDigest(preamble, before),
+        thinkingBefore: before.filter(isThinking).length,
+      })
+    }
+    before.push(piece)
+  }
+}
+
+/** Whether the API refused a request over its thinking blocks, for a reason that the stamps could not foresee. */
+export function refusesThinking(error: unknown): boolean {
+  const refusal = /bound to a different conversation|`signature` in `thinking`|`thinking` or `redacted_thinking`/
+  return error instanceof RunnerError && error.status === 400 && refusal.test(error.message)
+}

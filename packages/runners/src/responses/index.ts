@@ -1,0 +1,39 @@
+import type { Runner } from 'pawl'
+import { postSse } from '../runner-kit/post-sse.ts'
+import { createEndpoint, type HttpRunnerOptions } from '../wire/endpoint.ts'
+import { bodyJson } from '../wire/json.ts'
+import { outputFormat, restoreAnswer, toolFormat } from '../wire/schemas.ts'
+import { inputWriter } from './input.ts'
+import { responsesReader } from './reader.ts'
+import { responsesFields } from './request.ts'
+
+/** The options of `responses()`. */
+export type ResponsesOptions = HttpRunnerOptions
+
+/** A runner for OpenAI's Responses API. It sends the whole thread each time, and has the server store nothing. */
+export function responses(options: ResponsesOptions): Runner {
+  const endpoint = createEndpoint(
+    {
+      name: 'responses',
+      baseURL: 'https://api.openai.com/v1',
+      path: '/responses',
+      reserved: ['model', 'input', 'instructions'],
+    },
+    options,
+  )
+  const { source, provider } = endpoint
+  // Without `strict: false` the server tries strict, and the model fills in every optional field.
+  const format = toolFormat('openai', (tool) => ({ type: 'function', ...tool, strict: tool.strict ?? false }))
+  const write = inputWriter(source)
+
+  return async (context) => {
+    const model = endpoint.modelFor(context.params)
+    const tools = [...context.tools.map(format.write), ...endpoint.hostedTools]
+    const body = bodyJson({ model, ...responsesFields(context, endpoint) }, { input: write(context.items), tools })
+    const result = await postSse({ ...endpoint.request, body }, context, (emit) =>
+      responsesReader(emit, format.restorer(context.tools), source),
+    )
+    restoreAnswer(result.items, source, outputFormat(context, 'openai')?.restore)
+    return { ...result, model: result.model || model, provider }
+  }
+}

@@ -1,0 +1,89 @@
+import type { Item, Part } from 'pawl'
+import { replayedArguments, replayedName } from '../wire/calls.ts'
+import { wireId } from '../wire/digest.ts'
+import { historyWriter } from '../wire/history.ts'
+import { isFromModel, isImage, ownData, resultParts, resultText, textOf } from '../wire/items.ts'
+import type { Payload } from '../wire/json.ts'
+
+const callId = /^.{1,64}$/
+
+function wirePart(part: Part): Payload {
+  if (part.type === 'text') return { type: 'input_text', text: part.text }
+  if (isImage(part)) return { type: 'input_image', image_url: part.url, detail: 'auto' }
+  if (!part.url.startsWith('data:')) return { type: 'input_file', file_url: part.url }
+  return { type: 'input_file', filename: part.filename ?? 'file.pdf', file_data: part.url }
+}
+
+/** Whether a hosted item waits for an answer that only the client could give, which makes replaying it a 400. */
+function isUnanswered(hosted: Payload, others: Payload[]): boolean {
+  if (hosted.type === 'mcp_approval_request') return true
+  if (!hosted.call_id || !`${hosted.type}`.endsWith('_call')) return false
+  return !others.some((other) => other !== hosted && other.call_id === hosted.call_id)
+}
+
+/** The items of a run that can be sent. Reasoning needs its encrypted content and the item that followed it. */
+function replayable(run: Item[], source: string): Item[] {
+  const hosted = run.flatMap((item) => (item.type === 'opaque' && ownData(item, source).item) || [])
+  const kept: Item[] = []
+  for (const item of run.toReversed()) {
+    const data = ownData(item, source)
+    const next = ownData(kept.at(-1), source)
+    if (item.type === 'reasoning' && !(data.item && data.next && data.next === (next.item ?? next).id)) continue
+    if (item.type === 'opaque' && (!data.item || isUnanswered(data.item, hosted))) continue
+    if (item.type === 'message' && !data.id && !textOf(item.content)) continue
+    kept.push(item)
+  }
+  return kept.reverse()
+}
+
+function outputItems(run: Item[], source: string): Payload[] {
+  const items = replayable(run, source)
+  const sent = new Set(items.map((item) => ownData(item, source).item?.id))
+  return items.map((item) => {
+    const data = ownData(item, source)
+    // An id ties an item to the reasoning before it, so the two are sent together or not at all.
+    const id: string | undefined = !data.after || sent.has(data.after) ? data.id : undefined
+    if (item.type === 'tool_call') {
+      return {
+        type: 'function_call',
+        id: id?.startsWith('fc') ? id : undefined,
+        call_id: wireId(item.id, callId),
+        name: replayedName(item.name),
+        arguments: replayedArguments(item, source),
+        namespace: data.namespace,
+        caller: data.caller,
+      }
+    }
+    if (item.type !== 'message') return data.item
+    const text = data.written ?? textOf(item.content)
+    const message = { type: 'message', role: 'assistant', phase: data.phase, content: text }
+    if (!id) return message
+    const part = { type: 'output_text', text, annotations: data.annotations ?? [], logprobs: [] }
+    return { ...message, id, status: 'completed', content: [part] }
+  })
+}
+
+function inputItems(run: Item[], previous: Item[], source: string): Payload[] {
+  const calls = new Map(previous.flatMap((item) => (item.type === 'tool_call' ? [[item.id, item]] : [])))
+  return run.flatMap((item): Payload | [] => {
+    if (item.type === 'message') {
+      const { role, content } = item
+      const hasParts = typeof content !== 'string' && content.length > 0
+      return { type: 'message', role, content: hasParts ? content.map(wirePart) : textOf(content) }
+    }
+    if (item.type !== 'tool_result') return []
+    return {
+      type: 'function_call_output',
+      call_id: wireId(item.toolCallId, callId),
+      output: resultParts(item)?.map(wirePart) ?? resultText(item),
+      caller: ownData(calls.get(item.toolCallId), source).caller,
+    }
+  })
+}
+
+/** Writes a history as the JSON texts of Responses input items. */
+export function inputWriter(source: string): (items: readonly Item[]) => string[] {
+  return historyWriter((run, previous) =>
+    isFromModel(run[0]!) ? outputItems(run, source) : inputItems(run, previous, source),
+  )
+}

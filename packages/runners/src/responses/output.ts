@@ -1,0 +1,45 @@
+import type { Item } from 'pawl'
+import type { CallTracker, OpenCall } from '../wire/calls.ts'
+import { keep } from '../wire/items.ts'
+import { asList, asText, type Payload } from '../wire/json.ts'
+
+/** One output item as it arrives. */
+export interface Slot {
+  item: Payload
+  /** The text or reasoning that has been emitted. */
+  streamed: string
+  call?: OpenCall
+}
+
+/** The text of a finished message or reasoning item. */
+export function itemText({ summary, content }: Payload): string {
+  return (
+    [...asList(summary), ...asList(content)].map((part) => asText(part.text ?? part.refusal)).join('') + asText(content)
+  )
+}
+
+/** Converts a response's output items, keeping what a later request needs to replay them. */
+export function toItems(slots: Slot[], tracker: CallTracker, source: string): Item[] {
+  let after: string | undefined
+  return slots.map(({ item: wire, streamed, call }, at) => {
+    const id = asText(wire.id) || undefined
+    let item: Item = { type: 'opaque' }
+    let data: Payload = { item: wire }
+    if (call) {
+      item = tracker.item(call)
+      data = { id, after, namespace: wire.namespace ?? undefined, caller: wire.caller ?? undefined }
+    } else if (wire.type === 'message') {
+      const annotations = asList(wire.content).flatMap((part) => asList(part.annotations))
+      item = { type: 'message', role: 'assistant', content: itemText(wire) || streamed }
+      data = { id, after, phase: wire.phase ?? undefined, annotations: annotations[0] && annotations }
+    } else if (wire.type === 'reasoning') {
+      const { status, content, ...rest } = wire
+      const replay = { ...rest, summary: asList(wire.summary), ...(content?.length > 0 && { content }) }
+      item = { type: 'reasoning', text: itemText(wire) || streamed }
+      data = wire.encrypted_content ? { item: replay, next: slots[at + 1]?.item.id } : {}
+      after = id
+    }
+    keep(item, source, data)
+    return item
+  })
+}

@@ -1,0 +1,115 @@
+import type { FinishReason, RunnerContext, RunnerResult } from 'pawl'
+import { providerError } from '../runner-kit/failures.ts'
+import type { ResponseReader } from '../runner-kit/read-body.ts'
+import { argumentsText, trackCalls, type Restore } from '../wire/calls.ts'
+import { asList, asText, isPayload, type Payload } from '../wire/json.ts'
+import { openAiUsage } from '../wire/openai-usage.ts'
+import { itemText, toItems, type Slot } from './output.ts'
+
+function finishReasonOf({ status, error, incomplete_details: details }: Payload): FinishReason {
+  if (status === 'completed' && !error) return 'stop'
+  if (status === 'incomplete') return details?.reason === 'content_filter' ? 'filtered' : 'length'
+  throw providerError(error ?? `The response has the status "${status}".`)
+}
+
+/** Reads one response of the Responses API. */
+export function responsesReader(
+  emit: RunnerContext['emit'],
+  restore: Restore,
+  source: string,
+): ResponseReader<RunnerResult> {
+  const tracker = trackCalls(emit, restore, source)
+  const byKey = new Map<unknown, Slot>()
+  const finished = new Set<Slot>()
+  let slots: Slot[] = []
+  let result: RunnerResult | undefined
+
+  function open(item: Payload, index?: unknown): Slot {
+    const slot: Slot = { item, streamed: '' }
+    if (item.type === 'function_call') slot.call = tracker.open(item.call_id || item.id, item.name)
+    for (const key of [index, item.id, item.call_id]) if (key != null) byKey.set(key, slot)
+    slots.push(slot)
+    return slot
+  }
+
+  /** A proxy may change ids from event to event, and llama.cpp sends no index. */
+  function find(index: unknown, type: unknown, ...ids: unknown[]): Slot | undefined {
+    const keys = index == null ? ids : [index]
+    return keys.map((key) => byKey.get(key)).find((slot) => slot && slot.item.type === type)
+  }
+
+  function slotOfDelta({ output_index: index, item_id: id }: Payload, type: string): Slot | undefined {
+    const slot = byKey.get(index ?? id) ?? (index == null ? slots.at(-1) : undefined)
+    if (slot?.item.type === type) return slot
+    return type === 'function_call' ? undefined : open({ type, id }, index)
+  }
+
+  function stream(slot: Slot | undefined, delta: string): void {
+    if (!slot || !delta) return
+    if (slot.call) return tracker.append(slot.call, delta)
+    slot.streamed += delta
+    emit({ type: slot.item.type === 'message' ? 'text.delta' : 'reasoning.delta', delta })
+  }
+
+  function finish(slot: Slot, item: Payload): void {
+    slot.item = item
+    finished.add(slot)
+    if (slot.call) {
+      slot.call.name ||= asText(item.name)
+      tracker.close(slot.call, argumentsText(item.arguments))
+    } else if (item.type === 'message' || item.type === 'reasoning') {
+      const text = itemText(item)
+      if (text.startsWith(slot.streamed)) stream(slot, text.slice(slot.streamed.length))
+    }
+  }
+
+  function complete(response: Payload): true {
+    const finishReason = finishReasonOf(response)
+    const output = asList(response.output)
+    // The final copy only fills gaps: its encrypted content is not the one to replay, and its ids may differ.
+    if (output.length >= slots.length) {
+      const known = [...slots]
+      const sameOrder = known.every((slot, at) => slot.item.type === output[at]!.type)
+      const listed = output.map((item, at) => {
+        const slot = (sameOrder ? known[at] : find(undefined, item.type, item.id, item.call_id)) ?? open(item)
+        if (!finished.has(slot)) finish(slot, item)
+        return slot
+      })
+      slots = [...new Set([...listed, ...known])]
+    }
+    const usage = isPayload(response.usage) ? openAiUsage(response.usage, 'input', 'output') : undefined
+    result = { items: toItems(slots, tracker, source), finishReason, usage, model: asText(response.model) }
+    return true
+  }
+
+  function event(payload: Payload): boolean | void {
+    const { type, item, output_index: index } = payload
+    switch (type) {
+      case 'response.output_text.delta':
+      case 'response.refusal.delta':
+        return stream(slotOfDelta(payload, 'message'), asText(payload.delta))
+      case 'response.reasoning_summary_text.delta':
+      case 'response.reasoning_text.delta':
+        return stream(slotOfDelta(payload, 'reasoning'), asText(payload.delta))
+      case 'response.function_call_arguments.delta':
+        return stream(slotOfDelta(payload, 'function_call'), asText(payload.delta))
+      case 'response.function_call_arguments.done': {
+        const call = slotOfDelta(payload, 'function_call')?.call
+        return call && payload.arguments ? tracker.close(call, argumentsText(payload.arguments)) : undefined
+      }
+      case 'response.output_item.added':
+        // The encrypted content of this copy may be partial.
+        return void open({ ...item, encrypted_content: undefined }, index)
+      case 'response.output_item.done':
+        return finish(find(index, item.type, item.id, item.call_id) ?? open(item, index), item)
+      case 'response.completed':
+      case 'response.incomplete':
+      case 'response.failed': {
+        const status = type === 'response.completed' ? payload.response?.status : undefined
+        return complete({ ...payload.response, status: status ?? type.slice('response.'.length) })
+      }
+    }
+  }
+
+  return { event, json: (body) => body.output && complete({ status: 'completed', ...body }), end: () => result }
+}

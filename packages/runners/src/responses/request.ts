@@ -1,0 +1,48 @@
+import type { RunnerContext, ToolChoice } from 'pawl'
+import { defined, type Endpoint } from '../wire/endpoint.ts'
+import { parseJson, type Payload } from '../wire/json.ts'
+import { outputFormat } from '../wire/schemas.ts'
+
+/** The API refuses a lower cap. */
+const leastOutputTokens = 16
+
+function named(name: string): Payload {
+  return { type: 'function', name }
+}
+
+/** Narrowing the agent's tools leaves the hosted ones allowed. */
+function wireChoice(choice: ToolChoice | undefined, hostedTools: string[]): unknown {
+  if (typeof choice !== 'object') return choice
+  if ('name' in choice) return named(choice.name)
+  const hosted = hostedTools.map((text) => {
+    const { type, name, server_label } = parseJson(text) as Payload
+    return { type, name, server_label }
+  })
+  const tools = [...choice.allow.map(named), ...hosted]
+  return tools.length > 0 ? { type: 'allowed_tools', mode: 'auto', tools } : 'none'
+}
+
+/** The fields of a request other than its model, input and tools. */
+export function responsesFields(context: RunnerContext, { fields: extra, hostedTools }: Endpoint): Payload {
+  const { instructions, tools, params } = context
+  const output = outputFormat(context, 'openai')
+  const format = output && { type: 'json_schema', name: 'output', schema: output.schema, strict: output.strict }
+  const fields: Payload = {
+    stream: true,
+    store: false,
+    include: ['reasoning.encrypted_content'],
+    ...extra,
+    ...defined({
+      instructions: instructions || undefined,
+      include: extra.include?.length > 0 ? [...new Set(['reasoning.encrypted_content', ...extra.include])] : undefined,
+      temperature: params.temperature,
+      max_output_tokens: params.maxOutputTokens && Math.max(params.maxOutputTokens, leastOutputTokens),
+      tool_choice: wireChoice(params.toolChoice, hostedTools),
+      text: format && { ...extra.text, format },
+    }),
+  }
+  if (tools.length + hostedTools.length === 0) fields.tool_choice = undefined
+  // An empty list of input is left out, but the field is required.
+  if (context.items.length === 0) fields.input = ''
+  return fields
+}

@@ -1,0 +1,21 @@
+import { ConfigError } from 'pawl'
+import * as v from 'valibot'
+
+/** An optional value that `fits`. The message never quotes it, as it may hold a key. */
+export function optional(fits: (value: never) => unknown, expected: string): v.GenericSchema {
+  return v.optional(v.custom((value) => Boolean(fits(value as never)), `must be ${expected}`))
+}
+
+/** Checks the options that every runner has. */
+export function sharedOptions(): v.ObjectEntries {
+  return {
+    retries: optional((count: number) => Number.isInteger(count) && count >= 0, 'a whole number of at least 0'),
+    idleTimeoutMs: optional((ms: number) => Number.isFinite(ms) && ms > 0 && ms < 2 ** 31, 'above 0 and under 2^31'),
+    tools: v.optional(v.unknown()),
+  }
+}
+
+/** The error for tools given to a runner, which would offer them to the model but never run them. */
+export function toolsBelongToAgent(owner: string): ConfigError {
+  return new ConfigError(`${owner} takes no tools, other than provider-hosted ones. Give your tools to createAgent.`)
+}
