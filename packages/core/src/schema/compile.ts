@@ -29,7 +29,7 @@ export function compileSchema(source: unknown, { owner, jsonSchema, describe = t
       return issues.length > 0 ? { issues } : { value }
     })
   } catch (cause) {
-    throw new ConfigError(`${owner}: ${messageOf(cause)}.`, { cause })
+    throw new ConfigError(`${owner}: ${reasonOf(cause)}.`, { cause })
   }
 }
 
@@ -38,9 +38,13 @@ function schemaOf(json: JsonSchema, check: (value: unknown) => Promise<Verdict>)
     json,
     validate: (value) =>
       check(value)
-        .catch((thrown: unknown) => ({ issues: [{ message: `could not be checked: ${messageOf(thrown)}` }] }))
+        .catch((thrown: unknown) => ({ issues: [{ message: `could not be checked: ${reasonOf(thrown)}` }] }))
         .then((verdict) =>
           verdict.issues ? { ok: false, issues: describeIssues(verdict.issues) } : { ok: true, value: verdict.value },
         ),
   }
+}
+
+function reasonOf(thrown: unknown): string {
+  return messageOf(thrown).replace(/^Maximum call stack.*/, 'it is nested too deeply')
 }

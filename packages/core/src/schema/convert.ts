@@ -60,7 +60,7 @@ export function convert(source: StandardSchemaV1): JsonSchema {
     const example = vendor === 'zod' ? ", from z.toJSONSchema(schema, { io: 'input' })" : ''
     throw new Error(`this ${vendor} schema cannot describe itself, so ${remedy}${example}`)
   }
-  const libraryOptions = ({ valibot, zod, arktype } as Record<string, JsonSchema>)[vendor]
+  const libraryOptions = ({ valibot, zod, arktype } as Record<string, object>)[vendor] as JsonSchema
   const json = jsonSchema?.input({ target, libraryOptions }) ?? toJsonSchema(source as GenericSchema, valibot)
   const copy = toJson({ ...json, $schema: undefined })
   refuseMarks(copy, [])

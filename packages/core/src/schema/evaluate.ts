@@ -1,6 +1,7 @@
-import { canonicalJson, isRecord } from '../model/json.ts'
+import { canonicalJson } from '../model/json.ts'
 import type { Issue } from './issues.ts'
 import type { Links } from './link.ts'
+import { matches } from './pattern.ts'
 
 /** `link` has checked the form of every keyword. */
 type Node = boolean | Record<string, any>
@@ -8,10 +9,15 @@ type Node = boolean | Record<string, any>
 /** `seen` holds the keys and indexes that were looked at, for `unevaluated*`. */
 type Outcome = { issues: Issue[]; seen: Set<string> }
 
-/** Checks a value against a linked JSON Schema, in time proportional to the size of one times that of the other. */
+/** Checks a value against a linked JSON Schema. Throws past its limits, as `not` would turn an issue into a pass. */
 export function evaluate(root: Node, { refs, patterns, legacy }: Links, data: unknown): Issue[] {
   // Only references can lead to one schema twice, so remembering their outcomes rules out exponential work.
   const remembered = new Map<unknown, Map<unknown, Outcome>>()
+  let budget = 20_000_000
+  const fits = (source: string, text: string): boolean =>
+    matches(patterns.get(source)!, text, (steps) => {
+      if ((budget -= steps) < 0) throw new Error(`matching /${source}/ takes too long`)
+    })
 
   function check(node: Node, value: any, depth: number): Outcome {
     if (depth > 1000) throw new Error('it is nested too deeply')
@@ -69,7 +75,7 @@ export function evaluate(root: Node, { refs, patterns, legacy }: Links, data: un
       }
     } else if (type === 'string') {
       if (node.minLength || 'maxLength' in node) bound([...value].length, 'characters', node.minLength, node.maxLength)
-      if (node.pattern && !patterns.get(node.pattern)!.test(value)) fail(`must match /${node.pattern}/`)
+      if (node.pattern && !fits(node.pattern, value)) fail(`must match /${node.pattern}/`)
     } else if (type === 'array') {
       const [prefix, rest] = Array.isArray(node.items)
         ? [node.items, node.additionalItems]
@@ -83,7 +89,7 @@ export function evaluate(root: Node, { refs, patterns, legacy }: Links, data: un
         for (const key of found) seen.add(key)
         bound(found.length, `items like ${canonicalJson(node.contains)}`, node.minContains ?? 1, node.maxContains)
       }
-    } else if (isRecord(value)) {
+    } else if (type === 'object') {
       const keys = Object.keys(value).filter((key) => value[key] !== undefined)
       const has = (key: string): boolean => Object.hasOwn(value, key) && value[key] !== undefined
       const need = (names: string[] = []): void => names.forEach((name) => has(name) || fail('is missing', name))
@@ -91,7 +97,7 @@ export function evaluate(root: Node, { refs, patterns, legacy }: Links, data: un
       bound(keys.length, 'fields', node.minProperties, node.maxProperties)
       for (const key of keys) {
         const schemas = Object.entries<Node>(node.patternProperties ?? {}).flatMap(([source, schema]) =>
-          patterns.get(source)!.test(key) ? schema : [],
+          fits(source, key) ? schema : [],
         )
         if (Object.hasOwn(node.properties ?? {}, key)) schemas.push(node.properties[key])
         for (const schema of schemas.length > 0 ? schemas : [node.additionalProperties]) descend(schema, key)
@@ -109,10 +115,10 @@ export function evaluate(root: Node, { refs, patterns, legacy }: Links, data: un
     for (const schema of node.allOf ?? []) adopt(test(schema))
     for (const keyword of ['anyOf', 'oneOf']) {
       const outcomes: Outcome[] | undefined = node[keyword]?.map((schema: Node) => test(schema))
-      const matches = outcomes?.filter(passed) ?? []
-      matches.forEach(adopt)
-      if (keyword === 'oneOf' && matches.length > 1) fail('must fit only one of its alternatives')
-      if (outcomes && matches.length === 0) {
+      const fitting = outcomes?.filter(passed) ?? []
+      fitting.forEach(adopt)
+      if (keyword === 'oneOf' && fitting.length > 1) fail('must fit only one of its alternatives')
+      if (outcomes && fitting.length === 0) {
         report({ message: 'must fit one of its alternatives', path: [], errors: outcomes.map((one) => one.issues) })
       }
     }

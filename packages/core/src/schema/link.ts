@@ -1,12 +1,16 @@
+import { messageOf } from '../model/errors.ts'
 import { isRecord, type JsonSchema } from '../model/json.ts'
 
 /** What checking needs beyond the document itself: where each `$ref` leads, and each pattern compiled. */
 export interface Links {
   refs: Map<unknown, unknown[]>
-  patterns: Map<string, Pick<RegExp, 'test'>>
+  patterns: Map<string, RegExp>
   /** Up to draft 7, keywords beside `$ref` do not apply. */
   legacy: boolean
 }
+
+/** Where a schema is, and which other schemas it applies to the very value that it is given. */
+type Place = { base: string; path: string; sameValue: unknown[] }
 
 const holdsOne = /^(not|if|then|else|items|contains|propertyNames|(additional|unevaluated)(Items|Properties))$/
 const holdsList = /^((all|any|one)Of|prefixItems|items)$/
@@ -35,7 +39,7 @@ const forms: [keyword: RegExp, fits: (value: unknown) => boolean][] = [
 export function link(root: JsonSchema): Links {
   const links: Links = { refs: new Map(), patterns: new Map(), legacy: /draft-0/.test(`${root.$schema}`) }
   const named = new Map<string, JsonSchema>()
-  const nodes = new Map<unknown, { base: string; path: string; sameValue: unknown[] }>()
+  const nodes = new Map<unknown, Place>()
   const refuse = (path: string, reason: string): never => {
     throw new Error(`the JSON Schema cannot be checked, as "${path}" ${reason}`)
   }
@@ -43,7 +47,7 @@ export function link(root: JsonSchema): Links {
     try {
       return make()
     } catch (error) {
-      return refuse(path, `is not valid (${error})`)
+      return refuse(path, `is refused (${messageOf(error)})`)
     }
   }
 
@@ -104,7 +108,7 @@ export function link(root: JsonSchema): Links {
   }
 
   visit(root, 'schema://pawl/root', '#', 0)
-  for (const [node, { base, path, sameValue }] of nodes as Map<JsonSchema, NonNullable<ReturnType<typeof nodes.get>>>) {
+  for (const [node, { base, path, sameValue }] of nodes as Map<JsonSchema, Place>) {
     const keys = ['$ref', '$dynamicRef'].filter((key) => key in node)
     const targets = keys.map((key) => resolve(`${node[key]}`, base, `${path}/${key}`, key !== '$ref'))
     links.refs.set(node, targets)
@@ -115,10 +119,13 @@ export function link(root: JsonSchema): Links {
 }
 
 function compilePattern(source: string): RegExp {
+  if (/\\[1-9k]|\(\?[ims-]/.test(source.replace(/\\[^1-9k]/g, '_')))
+    throw new Error('it has a back-reference or a flag')
   try {
     return new RegExp(source, 'u')
-  } catch {
-    // Escapes such as `\_` are common, and valid only outside Unicode mode.
+  } catch (error) {
+    // Escapes such as `\_` are common, and valid only outside Unicode mode, where `\p{L}` would mean something else.
+    if (/\\[pu]\{/i.test(source)) throw error
     return new RegExp(source)
   }
 }

@@ -1,47 +1,53 @@
 import { follow, mapValues, typeOf, type Dialect, type Node } from './node.ts'
 
 const holdsSchemas =
-  /^(not|if|then|else|contains|propertyNames|...Of|items|(prefix|additional|unevaluated)(Items|Properties))$/
+  /^(not|if|then|else|items|contains|propertyNames|(additional|unevaluated)(Items|Properties)|...Of|prefixItems)$/
 const holdsMap = /^(properties|patternProperties|\$defs|definitions|dependen(cies|tSchemas))$/
 
 /** Changes only what a provider refuses even when not strict. A root that is `wrapped` is now the field `value`. */
 export function loosen(source: Node, dialect: Dialect): { schema: Node; wrapped: boolean } {
   // Recursive schemas often have a bare reference for a root.
   const { $ref, ...beside } = source
-  const isBare = $ref && Object.keys(beside).every((key) => /^(\$|def|title|description)/.test(key))
-  const top = isBare && follow(source, $ref)?.type === 'object' ? { ...follow(source, $ref), ...beside } : source
-  const refused = ['$ref', 'oneOf', 'anyOf', 'allOf', ...(dialect === 'openai' ? ['enum', 'const', 'not'] : [])]
-  const wrapped = (top.type ?? (top.items || top.enum || 'object')) !== 'object' || refused.some((key) => key in top)
-  let copyName: string | undefined
+  const isBare = $ref && Object.keys(beside).every((key) => /^(\$|definitions|title|description)/.test(key))
+  const target = isBare && follow(source, $ref)
+  const top: Node = target?.type === 'object' ? { ...target, ...beside } : source
+  const refused = dialect === 'openai' ? /^(\$ref|...Of|enum|const|not)$/ : /^(\$ref|...Of)$/
+  const isObject = top.type ? top.type === 'object' : !top.items && !top.enum
+  const wrapped = !isObject || Object.keys(top).some((key) => refused.test(key))
+  let copyName = 'root'
+  let isCopied = false
+  while (copyName in { ...top.$defs }) copyName += '_'
 
-  function visit(node: Node, inOwnResource?: boolean): Node {
-    if (Array.isArray(node)) return node.map((member) => visit(member, inOwnResource))
+  /** `scoped` is true under an `$id` other than the root's, where references start from that `$id`. */
+  function visit(node: Node, scoped?: boolean): Node {
+    if (Array.isArray(node)) return node.map((member) => visit(member, scoped))
     if (typeOf(node) !== 'object') return node
-    inOwnResource ||= node !== top && /^[^#]/.test(node.$id ?? '')
-    const { $schema, ...copy } = mapValues(node, (value, key) => {
-      if (holdsMap.test(key)) return mapValues(value, (child) => visit(child, inOwnResource))
-      return holdsSchemas.test(key) ? visit(value, inOwnResource) : value
+    scoped ||= node !== top && /^[^#]/.test(node.$id ?? '')
+    const { $schema, additionalItems, ...copy } = mapValues(node, (value, key) => {
+      if (holdsMap.test(key)) return mapValues(value, (child) => visit(child, scoped))
+      return holdsSchemas.test(key) ? visit(value, scoped) : value
     })
-    if (Array.isArray(copy.items)) {
-      Object.assign(copy, { prefixItems: copy.items, items: copy.additionalItems ?? {} })
-      delete copy.additionalItems
-    }
-    if (dialect === 'openai' && [copy.type].flat().includes('array')) copy.items ??= {}
-    if (copy.$ref) copy.$ref = copy.$ref.replaceAll(/\/items(?=\/\d+(\/|$))/g, '/prefixItems')
-    // llama.cpp refuses `#`, and a wrapper would change what it means, so such references go to a copy of the root.
-    if (!inOwnResource && (copy.$ref === '#' || (wrapped && /^#\/(?!(\$defs|definitions)\/)/.test(copy.$ref)))) {
-      for (copyName = 'root'; top.$defs?.[copyName] !== undefined;) copyName += '_'
-      copy.$ref = `#/$defs/${copyName}${copy.$ref.slice(1)}`
+    // Draft 7's tuples and anchors, in the words of draft 2020-12.
+    if (Array.isArray(copy.items)) Object.assign(copy, { prefixItems: copy.items, items: additionalItems })
+    if (/^#./.test(copy.$id)) Object.assign(copy, { $anchor: copy.$id.slice(1), $id: undefined })
+    if (dialect === 'openai' && `${copy.type}`.includes('array')) copy.items ??= {}
+    if (copy.$ref) {
+      const ref = copy.$ref === top.$id ? '#' : copy.$ref.replace(/\/items(?=\/\d)/g, '/prefixItems')
+      // llama.cpp refuses `#`, and a wrapper would change what it means, so such references go to a copy of the root.
+      const moves = (ref === '#' || (wrapped && /^#\/(?!(\$defs|definitions)\/)/.test(ref))) && !scoped
+      isCopied ||= moves
+      if (!scoped) copy.$ref = moves ? `#/$defs/${copyName}${ref.slice(1)}` : ref
     }
     return copy
   }
 
   const { $id, $defs, definitions, ...body } = visit(top)
+  const value = isCopied ? { $ref: `#/$defs/${copyName}` } : body
   const schema = {
     $id,
     type: 'object',
-    ...(wrapped ? { properties: { value: body }, required: ['value'], additionalProperties: false } : body),
-    $defs: copyName ? { ...$defs, [copyName]: body } : $defs,
+    ...(wrapped ? { properties: { value }, required: ['value'], additionalProperties: false } : body),
+    $defs: isCopied ? { ...$defs, [copyName]: body } : $defs,
     definitions,
   }
   return { schema: JSON.parse(JSON.stringify(schema)), wrapped }

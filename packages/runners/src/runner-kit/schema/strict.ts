@@ -1,32 +1,24 @@
 import { follow, typeOf, type Dialect, type Node } from './node.ts'
 import { match, type Fillers } from './restore.ts'
 
-const formats = 'date-time|time|date|duration|email|hostname|ipv4|ipv6|uuid'
+/** What each dialect enforces, tested on `keyword=value`. Other keywords move into the description. */
+const enforced = {
+  both: /^(enum|const|title)=|^format=(date-time|time|date|duration|email|hostname|ipv4|ipv6|uuid)$/,
+  openai: /^((m|exclusiveM)(in|ax)imum|multipleOf|(min|max)Items)=|^pattern=(?!.*(\(\?<?[=!]|\\[1-9k]))/s,
+  anthropic: /^(default=|minItems=[01]$|format=uri$)|^pattern=(?!.*(\(\?<?[=!]|\\[1-9kbB]|\d{3}))/s,
+}
+const rebuilt = /^(\$.*|type|description|properties|required|additionalProperties|items|definitions)$/
 
-/** What each dialect enforces, tested on `keyword=value`, and its caps. Other keywords go into the description. */
-const dialects = {
-  openai: {
-    keeps: RegExp(
-      `^((m|exclusiveM)(in|ax)imum=|multipleOf=|m..Items=|format=(${formats})$|pattern=(?!.*(\\(\\?<?[=!]|\\\\[1-9k])))`,
-      's',
-    ),
-    caps: { properties: 5000, levels: 10, 'enum values': 1000, characters: 120_000 },
-  },
-  anthropic: {
-    keeps: RegExp(
-      `^(default=|minItems=[01]$|format=(${formats}|uri)$|pattern=(?!.*(\\(\\?<?[=!]|\\\\[1-9kbB]|\\d{3}})))`,
-      's',
-    ),
-    caps: { 'optional properties': 24, unions: 16 },
-  },
+/** `parts` is ours: merging unions can multiply them. */
+const caps: Record<Dialect, Record<string, number>> = {
+  openai: { parts: 100_000, properties: 5000, levels: 10, 'enum values': 1000, characters: 120_000 },
+  anthropic: { parts: 100_000, 'optional properties': 24, unions: 16 },
 }
 
-/** The strict form of a loosened schema, and the properties in which `null` stands for absence. Throws if there is none. */
+/** The strict form of a loosened schema, and the properties where `null` means absent. Throws if there is none. */
 export function tighten(root: Node, dialect: Dialect, wrapped: boolean): { schema: Node; fillers: Fillers } {
-  const { keeps } = dialects[dialect]
-  const caps: Record<string, number> = { ...dialects[dialect].caps, parts: 100_000 }
   const totals: Record<string, number> = {}
-  const names = new Map<unknown, string>()
+  const names = new Map<Node, string>()
   const $defs: Node = {}
   const optionals: [properties: Node, key: string][] = []
 
@@ -35,136 +27,138 @@ export function tighten(root: Node, dialect: Dialect, wrapped: boolean): { schem
     throw new Error(`${field ? `"${field}"` : 'the root'} ${reason}`)
   }
 
+  function limit(what: string, path: string[], total: number): void {
+    if (total > caps[dialect][what]!) refuse(path, `passes the limit of ${caps[dialect][what]} ${what}`)
+  }
+
   function count(what: string, path: string[], amount: number = 1): void {
-    totals[what] = (totals[what] ?? 0) + amount
-    if (totals[what] > caps[what]!) refuse(path, `passes the limit of ${caps[what]} ${what}`)
+    limit(what, path, (totals[what] = (totals[what] ?? 0) + amount))
   }
 
-  /** The schemas that all apply to one value. */
-  function partsOf(node: Node | undefined, path: string[]): Node[] {
-    count('parts', path)
-    const { allOf = [], ...own } = { ...node }
-    if (own.$id && node !== root && JSON.stringify(own).includes('"$ref"')) refuse(path, 'has references under an $id')
-    return [...allOf.flatMap((part: Node) => partsOf(part, path)), own]
+  /** Copies of the schemas that all apply to one value. */
+  function flatten(nodes: (Node | undefined)[], path: string[]): Node[] {
+    count('parts', path, nodes.length)
+    return nodes.flatMap((node) => {
+      const { allOf = [], ...own } = { ...node }
+      if (own.$id && node !== root && JSON.stringify(node).includes('"$ref"')) refuse(path, 'has a $ref under an $id')
+      delete own.$id
+      return [...flatten(allOf, path), own]
+    })
   }
 
-  function reference(ref: string, path: string[]): Node {
-    const target = follow(root, ref)
-    let name = names.get(target)
-    if (!name) {
-      names.set(target, (name = `${ref.match(/\w*$/)![0].slice(0, 40)}_${names.size}`))
-      count('characters', path, name.length)
-      $defs[name] = convert(target, path, 0)
-    }
-    if (!$defs[name] && dialect === 'anthropic') refuse(path, 'is recursive')
-    return { $ref: `#/$defs/${name}` }
-  }
-
-  function convert(node: Node | undefined, path: string[], level: number): Node {
-    const parts = partsOf(node, path)
+  /** One strict schema for a value that must fit all of `nodes`. */
+  function convert(nodes: (Node | undefined)[], path: string[], level: number): Node {
+    const parts = flatten(nodes, path)
+    const merged: Node = Object.assign({}, ...parts)
     const pointer = parts.find((part) => part.$ref)
     const union = parts.find((part) => part.anyOf ?? part.oneOf)
-    const merged: Node = Object.assign({}, ...parts)
-    const { description, title, default: preset } = merged
-    const replacing = (old: Node, key: string, next?: Node): Node => ({
-      allOf: [next, ...parts.map((part) => (part === old ? { ...part, [key]: undefined } : part))],
-    })
-    const noted = (wire: Node, notes: Node): Node => {
-      const text = [description, JSON.stringify(notes)].filter((line) => line && line !== '{}').join('\n')
-      return text ? { ...wire, description: text } : wire
+    const notes: Node = {}
+    const noted = (wire: Node): Node => {
+      const description = [merged.description, JSON.stringify(notes)].filter((line) => line && line !== '{}').join('\n')
+      return description ? { ...wire, description } : wire
+    }
+    const anyOf = (members: Node[]): Node => {
+      if (members.length === 0) refuse(path, 'has no type')
+      count('unions', path)
+      notes.default = merged.default
+      return noted({ anyOf: members })
     }
 
     if (pointer) {
-      const target =
-        follow(root, pointer.$ref) ?? refuse(path, `refers to "${pointer.$ref}", which is not a local path`)
-      const addsShape = (part: Node): boolean =>
-        part.properties ?? part.required ?? part.items ?? (part !== pointer && part.$ref)
-      if (union || parts.some(addsShape)) return convert(replacing(pointer, '$ref', target), path, level)
-      const wire = reference(pointer.$ref, path)
+      const { $ref } = pointer
+      const target = follow(root, $ref) ?? refuse(path, `refers to "${$ref}", which is not a path from the root`)
+      delete pointer.$ref
+      if (union || parts.some((part) => part.properties ?? part.required ?? part.items ?? part.$ref)) {
+        return convert([target, ...parts], path, level)
+      }
+      const name = names.get(target) ?? `d${names.size}`
+      if (!names.has(target)) {
+        names.set(target, name)
+        count('characters', path, name.length)
+        $defs[name] = convert([target], path, 0)
+      }
+      if (!$defs[name] && dialect === 'anthropic') refuse(path, 'is recursive')
       // Nothing may stand beside a reference.
-      if (!description && preset === undefined) return wire
-      count('unions', path)
-      return noted({ anyOf: [wire] }, { default: preset })
+      const wire = { $ref: `#/$defs/${name}` }
+      return merged.description || 'default' in merged ? anyOf([wire]) : wire
     }
     if (union) {
       const key = union.anyOf ? 'anyOf' : 'oneOf'
-      for (const part of parts) for (const note of ['description', 'title', 'default']) delete part[note]
-      count('unions', path)
-      const anyOf = union[key].map((member: Node) => convert(replacing(union, key, member), path, level))
-      return noted({ anyOf }, { default: preset })
+      const members: Node[] = union[key]
+      delete union[key]
+      const shared = parts.map(({ description, default: preset, ...part }) => part)
+      return anyOf(members.map((member) => convert([...shared, member], path, level)))
     }
 
-    const values: unknown[] | undefined = 'const' in merged ? [merged.const] : merged.enum
-    const implied = values
-      ? [...new Set(values.map(typeOf))]
-      : merged.properties
-        ? ['object']
-        : merged.items
-          ? ['array']
-          : []
-    // The narrowest list of types, as a member of a union often narrows the list beside it.
-    const [types = implied] = parts
-      .flatMap((part) => (part.type ? [[part.type].flat()] : []))
-      .sort((a, b) => a.length - b.length)
+    const values: unknown[] = 'const' in merged ? [merged.const] : (merged.enum ?? [])
+    const valueTypes = [...new Set(values.map(typeOf))]
+    const implied = merged.properties ? ['object'] : merged.items ? ['array'] : valueTypes
+    // The shortest list, as a member of a union may narrow the list beside it.
+    const lists = parts.filter((part) => part.type).map((part): string[] => [part.type].flat())
+    const types = lists.sort((a, b) => a.length - b.length)[0] ?? implied
     if (types.length === 0) refuse(path, 'has no type')
-    if (values && /object|array/.test(`${implied}`)) refuse(path, 'lists objects or arrays as its values')
+    if (/object|array/.test(`${valueTypes}`)) refuse(path, 'lists objects or arrays as its values')
+    if (/object|array/.test(`${types}`)) limit('levels', path, ++level)
     if (types.length > 1) count('unions', path)
-    count('enum values', path, values?.length ?? 0)
-    count('characters', path, values?.join('').length ?? 0)
-    const wire: Node = { type: types.length > 1 ? types : types[0], ...(title && { title }) }
-    const notes: Node = {}
-    for (const [key, value] of Object.entries(merged)) {
-      if (/^(\$|type$|title$|description$|properties$|required$|additionalProperties$|items$|definitions$)/.test(key))
-        continue
-      if (key === 'enum' || key === 'const' || keeps.test(`${key}=${typeof value === 'object' ? '' : value}`))
-        wire[key] = value
-      else notes[key] = value
-    }
+    count('enum values', path, merged.enum?.length ?? 0)
+    count('characters', path, [merged.const, merged.enum].flat().join('').length)
 
-    if (/object|array/.test(`${types}`) && level >= caps.levels!)
-      refuse(path, `passes the limit of ${caps.levels} levels`)
+    const wire: Node = { type: types.length > 1 ? types : types[0] }
+    for (const [key, value] of Object.entries(merged)) {
+      const setting = `${key}=${typeof value === 'object' ? '' : value}`
+      if (enforced.both.test(setting) || enforced[dialect].test(setting)) wire[key] = value
+      else if (!rebuilt.test(key)) notes[key] = value
+    }
     if (types.includes('array')) {
-      const items = { allOf: parts.map((part) => part.items) }
-      const hasRest = Object.keys(merged.items ?? {}).length > 0
-      const members = merged.prefixItems && { anyOf: [...merged.prefixItems, ...(hasRest ? [items] : [])] }
-      wire.items = convert(members ?? items, path, level + 1)
+      const { prefixItems, items } = merged
+      const tuple = prefixItems && [{ anyOf: prefixItems.concat(isConstrained(items) ? items : []) }]
+      wire.items = convert(tuple ?? parts.map((part) => part.items), path, level)
     }
-    if (types.includes('object')) {
-      const required = parts.flatMap((part) => part.required ?? [])
-      const conditional = [
-        merged.then,
-        merged.else,
-        ...Object.values({ ...merged.dependencies, ...merged.dependentSchemas }),
-      ]
-      const declared = [...parts, ...conditional].flatMap((part) => Object.keys(part?.properties ?? {}))
-      const keys = [...new Set([...declared, ...required])]
-      const { additionalProperties: rest = merged.unevaluatedProperties } = merged
-      const takesNothing = rest === false || (node === root && merged.properties && !rest)
-      if (merged.patternProperties || Object.keys(rest ?? {}).length > 0 || (keys.length === 0 && !takesNothing)) {
-        refuse(path, 'is a record, with keys that are not listed')
-      }
-      const entries = keys.map((key) => {
-        count('properties', [...path, key])
-        count('characters', [...path, key], key.length)
-        if (!required.includes(key)) count('optional properties', [...path, key])
-        return [key, convert({ allOf: parts.map((part) => part.properties?.[key]) }, [...path, key], level + 1)]
-      })
-      wire.properties = Object.fromEntries(entries)
-      wire.required = keys.filter((key) => dialect === 'openai' || required.includes(key))
-      wire.additionalProperties = false
-      for (const key of wire.required) if (!required.includes(key)) optionals.push([wire.properties, key])
-    }
-    return noted(wire, notes)
+    if (types.includes('object')) Object.assign(wire, close(parts, merged, path, level))
+    return noted(wire)
   }
 
-  const schema = convert(root, [], 0)
+  /** The keywords that list every key of an object. */
+  function close(parts: Node[], merged: Node, path: string[], level: number): Node {
+    const required = new Set<string>(parts.flatMap((part) => part.required ?? []))
+    // A key that only a condition brings would be shut out in silence. Listed, it is refused for having no type.
+    const conditional = [
+      merged.then,
+      merged.else,
+      ...Object.values({ ...merged.dependencies, ...merged.dependentSchemas }),
+    ]
+    const declared = [...parts, ...conditional].flatMap((part) => Object.keys(part?.properties ?? {}))
+    const keys = [...new Set([...declared, ...required])]
+    const rest = merged.additionalProperties ?? merged.unevaluatedProperties
+    const mayBeEmpty = rest === false || (path.length === 0 && merged.properties && !rest)
+    if (merged.patternProperties || isConstrained(rest) || (keys.length === 0 && !mayBeEmpty)) {
+      refuse(path, 'is a record, with keys that are not listed')
+    }
+    const properties: Node = Object.fromEntries(keys.map((key) => [key, {}]))
+    for (const key of keys) {
+      const at = [...path, key]
+      count('properties', at)
+      count('characters', at, key.length)
+      const schemas = parts.map((part) => part.properties?.[key])
+      properties[key] = convert(schemas, at, level)
+      if (required.has(key)) continue
+      count('optional properties', at)
+      if (dialect === 'openai') optionals.push([properties, key])
+    }
+    return { properties, required: dialect === 'openai' ? keys : [...required], additionalProperties: false }
+  }
+
+  const schema = convert([root], [], 0)
   if (names.size > 0) schema.$defs = $defs
   // Left to the end, when it is known whether each reference allows a null of its own.
   const fillers: Fillers = new Set()
   for (const [properties, key] of optionals) {
     if (match(schema, fillers, null, properties[key]).misses === 0) continue
-    properties[key] = { anyOf: [properties[key], { type: 'null' }] }
-    fillers.add(properties[key])
+    fillers.add((properties[key] = { anyOf: [properties[key], { type: 'null' }] }))
   }
   return { schema, fillers }
+}
+
+function isConstrained(node: Node | boolean = true): boolean {
+  return Object.keys(node).length > 0
 }
