@@ -1,3 +1,5 @@
 export { checkRunner, type CheckRunnerOptions, type RunnerReport } from './check-runner/check-runner.ts'
 export { checkThread } from './check-thread/check-thread.ts'
+export { crashSweep, type CrashSweepOptions } from './crash-sweep/crash-sweep.ts'
+export type { CrashPoint } from './crash-sweep/doomed-thread.ts'
 export { mockRunner, type MockResponse, type MockRunner, type MockToolCall } from './mock-runner.ts'

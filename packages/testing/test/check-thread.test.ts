@@ -1,4 +1,4 @@
-import { ConfigError } from 'pawl'
+import { ConfigError, memoryThread } from 'pawl'
 import { checkThread } from 'pawl/testing'
 import { expect, test } from 'vitest'
 
@@ -40,6 +40,8 @@ test('a function that makes threads, a single thread and a store with no delete 
     await expect(checkThread(subject)).rejects.toThrow('refuses an append before the end')
   }
 })
+
+test('memoryThread passes', () => checkThread(() => memoryThread()))
 
 test('the order of keys need not be kept', async () => {
   await checkThread(mapStore({ encode: ({ v, ...rest }) => JSON.stringify({ ...rest, v }) }))
