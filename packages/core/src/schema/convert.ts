@@ -63,11 +63,12 @@ export function convert(source: StandardSchemaV1): JsonSchema {
   const libraryOptions = ({ valibot, zod, arktype } as Record<string, object>)[vendor] as JsonSchema
   const json = jsonSchema?.input({ target, libraryOptions }) ?? toJsonSchema(source as GenericSchema, valibot)
   const copy = toJson({ ...json, $schema: undefined })
-  refuseMarks(copy, [])
+  review(copy, vendor, [])
   return copy as JsonSchema
 }
 
-function refuseMarks(node: unknown, path: string[], isMap?: boolean): void {
+/** Refuses what was marked, and takes out what would only mislead. */
+function review(node: unknown, vendor: string, path: string[], isMap?: boolean): void {
   if (typeof node !== 'object' || !node) return
   if (mark in node) {
     const what = `${path.length > 0 ? `"${path.join('.')}"` : 'the root'} (${node[mark]})`
@@ -77,8 +78,18 @@ function refuseMarks(node: unknown, path: string[], isMap?: boolean): void {
   if ('anyOf' in node && Array.isArray(node.anyOf)) {
     node.anyOf = node.anyOf.filter((member) => member?.[mark] !== 'undefined')
   }
+  // Zod and ArkType spell these formats out as long patterns, with which llama.cpp fails to build its grammar.
+  if (
+    !isMap &&
+    vendor !== 'valibot' &&
+    'pattern' in node &&
+    'format' in node &&
+    /^(date|date-time|email)$/.test(`${node.format}`)
+  ) {
+    delete node.pattern
+  }
   for (const [key, child] of Object.entries(node)) {
-    refuseMarks(child, isMap ? [...path, key] : path, !isMap && (key === 'properties' || key === '$defs'))
+    review(child, vendor, isMap ? [...path, key] : path, !isMap && (key === 'properties' || key === '$defs'))
   }
 }
 

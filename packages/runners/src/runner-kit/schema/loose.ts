@@ -22,9 +22,14 @@ export function loosen(source: Node, dialect: Dialect): { schema: Node; wrapped:
   function visit(node: Node, scoped?: boolean): Node {
     if (Array.isArray(node)) return node.map((member) => visit(member, scoped))
     if (typeOf(node) !== 'object') return node
+    // In draft 7, only notes and definitions count beside a reference.
+    if (node.$ref && /draft-0/.test(source.$schema)) {
+      const { $ref, description, $defs, definitions } = node
+      node = { $ref, description, $defs, definitions }
+    }
     scoped ||= node !== top && /^[^#]/.test(node.$id ?? '')
     const { $schema, additionalItems, ...copy } = mapValues(node, (value, key) => {
-      if (holdsMap.test(key)) return mapValues(value, (child) => visit(child, scoped))
+      if (holdsMap.test(key)) return value && mapValues(value, (child) => visit(child, scoped))
       return holdsSchemas.test(key) ? visit(value, scoped) : value
     })
     // Draft 7's tuples and anchors, in the words of draft 2020-12.
