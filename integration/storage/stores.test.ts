@@ -1,10 +1,11 @@
 import { createHash, randomUUID } from 'node:crypto'
 import Database from 'better-sqlite3'
 import { Miniflare } from 'miniflare'
-import { StorageError } from 'pawl'
+import { createAgent, run, StorageError, tool } from 'pawl'
 import { d1, postgres, sqlite } from 'pawl/storage'
-import { checkThread } from 'pawl/testing'
+import { checkThread, mockRunner } from 'pawl/testing'
 import pg from 'pg'
+import * as v from 'valibot'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { startPostgres } from '../support/postgres.ts'
 
@@ -103,6 +104,16 @@ describe.each(Object.keys(databases))('%s', (name) => {
       message: expect.stringContaining(`too large: this store takes ${maxBytes}`),
     })
     expect(await thread.read()).toEqual([])
+  })
+
+  test('a turn whose tool output is too large fails clearly, and the thread can go on at once', async () => {
+    const thread = store.thread(randomUUID())
+    const dump = tool({ name: 'dump', parameters: v.object({}), execute: () => 'x'.repeat(maxBytes) })
+    const runner = mockRunner().enqueueToolCall('dump').enqueueResponse({ content: 'Hello.' })
+    const agent = createAgent({ runner, tools: [dump] })
+    const { code, message } = await run(agent, 'Dump it.', { thread }).catch((error) => error)
+    expect([code, message]).toEqual(['storage', expect.stringContaining('is too large')])
+    expect((await run(agent, 'Hello?', { thread })).text).toBe('Hello.')
   })
 
   test.each([

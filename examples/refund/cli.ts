@@ -1,0 +1,72 @@
+import { userInfo } from 'node:os'
+import Database from 'better-sqlite3'
+import { approve, deny, PawlError, readThread, run, type AgentInput, type PendingRequest } from 'pawl'
+import { sqlite } from 'pawl/storage'
+import { supportAgent, type Refund } from './agent.ts'
+
+const usage = `Usage: npx tsx examples/refund/cli.ts COMMAND
+
+  ask TICKET MESSAGE              write to support, as in: ask t1 'Refund $40 for order A-17'
+  pending                         list the refunds that wait for a manager
+  approve TICKET REQUEST          pay one
+  deny TICKET REQUEST [REASON]    refuse one
+
+The model is scripted, and a payment is a row in the database: $REFUND_DB, or else refunds.sqlite.`
+
+const db = new Database(process.env.REFUND_DB ?? 'refunds.sqlite')
+db.exec(`CREATE TABLE IF NOT EXISTS tickets (id TEXT PRIMARY KEY);
+         CREATE TABLE IF NOT EXISTS payments (order_id TEXT, dollars REAL, idempotency_key TEXT)`)
+const store = sqlite(db)
+
+async function pay({ orderId, dollars }: Refund, idempotencyKey: string): Promise<{ receipt: string }> {
+  const row = db.prepare('INSERT INTO payments VALUES (?, ?, ?)').run(orderId, dollars, idempotencyKey)
+  console.log(`Paid $${dollars} for order ${orderId}.`)
+  return { receipt: `R-${row.lastInsertRowid}` }
+}
+
+function describe(ticket: string, request: PendingRequest): string {
+  return `${ticket} ${request.id}  ${request.toolName} ${JSON.stringify(request.input)}`
+}
+
+async function send(ticket: string, input: AgentInput): Promise<void> {
+  const result = await run(supportAgent(), input, { thread: store.thread(ticket), context: { pay } })
+  if (result.status === 'done') console.log(result.text)
+  for (const request of result.pending) console.log(`Waiting for a manager: ${describe(ticket, request)}`)
+}
+
+async function ask(ticket: string, message: string): Promise<void> {
+  db.prepare('INSERT OR IGNORE INTO tickets VALUES (?)').run(ticket)
+  await send(ticket, message)
+}
+
+async function listPending(): Promise<void> {
+  const lines: string[] = []
+  for (const { id } of db.prepare<[], { id: string }>('SELECT id FROM tickets').all()) {
+    const { pending } = await readThread(store.thread(id))
+    lines.push(...pending.map((request) => describe(id, request)))
+  }
+  console.log(lines.join('\n') || 'Nothing is waiting.')
+}
+
+async function main([command, ticket, ...words]: string[]): Promise<void> {
+  const [request, ...reason] = words
+  if (command === 'pending') return listPending()
+  if (ticket && request) {
+    if (command === 'ask') return ask(ticket, words.join(' '))
+    if (command === 'approve') return send(ticket, approve(request, { by: userInfo().username }))
+    if (command === 'deny') return send(ticket, deny(request, reason.join(' ') || undefined))
+  }
+  fail(usage)
+}
+
+function fail(message: string): void {
+  console.error(message)
+  process.exitCode = 1
+}
+
+try {
+  await main(process.argv.slice(2))
+} catch (error) {
+  if (!(error instanceof PawlError)) throw error
+  fail(error.message)
+}
