@@ -6,7 +6,7 @@ export type Fillers = Set<Node>
 /** A value without its filler nulls, and how far it is from fitting the schema. */
 type Match = { value: any; misses: number }
 
-/** Reads a value by a strict schema. Of a union it takes the closest member, as not every server enforces the schema. */
+/** Reads a value by a strict schema. It takes the closest member of a union, as not every server enforces one. */
 export function match(root: Node, fillers: Fillers, data: unknown, start: Node = root): Match {
   // Without this, recursive unions would take exponential time.
   const remembered = new Map<Node, Map<unknown, Match>>()
