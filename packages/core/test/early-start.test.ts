@@ -1,0 +1,63 @@
+import { createAgent, run, RunnerError } from 'pawl'
+import { expect, test } from 'vitest'
+import { call, codes, never, rejection, say, spyTool, tick } from './support.ts'
+
+/** A turn whose first response reports `ready` calls, notes which have started, and then ends with `finish()`. */
+function streaming(tools, ready, { finish = () => ({ items: ready }), ...options } = {}) {
+  const startedEarly = []
+  const runner = async ({ items, emit }) => {
+    if (items.length > 1) return { items: [say('done')] }
+    for (const { id, name, arguments: text } of ready)
+      emit({ type: 'tool.ready', toolCallId: id, toolName: name, arguments: text })
+    await tick()
+    startedEarly.push(...tools.filter(({ execute }) => execute.mock.calls.length).map((tool) => tool.function.name))
+    return finish()
+  }
+  return { startedEarly, turn: run(createAgent({ runner, tools, ...options }), 'go') }
+}
+
+const reader = (name, options, execute) => spyTool(name, { readOnly: true, ...options }, execute)
+const callsOf = (tools) => tools.map((tool) => call(tool.function.name))
+
+test('a readOnly call starts while the model is streaming, runs once, and keeps its state', async () => {
+  const tools = [spyTool('write'), reader('read', {}, (_, ctx) => ctx.setState({ seen: 1 }))]
+  const stopConditions = [{ type: 'seen', check: ({ state }) => state.seen === 1 }]
+  const { startedEarly, turn } = streaming(tools, callsOf(tools), { stopConditions })
+  expect(await turn).toMatchObject({ reason: 'seen', toolResults: [{ ok: true }, { ok: true }] })
+  expect(startedEarly).toEqual(['read'])
+  expect(tools[1].execute).toHaveBeenCalledOnce()
+})
+
+test.each([
+  ['needs approval', () => [reader('a', { approval: true })], {}],
+  ['needs approval by policy', () => [reader('a')], { plugins: [{ name: 'p', approval: () => true }] }],
+  ['is not allowed in the step', () => [reader('a')], { dynamicParams: () => ({ toolChoice: 'none' }) }],
+  ['follows a sequential call', () => [spyTool('w', { sequential: true }), reader('a')], {}],
+  ['has no free slot', () => [spyTool('w'), reader('a')], { toolConcurrency: 1 }],
+])('a call that %s does not start early', async (_, makeTools, options) => {
+  const tools = makeTools()
+  const { startedEarly, turn } = streaming(tools, callsOf(tools), options)
+  await turn
+  expect(startedEarly).toEqual([])
+})
+
+test('an early start is aborted when the response fails', async () => {
+  const read = reader('a', {}, never)
+  const { turn } = streaming([read], [call('a')], { finish: () => Promise.reject(new Error('cut')) })
+  expect((await rejection(turn, RunnerError)).result.items).toEqual([])
+  expect(read.execute.mock.calls[0][1].signal.aborted).toBe(true)
+})
+
+test('an early result is dropped when the response is cut short', async () => {
+  const { turn } = streaming([reader('a')], [call('a')], {
+    finish: () => ({ items: [call('a')], finishReason: 'length' }),
+  })
+  expect(codes(await turn)).toEqual(['cancelled'])
+})
+
+test('an early start is aborted and made again when the arguments change', async () => {
+  const read = reader('a', {}, ({ n }) => (n === 1 ? never() : n))
+  const { turn } = streaming([read], [call('a', { n: 1 })], { finish: () => ({ items: [call('a', { n: 2 })] }) })
+  expect((await turn).toolResults).toMatchObject([{ output: 2 }])
+  expect(read.execute.mock.calls[0][1].signal.aborted).toBe(true)
+})

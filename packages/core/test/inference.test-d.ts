@@ -1,0 +1,135 @@
+import { type } from 'arktype'
+import {
+  asTool,
+  callModel,
+  createAgent,
+  rawTool,
+  resultsOf,
+  run,
+  stepCountIs,
+  stream,
+  tool,
+  type Agent,
+  type AgentPlugin,
+  type Runner,
+  type Tool,
+  type ToolContext,
+  type ToolLike,
+} from 'pawl'
+import * as v from 'valibot'
+import { expectTypeOf, test } from 'vitest'
+import * as z from 'zod'
+
+declare const runner: Runner
+
+const weather = tool({
+  name: 'weather',
+  parameters: v.object({ city: v.string(), days: v.optional(v.number(), 1) }),
+  approval: ({ days }) => days > 3,
+  execute: async (input) => {
+    expectTypeOf(input).toEqualTypeOf<{ city: string; days: number }>()
+    return { tempC: 20, at: new Date() }
+  },
+})
+
+test('input and output are inferred from any Standard Schema, and outputs are typed as JSON', async () => {
+  expectTypeOf(await weather.run({ city: 'Oran' })).toEqualTypeOf<{ tempC: number; at: string }>()
+  // @ts-expect-error: the city is missing
+  await weather.run({})
+  const zod = tool({ name: 'a', parameters: z.object({ n: z.number() }), execute: ({ n }) => n })
+  expectTypeOf(await zod.run({ n: 1 })).toEqualTypeOf<number>()
+  const ark = tool({ name: 'a', parameters: type({ s: 'string' }), execute: ({ s }) => [s] })
+  expectTypeOf(await ark.run({ s: '' })).toEqualTypeOf<string[]>()
+  expectTypeOf(await tool({ name: 'a', execute() {} }).run({})).toEqualTypeOf<null>()
+  const raw = rawTool({ name: 'a', parameters: { type: 'object' }, execute: ({ n }: { n: number }) => n > 0 })
+  expectTypeOf(await raw.run({ n: 1 })).toEqualTypeOf<boolean>()
+})
+
+test('an output schema types the result and binds execute', async () => {
+  const output = v.object({ size: v.pipe(v.string(), v.transform(Number)), kind: v.picklist(['a', 'b']) })
+  const typed = tool({ name: 'a', output, execute: async (_input) => ({ size: '1', kind: 'a' }) })
+  expectTypeOf(await typed.run({})).toEqualTypeOf<{ size: number; kind: 'a' | 'b' }>()
+  // @ts-expect-error: size must be a string
+  tool({ name: 'a', output, execute: () => ({ size: 1, kind: 'a' }) })
+})
+
+test('plain objects need no cast, inline or in a variable', () => {
+  const parameters = { type: 'object', properties: { q: { type: 'string' } } }
+  const nested = { type: 'function', function: { name: 'b', parameters }, execute: ({ q }: { q: string }) => q }
+  const agent = createAgent({
+    runner,
+    tools: [
+      weather,
+      nested,
+      { name: 'a', description: 'A', parameters, execute: ({ q }, ctx) => [q, ctx.toolCallId] },
+      { type: 'function', function: { name: 'c', parameters }, execute: async (input) => input },
+    ],
+    plugins: [{ name: 'p', extendTools: ({ state }) => (state.on ? [weather, nested] : []) }],
+  })
+  void run(agent, 'hi')
+})
+
+test('output is typed only when the turn is done', async () => {
+  const result = await run(createAgent({ runner, tools: [weather], output: z.object({ ok: z.boolean() }) }), 'hi')
+  expectTypeOf(result.output).toEqualTypeOf<{ ok: boolean } | undefined>()
+  if (result.status === 'done') expectTypeOf(result.output).toEqualTypeOf<{ ok: boolean }>()
+  for (const each of resultsOf(result, weather)) if (each.ok) expectTypeOf(each.output.tempC).toEqualTypeOf<number>()
+  for await (const event of stream(createAgent({ runner }), 'hi')) {
+    if (event.type === 'turn.end') expectTypeOf(event.result.output).toEqualTypeOf<string | undefined>()
+  }
+  const once = await callModel({ runner, messages: 'hi', tools: [weather], output: v.number() })
+  expectTypeOf(once.output).toEqualTypeOf<number | undefined>()
+})
+
+test('run requires the context that tools, plugins and sub-agents ask for', async () => {
+  const needsDb = tool({ name: 'a', execute: (_, ctx: ToolContext<{ db: string }>) => ctx.context.db })
+  const needsUser = { name: 'b', execute: (_: unknown, ctx: ToolContext<{ user: number }>) => ctx.context.user }
+  const needsPlan: AgentPlugin<{ plan: string }> = { name: 'p', extendInstructions: ({ context }) => context.plan }
+  const child = createAgent({ runner, tools: [needsDb, weather] })
+  const agent = createAgent({
+    runner,
+    tools: [asTool(child, { name: 'child' }), needsUser],
+    plugins: [needsPlan, { name: 'q', onEvent: (event) => event.type }],
+    stopConditions: [stepCountIs(2), { type: 'custom', check: ({ context }) => context.user > 0 }],
+    dynamicParams: ({ context }) => ({ model: context.db }),
+  })
+  await run(agent, 'hi', { context: { db: '', user: 1, plan: '' } })
+  // @ts-expect-error: no options
+  await run(agent, 'hi')
+  // @ts-expect-error: no db
+  await run(agent, 'hi', { context: { user: 1, plan: '' } })
+  // @ts-expect-error: no user
+  stream(agent, 'hi', { context: { db: '', plan: '' } })
+  // @ts-expect-error: no plan
+  await run(agent, 'hi', { context: { db: '', user: 1 } })
+  // @ts-expect-error: no context
+  await needsDb.run({})
+  await callModel({ runner, messages: 'hi', tools: [needsDb], context: { db: '' } })
+  // @ts-expect-error: no context
+  await callModel({ runner, messages: 'hi', tools: [needsDb] })
+  expectTypeOf(agent).toExtend<Agent>()
+  expectTypeOf(needsDb).toExtend<Tool>()
+})
+
+test('loosely typed lists ask for no context', async () => {
+  const tools: Tool[] = [weather]
+  const anyTools: ToolLike[] = [weather]
+  const plugins: AgentPlugin[] = []
+  await run(createAgent({ runner, tools, plugins }), 'hi')
+  await run(createAgent({ runner, tools: anyTools }), 'hi')
+  await run(createAgent({ runner, tools: [] }), 'hi', { context: 1 })
+})
+
+test('state and sub-agents keep their types', async () => {
+  const agent = createAgent({ runner, initialState: { agentName: 'a', n: 1 }, output: v.object({ fr: v.string() }) })
+  expectTypeOf(agent.state.get().n).toEqualTypeOf<number>()
+  // @ts-expect-error: n is a number
+  agent.state.update({ n: 'x' })
+  expectTypeOf(await asTool(agent).run({ input: '' })).toEqualTypeOf<{ fr: string }>()
+  asTool(agent, {
+    parameters: v.object({ text: v.string() }),
+    toAgentInput: (input) => (expectTypeOf(input).toEqualTypeOf<{ text: string }>(), input.text),
+  })
+  // @ts-expect-error: a sub-agent takes no retries
+  asTool(agent, { retries: 1 })
+})
