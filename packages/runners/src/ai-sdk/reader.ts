@@ -100,8 +100,13 @@ export function partReader(
     const [, kind] = /^(text|reasoning)-(?:start|delta|end)$/.exec(part.type) ?? []
     const delta = asText(part.delta)
     if (kind) {
-      slotFor(kind, part.id, part).text += delta
-      if (delta) emit({ type: kind === 'text' ? 'text.delta' : 'reasoning.delta', delta })
+      const slot = slotFor(kind, part.id, part)
+      slot.text += delta
+      // Anthropic's package passes off a summary of the history as text.
+      if (slot.metadata?.anthropic?.type === 'compaction') {
+        slot.kind = 'hosted'
+        slot.part = { type: 'text', text: slot.text, providerOptions: slot.metadata }
+      } else if (delta) emit({ type: kind === 'text' ? 'text.delta' : 'reasoning.delta', delta })
     } else if (part.type === 'tool-input-start' && !part.providerExecuted) slotFor('tool', part.id, part)
     else if (part.type === 'tool-input-delta' && open.has(`tool ${part.id}`))
       tracker.append(slotFor('tool', part.id, part).call!, delta)

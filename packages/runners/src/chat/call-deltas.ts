@@ -1,3 +1,4 @@
+import type { ToolDefinition } from 'pawl'
 import { argumentsText, type CallTracker, type OpenCall } from '../wire/calls.ts'
 import { asText, type Payload } from '../wire/json.ts'
 
@@ -10,20 +11,29 @@ export interface ChatCall {
 }
 
 /** Sorts deltas into `calls`. Servers leave out, repeat or reuse each of `id`, `index` and `name`. */
-export function callDeltaReader(tracker: CallTracker, calls: ChatCall[]): (delta: Payload) => void {
+export function callDeltaReader(
+  tracker: CallTracker,
+  calls: ChatCall[],
+  tools: readonly ToolDefinition[],
+): (delta: Payload) => void {
   const byIndex = new Map<unknown, ChatCall>()
   const byId = new Map<unknown, ChatCall>()
 
+  const isTool = (name: string): boolean => tools.some((tool) => tool.function.name === name)
+
   function continued({ id, index }: Payload, name: string, text: string): ChatCall | undefined {
     const latest = index == null ? calls.at(-1) : byIndex.get(index)
+    const named = name && latest?.call.name
     if (!id) {
-      const startsAnother = name && latest?.call.whole && (name !== latest.call.name || /^\s*\{/.test(text))
-      return startsAnother && latest.call.name ? undefined : latest
+      if (!named) return latest
+      const isAnother =
+        name === named ? latest.call.whole && /^\s*\{/.test(text) : latest.call.whole || (isTool(name) && isTool(named))
+      return isAnother ? undefined : latest
     }
     const known = byId.get(`${index} ${id}`) ?? byId.get(`any ${id}`)
     if (known && (index == null || known.index == null || known.index === index)) return known
-    // A new id with no name, in the middle of a call's arguments, cannot be the start of another.
-    return !name && latest?.call.text && !latest.call.whole ? latest : undefined
+    // A new id starts another call, unless the one at its index is unfinished and there is no second name.
+    return named || latest?.call.whole ? undefined : latest
   }
 
   return (delta) => {
@@ -35,7 +45,9 @@ export function callDeltaReader(tracker: CallTracker, calls: ChatCall[]): (delta
       byIndex.set(delta.index, entry)
       byId.set(`${delta.index} ${delta.id}`, entry).set(`any ${delta.id}`, entry)
     }
-    entry.call.name ||= name
+    // A name may be repeated, or come in pieces.
+    if (!entry.call.name || (name && !isTool(entry.call.name) && isTool(entry.call.name + name)))
+      entry.call.name += name
     entry.extra = delta.extra_content ?? entry.extra
     tracker.append(entry.call, text)
   }

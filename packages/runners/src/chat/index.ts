@@ -55,7 +55,7 @@ export function chat(options: ChatOptions): Runner {
     const fields = chatFields(context.params, tools.length > 0, answer, quirks, endpoint.fields)
     const body = bodyJson({ model, ...fields }, { messages, tools })
     const result = await postSse({ ...endpoint.request, body }, context, (emit) =>
-      chatReader(emit, format.restorer(context.tools), source),
+      chatReader(emit, format.restorer(context.tools), source, context.tools),
     )
     restoreAnswer(result.items, source, output?.restore)
     return { ...result, model: result.model || model, provider: endpoint.provider }

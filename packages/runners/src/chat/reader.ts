@@ -1,4 +1,4 @@
-import type { FinishReason, Item, RunnerContext, RunnerResult } from 'pawl'
+import type { FinishReason, Item, RunnerContext, RunnerResult, ToolDefinition } from 'pawl'
 import { providerError } from '../runner-kit/failures.ts'
 import type { ResponseReader } from '../runner-kit/read-body.ts'
 import { trackCalls, type CallTracker, type Restore } from '../wire/calls.ts'
@@ -19,6 +19,7 @@ export function chatReader(
   emit: RunnerContext['emit'],
   restore: Restore,
   source: string,
+  tools: readonly ToolDefinition[],
 ): ResponseReader<RunnerResult> {
   const calls: ChatCall[] = []
   let tracker: CallTracker | undefined
@@ -70,7 +71,7 @@ export function chatReader(
     say(delta.refusal)
     extra = delta.extra_content ?? extra
     if (!delta.tool_calls) return
-    if (!tracker) readCall = callDeltaReader((tracker = trackCalls(emit, restore, source)), calls)
+    if (!tracker) readCall = callDeltaReader((tracker = trackCalls(emit, restore, source)), calls, tools)
     asList(delta.tool_calls).forEach(readCall)
   }
 

@@ -1,23 +1,31 @@
 import { RunnerError, type RunnerErrorKind } from 'pawl'
 import { asText, isPayload, type Payload } from '../wire/json.ts'
 
-/** Matched in order against the status and the provider's codes. Wording changes, so it is not consulted. */
-const kindsByCode: [RunnerErrorKind, RegExp][] = [
-  ['quota', /\b402\b|insufficient_quota|spend_limit|billing/],
+/** Matched in order against the status of a failed response, or else against the provider's codes. */
+const kinds: [RunnerErrorKind, RegExp][] = [
+  ['quota', /\b402\b|billing/],
   ['rate_limit', /\b429\b|rate_limit/],
-  ['auth', /\b40[13]\b|authentication|permission|api_key/],
-  // Groq checks calls itself. A bad one is the model's mistake, which another try may not repeat.
-  ['protocol', /tool_use_failed/],
+  ['auth', /\b40[13]\b|authentication|permission/],
   ['timeout', /\b408\b|timeout/],
   ['too_large', /\b413\b|too_large/],
-  ['server', /\b(409|5\d\d)\b/],
+  ['server', /\b(409|5\d\d)\b|server_error|api_error|overloaded|unavailable/],
   ['invalid_request', /\b4\d\d\b|invalid|not_found/],
-  ['server', /server_error|api_error|overloaded|unavailable/],
 ]
 
 /** Providers share no code for this. */
 const overflow =
-  /prompt is too long|(exceed|maximum|greater than).{0,24}(context|prompt length)|context_length_exceeded|token count.{0,24}exceeds|reduce the length of the messages/i
+  /prompt is too long|(exceed|maximum|greater than).{0,24}(context|prompt) (window|length|size|limit)|context_length_exceeded|token count.{0,24}exceeds|reduce the length of the messages/i
+
+function kindOf(status: number | undefined, codes: string, message: string): RunnerErrorKind {
+  // Only the code tells an empty quota from a rate limit: both can say "quota".
+  if (/insufficient_quota|spend_limit/.test(codes)) return 'quota'
+  // Groq checks calls itself. A bad one is the model's mistake, which another try may not repeat.
+  if (codes.includes('tool_use_failed')) return 'protocol'
+  const kind = kinds.find(([, pattern]) => pattern.test(`${status ?? codes}`))?.[0] ?? 'unknown'
+  if (kind !== 'rate_limit' && overflow.test(message)) return 'context_overflow'
+  // Gemini and xAI answer a bad key with 400.
+  return kind === 'invalid_request' && /(invalid|incorrect).api.key|api key not valid/i.test(message) ? 'auth' : kind
+}
 
 function describe(error: Payload): string {
   const message = error.message ?? error.detail ?? error
@@ -32,8 +40,7 @@ export function providerError(body: unknown, status?: number): RunnerError {
   const error: Payload = isPayload(inner) ? inner : { message: inner || 'no reason given' }
   const codes = [error.code, error.type, error.details?.error_code].filter(Boolean).join(', ')
   const message = describe(error) + (codes && ` (${codes})`)
-  let kind = kindsByCode.find(([, pattern]) => pattern.test(`${status} ${codes}`))?.[0] ?? 'unknown'
-  if (kind !== 'rate_limit' && overflow.test(message)) kind = 'context_overflow'
+  const kind = kindOf(status, codes, message)
   const retryable = /rate_limit|server|timeout|protocol/.test(kind)
   return new RunnerError(message, { kind, retryable })
 }
@@ -49,13 +56,10 @@ export function malformed(problem: string, cause?: unknown): RunnerError {
 }
 
 function retryAfterMs(headers: Headers | undefined): number | undefined {
-  const after = headers?.get('retry-after') || undefined
-  const waits = [
-    parseFloat(headers?.get('retry-after-ms') ?? ''),
-    Number(after) * 1000,
-    Date.parse(after!) - Date.now(),
-  ]
-  return waits.find((ms) => ms >= 0 && ms < Infinity)
+  const after = headers?.get('retry-after') || 'none'
+  // `Date.parse` would take a negative number for a year.
+  const afterMs = Number.isNaN(Number(after)) ? Date.parse(after) - Date.now() : Number(after) * 1000
+  return [parseFloat(headers?.get('retry-after-ms') ?? ''), afterMs].find((ms) => ms >= 0 && ms < Infinity)
 }
 
 function messagesOf(thrown: unknown): string {

@@ -17,6 +17,9 @@ const maxEventCharacters = 2 ** 24
 const maxResponseBytes = 2 ** 27
 const maxErrorCharacters = 2 ** 16
 
+/** The start of JSON, of a comment or of an event's field, or nothing at all. */
+const cutBeforeAnEvent = /^\s*([{:]|$|[a-z]+(:|\s*$))/
+
 function tooLarge(what: string): never {
   throw new RunnerError(`${what}, which is the limit.`, { kind: 'too_large' })
 }
@@ -63,13 +66,14 @@ export function bodySink<Result>({ ok, status }: Response, reader: ResponseReade
     else if (!event || data[0] === '{') throw ended ? cutShort() : malformed('an event is not a JSON object.')
   }
 
-  function readPlain(text: string): void {
+  function readPlain(text: string): Result {
     const body = parseJson(text)
     throwIfError(body)
-    if (isPayload(body) && reader.json) reader.json(body)
-    else if (/^\s*(?:[^\s:{]|\{.*\}\s*$)/s.test(text) && !/^\s*(data|event)/.test(text)) {
-      throw malformed(`it is not an event stream. Check the base URL and any proxy. It says: ${text}`)
-    }
+    if (body === undefined && cutBeforeAnEvent.test(text)) throw cutShort()
+    if (isPayload(body)) reader.json?.(body)
+    const result = reader.end(false)
+    if (result !== undefined) return result
+    throw malformed(`it is not this API's answer. Check the base URL and any proxy. It says: ${text.trim()}`)
   }
 
   function take(chunk: Uint8Array | undefined): Result | undefined {
@@ -85,7 +89,7 @@ export function bodySink<Result>({ ok, status }: Response, reader: ResponseReade
         throw providerError(parseJson(plain) ?? plain.trim(), status)
       }
       if (plain.length > maxEventCharacters) eventTooLarge()
-      if (ended) readPlain(plain)
+      if (ended) return readPlain(plain)
     }
     if (!complete && !ended) return undefined
     const result = reader.end(sawDone)

@@ -57,6 +57,14 @@ function isHeaders(value: unknown): boolean {
   return isPayload(value) && (value instanceof Headers || Object.values(value).every((one) => typeof one === 'string'))
 }
 
+function isBody(body: Payload, { reserved }: Api): boolean {
+  try {
+    return wireJson(body)[0] === '{' && (body.tools ?? []).every(isPayload) && !reserved.some((key) => key in body)
+  } catch {
+    return false
+  }
+}
+
 function checkEndpoint(owner: string, api: Api, options: HttpRunnerOptions): void {
   if (options?.tools !== undefined || asList(options?.body?.tools).some(({ type }) => !type || type === 'function')) {
     throw toolsBelongToAgent(owner)
@@ -68,8 +76,8 @@ function checkEndpoint(owner: string, api: Api, options: HttpRunnerOptions): voi
     headers: optional(isHeaders, 'an object of strings'),
     fetch: v.optional(v.function()),
     body: optional(
-      (body: Payload) => isPayload(body) && Array.isArray(body.tools ?? []) && !api.reserved.some((key) => key in body),
-      `an object without ${api.reserved.join(', ')}, whose tools are a list`,
+      (body: Payload) => isBody(body, api),
+      `JSON without ${api.reserved.join(', ')}, whose tools are a list of objects`,
     ),
     ...sharedOptions(),
     ...api.options,

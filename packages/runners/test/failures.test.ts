@@ -1,0 +1,195 @@
+import { inspect } from 'node:util'
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
+import { apis, ask, failureOf, harness, replying, serve } from './support.ts'
+
+const refusal =
+  (status, body = '', headers = {}) =>
+  () =>
+    new Response(typeof body === 'string' ? body : JSON.stringify(body), { status, headers })
+const overloaded = { type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } }
+
+describe('error bodies', () => {
+  const { read } = harness('chat')
+
+  test.each([
+    [401, { error: { message: 'Bad key', type: 'invalid_request_error', code: 'invalid_api_key' } }, 'auth', 'Bad key'],
+    [403, { type: 'error', error: { type: 'permission_error', message: 'Not yours' } }, 'auth', 'Not yours'],
+    [
+      400,
+      [{ error: { code: 400, message: 'API key not valid.', status: 'INVALID_ARGUMENT' } }],
+      'auth',
+      'API key not valid',
+    ],
+    [402, { error: { type: 'billing_error', message: 'Pay' } }, 'quota', 'Pay'],
+    [429, { error: { code: 'insufficient_quota', message: 'Empty' } }, 'quota', 'Empty'],
+    [
+      429,
+      { error: { type: 'rate_limit_error', message: 'Cap', details: { error_code: 'enforced_spend_limit_reached' } } },
+      'quota',
+      'Cap',
+    ],
+    [429, { error: { message: 'You exceeded your current quota', code: null } }, 'rate_limit', 'exceeded'],
+    [413, { error: { type: 'request_too_large', message: 'Big' } }, 'too_large', 'Big'],
+    [404, { error: { type: 'not_found_error', message: 'No model' } }, 'invalid_request', 'No model'],
+    [400, { error: 'Only text' }, 'invalid_request', 'Only text'],
+    [400, [{ error: { code: 400, message: 'Unknown name' } }], 'invalid_request', 'Unknown name'],
+    [422, { object: 'error', message: { detail: [{ msg: 'Extra inputs' }] } }, 'invalid_request', 'Extra inputs'],
+    [422, { detail: [{ msg: 'Field required' }] }, 'invalid_request', 'Field required'],
+    [
+      400,
+      { error: { code: 400, message: 'Provider error', metadata: { raw: 'Real cause' } } },
+      'invalid_request',
+      'Real cause',
+    ],
+    [
+      400,
+      { error: { type: 'invalid_request_error', code: 'tool_use_failed', message: 'Bad call' } },
+      'protocol',
+      'Bad call',
+    ],
+    [408, '', 'timeout', '408'],
+    [409, '', 'server', '409'],
+    [529, overloaded, 'server', 'Overloaded'],
+    [502, '<html>Bad Gateway</html>', 'server', 'Bad Gateway'],
+    [200, { error: { code: 429, message: 'Slow down' } }, 'rate_limit', 'Slow down'],
+    [200, { object: 'error', message: 'Odd' }, 'unknown', 'Odd'],
+  ])('%i %j is of the kind %s', async (status, body, kind, said) => {
+    const retryable = ['rate_limit', 'server', 'timeout', 'protocol'].includes(kind)
+    expect(await failureOf(read(refusal(status, body)))).toMatchObject({
+      name: 'RunnerError',
+      status,
+      kind,
+      retryable,
+      message: expect.stringContaining(said),
+    })
+  })
+
+  test('the status decides on a retry, whatever the body calls the error', async () => {
+    const retryable = async (status, type) => (await failureOf(read(refusal(status, { error: { type } })))).retryable
+    expect([await retryable(500, 'invalid_request_error'), await retryable(503, 'authentication_unavailable')]).toEqual(
+      [true, true],
+    )
+    expect([await retryable(400, 'server_error'), await retryable(400, 'invalid_timeout')]).toEqual([false, false])
+  })
+
+  test.each([
+    'prompt is too long: 300000 tokens',
+    'Your input exceeds the context window of this model',
+    'context_length_exceeded',
+    "This endpoint's maximum context length is 8192 tokens",
+    'The input token count (1196265) exceeds the maximum number of tokens allowed',
+    "This model's maximum prompt length is 131072",
+    'Please reduce the length of the messages or completion',
+    'the request exceeds the available context size',
+    'tokens to keep from the initial prompt is greater than the context length',
+  ])('"%s" is a context overflow', async (message) => {
+    expect(await failureOf(read(refusal(400, { error: { message } })))).toMatchObject({
+      kind: 'context_overflow',
+      retryable: false,
+    })
+  })
+
+  test.each(['x-request-id', 'request-id'])(
+    'the request id comes from %s, also for an error in a stream',
+    async (header) => {
+      for (const reply of [
+        refusal(400, '', { [header]: 'req_1' }),
+        refusal(200, 'event: error\ndata: down\n\n', { [header]: 'req_1' }),
+      ]) {
+        expect((await failureOf(read(reply))).requestId).toBe('req_1')
+      }
+    },
+  )
+})
+
+describe.each(apis)('$name', ({ name, create, stream }) => {
+  const { read } = harness(name)
+  const apiKey = 'sk-0123456789abcdef'
+
+  test('no error holds the key, or a credential from the headers', async () => {
+    const echo = `Bad ${apiKey} and gateway-secret-1`
+    const replies = [
+      refusal(401, { error: { message: echo } }),
+      refusal(502, 'x'.repeat(1990) + echo),
+      refusal(200, `<html>${echo}`),
+      [{ error: { message: echo } }],
+      () => Promise.reject(new Error('fetch failed', { cause: new Error(echo) })),
+    ]
+    for (const reply of replies) {
+      const error = await failureOf(
+        read(reply, { apiKey, headers: { 'cf-aig-authorization': 'Bearer gateway-secret-1' } }),
+      )
+      expect(inspect(error, { depth: 9, showHidden: true })).not.toMatch(/sk-012|gateway-secret/)
+    }
+  })
+
+  test('a connection that breaks is a network error with its cause', async () => {
+    const baseURL = await serve((request) => request.socket.destroy())
+    const error = await failureOf(ask(create({ model: 'm', baseURL, retries: 0 })))
+    expect(error).toMatchObject({ kind: 'network', retryable: true, cause: expect.any(Error) })
+  })
+
+  describe('retries', () => {
+    beforeEach(() => void vi.useFakeTimers({ now: Date.UTC(2030, 0, 1) }))
+    afterEach(() => void vi.useRealTimers())
+
+    /** Gives the outcome, and the wait before each retry. */
+    async function attempts(replies, options, context) {
+      const times = []
+      const { fetch } = replying(...replies)
+      const timed = (url, init) => (times.push(Date.now()), fetch(url, init))
+      const outcome = ask(create({ model: 'm', fetch: timed, ...options }), context).catch((error) => error)
+      await vi.runAllTimersAsync()
+      return { outcome: await outcome, waits: times.slice(1).map((time, at) => time - times[at]) }
+    }
+    const answer = stream({ text: 'ok' })
+
+    test('there are two by default, and the wait doubles from half a second up to eight', async () => {
+      expect((await attempts([refusal(500)])).waits).toHaveLength(2)
+      const { waits } = await attempts([refusal(500)], { retries: 6 })
+      expect(waits.map((wait, at) => wait / Math.min(500 * 2 ** at, 8000))).toSatisfy(
+        (shares) => shares.length === 6 && shares.every((share) => share >= 0.748 && share <= 1),
+      )
+    })
+
+    test.each([
+      [{ 'retry-after-ms': '20', 'retry-after': '9' }, 20, 20],
+      [{ 'retry-after': '1.5' }, 1500, 1500],
+      [{ 'retry-after': 'Tue, 01 Jan 2030 00:00:07 GMT' }, 7000, 7000],
+      [{ 'retry-after': '86400' }, 60_000, 60_000],
+      [{ 'retry-after': '-2040' }, 374, 500],
+      [{ 'retry-after': 'soon', 'retry-after-ms': '-1' }, 374, 500],
+    ])('%j sets the wait', async (headers, least, most) => {
+      const { outcome, waits } = await attempts([refusal(429, '', headers), answer])
+      expect(outcome.items).toHaveLength(1)
+      expect(waits[0]).toSatisfy((wait) => wait >= least && wait <= most)
+    })
+
+    test.each([
+      ['a 400', refusal(400), 0],
+      ['a 400 with x-should-retry', refusal(400, '', { 'x-should-retry': 'true' }), 1],
+      ['a 500 with x-should-retry: false', refusal(500, '', { 'x-should-retry': 'false' }), 0],
+      ['an empty quota', refusal(429, { error: { code: 'insufficient_quota' } }, { 'x-should-retry': 'true' }), 0],
+      ['a failed connection', () => Promise.reject(new TypeError('fetch failed')), 1],
+      ['silence', () => new Promise(() => {}), 1],
+      ['an overload before any output', [answer[0], overloaded], 1],
+      ['a stream that stops before any output', [answer[0]], 1],
+      ['an overload after output', [...answer.slice(0, -1), overloaded], 0],
+    ])('%s', async (_what, reply, retries) => {
+      const { outcome, waits } = await attempts([reply, answer])
+      expect(waits).toHaveLength(retries)
+      expect(outcome).toMatchObject(retries ? { events: [{ delta: 'ok' }] } : { name: 'RunnerError' })
+    })
+
+    test('an abort ends the wait', async () => {
+      const abort = new AbortController()
+      setTimeout(() => abort.abort('stop'), 10)
+      const start = Date.now()
+      expect(await attempts([refusal(429, '', { 'retry-after': '30' })], {}, { signal: abort.signal })).toEqual({
+        outcome: 'stop',
+        waits: [],
+      })
+      expect(Date.now() - start).toBe(10)
+    })
+  })
+})

@@ -1,0 +1,65 @@
+import { ConfigError, content, RunnerError } from 'pawl'
+import { fallback, postSse, resultText } from 'pawl/runner-kit'
+import { describe, expect, test, vi } from 'vitest'
+import { ask, assistant, failed, failureOf, png, replying, result } from './support.ts'
+
+describe('fallback', () => {
+  const failing = (error) => () => Promise.reject(error)
+
+  test('asks each runner in turn, and fails as the last one did', async () => {
+    const last = new RunnerError('Last')
+    const answering = async ({ emit }) => (emit({ type: 'text.delta', delta: 'Hi' }), { items: [assistant('Hi')] })
+    expect(await ask(fallback(failing(last), failing(new Error('Any')), answering, failing(last)))).toMatchObject({
+      items: [assistant('Hi')],
+      events: [{ delta: 'Hi' }],
+    })
+    expect(await failureOf(ask(fallback(failing(new RunnerError('First')), failing(last))))).toBe(last)
+  })
+
+  test('does not move on after output, an abort or a ConfigError', async () => {
+    const next = vi.fn()
+    const half = async ({ emit }) => (emit({ type: 'text.delta', delta: 'Hi' }), Promise.reject(new RunnerError('Cut')))
+    await failureOf(ask(fallback(half, next)))
+    await failureOf(ask(fallback(failing('stop'), next), { signal: AbortSignal.abort() }))
+    await failureOf(ask(fallback(failing(new ConfigError('Wrong')), next)))
+    expect(next).not.toHaveBeenCalled()
+  })
+
+  test('needs runners', () => {
+    expect(() => fallback()).toThrow(/at least one/)
+    expect(() => fallback([vi.fn()])).toThrow(ConfigError)
+  })
+})
+
+describe('postSse', () => {
+  function words() {
+    const seen = []
+    return { event: ({ word }) => void seen.push(word), end: (sawDone) => (sawDone ? seen : undefined) }
+  }
+  const post = (more) =>
+    postSse(
+      { url: 'https://a.test/say', headers: {}, body: '{}', ...more },
+      { signal: new AbortController().signal, emit() {} },
+      words,
+    )
+
+  test('each attempt has a reader of its own', async () => {
+    const cut = new Response('data: {"word":"lost"}\n\n', { headers: { 'retry-after': '0' } })
+    expect(await post({ fetch: replying(cut, [{ word: 'kept' }, '[DONE]']).fetch })).toEqual(['kept'])
+  })
+
+  test('plain JSON is an error for a reader that takes none', async () => {
+    expect(await failureOf(post({ fetch: replying('{"word":"a"}').fetch }))).toMatchObject({ kind: 'protocol' })
+  })
+})
+
+test('resultText gives what a model should read', () => {
+  const results = [
+    result('a', 'Text'),
+    result('a', { n: 1 }),
+    result('a', null),
+    result('a', content([{ type: 'text', text: 'Chart' }, png])),
+    failed('a', 'No'),
+  ]
+  expect(results.map(resultText)).toEqual(['Text', '{"n":1}', 'null', 'Chart', 'Error: No'])
+})
