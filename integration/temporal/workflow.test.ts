@@ -1,0 +1,210 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { fileURLToPath } from 'node:url'
+import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker'
+import { approve, createAgent, deny, memoryThread, readThread, resume, run, RunnerError, tool } from 'pawl'
+import { temporalThreads, turnActivities } from 'pawl/temporal'
+import { mockRunner } from 'pawl/testing'
+import * as v from 'valibot'
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
+import { startTemporal } from './server.ts'
+
+let temporal, connection, workflowBundle
+
+beforeAll(async () => {
+  const logger = new DefaultLogger('ERROR')
+  Runtime.install({ logger })
+  temporal = await startTemporal('limit.historyCount.suggestContinueAsNew=80')
+  connection = await NativeConnection.connect({ address: temporal.address })
+  const workflowsPath = fileURLToPath(new URL('../../packages/temporal/dist/workflow.js', import.meta.url))
+  workflowBundle = await bundleWorkflowCode({ workflowsPath, logger })
+})
+
+afterAll(async () => {
+  await connection?.close()
+  await temporal?.stop()
+})
+
+const eventually = (check) => vi.waitFor(check, { timeout: 90_000, interval: 50 })
+const said = (text) => ({ items: [{ type: 'message', role: 'assistant', content: text }] })
+const echo = async ({ items }) => said(`Re: ${items.at(-1).content}`)
+const inputsOf = async (thread) => (await readThread(thread)).turns.map(({ input }) => input[0].content)
+
+/** One thread, `t`, on a task queue of its own. */
+function setUp({ onTestFinished }, agent, options = {}, times = {}) {
+  const taskQueue = crypto.randomUUID()
+  const thread = memoryThread()
+  const handle = temporal.client.workflow.getHandle(`pawl/${taskQueue}/t`)
+  async function startWorker() {
+    const activities = turnActivities(agent, { thread: () => thread, ...options })
+    const worker = await Worker.create({ connection, taskQueue, workflowBundle, activities })
+    const running = worker.run()
+    const stop = () => (worker.getState() === 'RUNNING' && worker.shutdown(), running)
+    onTestFinished(stop)
+    return stop
+  }
+  return { thread, handle, startWorker, threads: temporalThreads(temporal.client, { taskQueue, ...times }) }
+}
+
+function gated(runner, options = {}) {
+  const execute = vi.fn((_input, ctx) => ctx.context)
+  const pay = tool({ name: 'pay', parameters: v.object({}), approval: true, execute, ...options })
+  return { execute, agent: createAgent({ runner, tools: [pay] }) }
+}
+
+describe.concurrent('a thread on Temporal', () => {
+  test('lists what is pending, survives bad decisions, and runs an approved call once', async (ctx) => {
+    const { agent, execute } = gated(mockRunner().enqueueToolCall('pay').enqueueResponse({ content: 'Paid.' }))
+    const { threads, handle, startWorker } = setUp(ctx, agent, { context: async (id) => `context of ${id}` })
+    await startWorker()
+    expect(await threads.pending('t')).toEqual([])
+    const { pending, status } = await threads.run('t', 'Pay')
+    expect([status, pending.length]).toEqual(['paused', 1])
+
+    await expect(threads.run('t', approve('invented'))).rejects.toMatchObject({ code: 'decision' })
+    await expect(threads.run('t', { type: 'nonsense' })).rejects.toMatchObject({ code: 'config' })
+    await handle.signal('send')
+    await handle.signal('send', 7)
+    expect(await threads.pending('t')).toEqual(pending)
+
+    const reports = await Promise.all([1, 2].map(() => threads.run('t', approve(pending[0].id))))
+    expect(reports).toMatchObject([{ status: 'done', output: 'Paid.' }, { output: 'Paid.' }])
+    await expect(threads.run('t', deny(pending[0].id))).rejects.toThrow('already decided otherwise')
+    expect(execute.mock.results).toMatchObject([{ value: 'context of t' }])
+    expect(await threads.pending('t')).toEqual([])
+  })
+
+  test('a repeated turnId adds no turn, and does not hide what a later turn waits for', async (ctx) => {
+    const { agent } = gated(mockRunner().enqueueResponse({ content: 'Hello.' }).enqueueToolCall('pay'))
+    const { threads, thread, startWorker } = setUp(ctx, agent, { whilePaused: 'refuse' })
+    await startWorker()
+    await threads.send('t', 'Hi', { turnId: 'one' })
+    await threads.send('t', 'Pay')
+    expect(await threads.run('t', 'Hi', { turnId: 'one' })).toMatchObject({ text: 'Hello.', pending: [] })
+    expect(await threads.pending('t')).toHaveLength(1)
+    await expect(threads.run('t', 'Other', { turnId: 'one' })).rejects.toMatchObject({ code: 'turn_conflict' })
+    await expect(threads.run('t', 'Other')).rejects.toMatchObject({ code: 'thread_paused' })
+    expect(await inputsOf(thread)).toEqual(['Hi', 'Pay'])
+  })
+
+  test('messages sent while no worker is up run once each and in order, across continue-as-new', async (ctx) => {
+    const { threads, thread, handle, startWorker } = setUp(ctx, createAgent({ runner: echo }))
+    const messages = Array.from({ length: 25 }, (_, index) => `m${index}`)
+    for (const message of messages) await threads.send('t', message)
+    const first = await handle.describe()
+    await startWorker()
+    expect((await threads.run('t', 'last')).text).toBe('Re: last')
+    expect(await inputsOf(thread)).toEqual([...messages, 'last'])
+    expect((await handle.describe()).runId).not.toBe(first.runId)
+  })
+
+  test('what is pending outlasts continue-as-new', async (ctx) => {
+    const { threads, handle, startWorker } = setUp(ctx, gated(mockRunner().enqueueToolCall('pay')).agent)
+    await startWorker()
+    const { pending } = await threads.run('t', 'Pay')
+    const first = await handle.describe()
+    for (let sent = 0; (await handle.describe()).runId === first.runId; sent++) {
+      expect(sent).toBeLessThan(30)
+      await threads.run('t', resume())
+    }
+    expect(await threads.pending('t')).toEqual(pending)
+  })
+
+  test('a turn goes on after each deadline pause, before the next message, and repeats no call', async (ctx) => {
+    const keys = []
+    const execute = (_input, { idempotencyKey }) => sleep(1200, keys.push(idempotencyKey))
+    const slow = tool({ name: 'slow', parameters: v.object({}), timeoutMs: 5900, sequential: true, execute })
+    const runner = mockRunner().enqueueToolCalls(Array(3).fill({ name: 'slow' }))
+    runner.enqueueResponse({ content: 'One.' }).enqueueResponse({ content: 'Two.' })
+    const reasons = []
+    const onEvent = (event) => event.type === 'turn.end' && reasons.push(event.result.reason)
+    const agent = createAgent({ runner, tools: [slow] })
+    const { threads, thread, startWorker } = setUp(ctx, agent, { onEvent }, { timeLimitMs: 8000 })
+    await startWorker()
+    await threads.send('t', 'Work')
+    expect((await threads.run('t', 'Next')).text).toBe('Two.')
+    expect(reasons.slice(0, 2)).toEqual(['deadline', 'deadline'])
+    expect((await readThread(thread)).turns.map(({ status }) => status)).toEqual(['done', 'done'])
+    expect([keys.length, new Set(keys).size]).toEqual([3, 3])
+  })
+
+  test('heartbeats keep a turn that outlasts the heartbeat timeout in its first attempt', async (ctx) => {
+    const agent = createAgent({ runner: () => sleep(9000, said('Late.')) })
+    const context = vi.fn()
+    const { threads, startWorker } = setUp(ctx, agent, { context }, { heartbeatTimeoutMs: 6000 })
+    await startWorker()
+    expect((await threads.run('t', 'Hi')).text).toBe('Late.')
+    expect(context).toHaveBeenCalledOnce()
+  })
+
+  test('a busy thread is waited for, without using up attempts or waiting out the lease', async (ctx) => {
+    const context = vi.fn()
+    const { threads, thread, startWorker } = setUp(ctx, createAgent({ runner: echo }), { context, maxAttempts: 1 })
+    const runner = () => eventually(() => (expect(context).toHaveBeenCalledTimes(2), said('Outside.')))
+    const outside = run(createAgent({ runner }), 'First', { thread, leaseMs: 3_600_000 })
+    await startWorker()
+    expect((await threads.run('t', 'Second')).text).toBe('Re: Second')
+    expect((await outside).status).toBe('done')
+  })
+
+  test('a passing model failure is tried again up to maxAttempts, and a lasting one is not', async (ctx) => {
+    const overloaded = () => new RunnerError('Overloaded', { retryable: true, retryAfterMs: 20 })
+    const runner = mockRunner().enqueueError(overloaded()).enqueueResponse({ content: 'One.' })
+    runner.enqueueError(overloaded()).enqueueError(overloaded())
+    runner.enqueueError(new RunnerError('Bad key')).enqueueResponse({ content: 'Two.' })
+    const { threads, thread, startWorker } = setUp(ctx, createAgent({ runner }), { maxAttempts: 2 })
+    await startWorker()
+    expect((await threads.run('t', 'A')).text).toBe('One.')
+    await expect(threads.run('t', 'B')).rejects.toMatchObject({ code: 'runner', message: 'Overloaded' })
+    await expect(threads.run('t', resume())).rejects.toMatchObject({ code: 'runner', message: 'Bad key' })
+    expect((await threads.run('t', resume())).text).toBe('Two.')
+    expect(await inputsOf(thread)).toEqual(['A', 'B'])
+  })
+
+  test('a request is no longer pending when its turn fails after the decision', async (ctx) => {
+    const { agent } = gated(mockRunner().enqueueToolCall('pay').enqueueError(new RunnerError('Bad key')))
+    const { threads, startWorker } = setUp(ctx, agent)
+    await startWorker()
+    const { pending } = await threads.run('t', 'Pay')
+    await expect(threads.run('t', approve(pending[0].id))).rejects.toThrow('Bad key')
+    expect(await threads.pending('t')).toEqual([])
+  })
+
+  test('a message outlasts a store that is down past maxAttempts, but a damaged thread fails at once', async (ctx) => {
+    const { threads, thread, startWorker } = setUp(ctx, createAgent({ runner: echo }), { maxAttempts: 1 })
+    const read = vi.spyOn(thread, 'read').mockRejectedValueOnce(new Error('down'))
+    await startWorker()
+    expect((await threads.run('t', 'Hi')).text).toBe('Re: Hi')
+    read.mockResolvedValue([{ v: 1, type: 'junk' }])
+    await expect(threads.run('t', 'Again')).rejects.toMatchObject({ code: 'storage' })
+  })
+
+  test('a turn is woken when its approval expires', async (ctx) => {
+    const runner = mockRunner().enqueueToolCall('pay').enqueueResponse({ content: 'Too late.' })
+    const { threads, thread, startWorker } = setUp(ctx, gated(runner, { approvalTtlMs: 3000 }).agent)
+    await startWorker()
+    await threads.send('t', 'Pay')
+    await eventually(async () => expect((await readThread(thread)).status).toBe('done'))
+    expect(runner.requests[1].items.at(-1).code).toBe('expired')
+  })
+
+  test('a worker that shuts down frees the thread for the next, and cancelling the workflow aborts the turn', async (ctx) => {
+    const runner = vi.fn(() => new Promise(() => {}))
+    const { threads, thread, handle, startWorker } = setUp(
+      ctx,
+      createAgent({ runner }),
+      { leaseMs: 3_600_000 },
+      { heartbeatTimeoutMs: 6000 },
+    )
+    const stop = await startWorker()
+    await threads.send('t', 'Hi')
+    await eventually(() => expect(runner).toHaveBeenCalledTimes(1))
+    await stop()
+    await startWorker()
+    await eventually(() => expect(runner).toHaveBeenCalledTimes(2))
+    await handle.cancel()
+    await eventually(async () => expect((await readThread(thread)).status).toBe('interrupted'))
+    await eventually(async () => expect((await handle.describe()).status.name).toBe('CANCELLED'))
+    runner.mockImplementation(echo)
+    expect((await threads.run('t', resume())).text).toBe('Re: Hi')
+  })
+})

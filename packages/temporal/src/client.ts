@@ -1,0 +1,95 @@
+import type { Client } from '@temporalio/client'
+import { checkOptions, PawlError, type AgentInput, type PendingRequest } from 'pawl'
+import * as v from 'valibot'
+import { names, type Delivery, type Outcome, type TurnReport, type WorkflowInput } from './protocol.ts'
+import { durationMs, identifier } from './schemas.ts'
+
+/** The options of `temporalThreads`. A workflow that is already open keeps the times that it began with. */
+export interface TemporalThreadsOptions {
+  /** The task queue of the agent's workers. */
+  taskQueue: string
+  /** How long one activity works before the turn pauses and goes on in the next. Defaults to an hour. */
+  timeLimitMs?: number
+  /** How long a worker may be silent before its turn goes to another. Defaults to 30,000. */
+  heartbeatTimeoutMs?: number
+}
+
+type Input = AgentInput | readonly AgentInput[]
+
+/** The threads of one agent. A thread takes its inputs one at a time, in the order in which Temporal got them. */
+export interface TemporalThreads<Output = unknown> {
+  /** Resolves once Temporal has stored the input, even if no worker is up. `turnId` makes a repeat harmless. */
+  send(threadId: string, input: Input, options?: { turnId?: string }): Promise<void>
+  /** Sends, then waits until the turn ends or needs a decision. If it fails, rejects with its error's `code`. */
+  run(threadId: string, input: Input, options?: { turnId?: string }): Promise<TurnReport<Output>>
+  /** What the thread was waiting for when its workflow last ran it. */
+  pending(threadId: string): Promise<PendingRequest[]>
+}
+
+/** The part of a Temporal `Client` that is used. Leaving out the rest lets one from another copy of the SDK fit. */
+type TemporalClient = { workflow: Pick<Client['workflow'], 'signalWithStart' | 'getHandle'> }
+
+const clientSchema = v.object({ client: v.object({ workflow: v.object({ signalWithStart: v.function() }) }) })
+
+const optionsSchema = v.strictObject({
+  taskQueue: identifier,
+  timeLimitMs: v.optional(durationMs, 3_600_000),
+  heartbeatTimeoutMs: v.optional(durationMs, 30_000),
+})
+
+const deliverySchema = v.object({ threadId: identifier, options: v.strictObject({ turnId: v.optional(identifier) }) })
+
+/** Sends messages and decisions to threads through Temporal, starting each thread's workflow when it is needed. */
+export function temporalThreads<Output = unknown>(
+  client: TemporalClient,
+  options: TemporalThreadsOptions,
+): TemporalThreads<Output> {
+  checkOptions('temporalThreads()', clientSchema, { client })
+  const { taskQueue, ...times } = checkOptions('temporalThreads()', optionsSchema, options)
+  // Agents on different queues may use the same thread ids.
+  const workflowIdOf = (threadId: string): string => `pawl/${encodeURIComponent(taskQueue)}/${threadId}`
+
+  function toDelivery(owner: string, threadId: string, input: Input, given: unknown = {}): Delivery {
+    const checked = checkOptions(owner, deliverySchema, { threadId, options: given })
+    return { ...checked.options, id: crypto.randomUUID(), input }
+  }
+
+  function deliver(threadId: string, delivery: Delivery): Promise<unknown> {
+    return client.workflow.signalWithStart(names.workflow, {
+      taskQueue,
+      workflowId: workflowIdOf(threadId),
+      args: [{ threadId, ...times } satisfies WorkflowInput],
+      signal: names.send,
+      signalArgs: [delivery],
+    })
+  }
+
+  return {
+    async send(threadId, input, given) {
+      await deliver(threadId, toDelivery('send()', threadId, input, given))
+    },
+
+    async run(threadId, input, given) {
+      const delivery = toDelivery('run()', threadId, input, given)
+      const handle = client.workflow.getHandle(workflowIdOf(threadId))
+      let outcome: Outcome | undefined
+      // An execution that continues as new gives no outcome. Sending again is harmless, and finds the next one.
+      while (!outcome) {
+        await deliver(threadId, delivery)
+        outcome = await handle.executeUpdate<Outcome | undefined, [string]>(names.wait, { args: [delivery.id] })
+      }
+      if ('report' in outcome) return outcome.report as TurnReport<Output>
+      throw Object.assign(new PawlError(outcome.error.message), { code: outcome.error.code })
+    },
+
+    async pending(threadId) {
+      checkOptions('pending()', deliverySchema, { threadId, options: {} })
+      try {
+        return await client.workflow.getHandle(workflowIdOf(threadId)).query<PendingRequest[]>(names.pending)
+      } catch (error) {
+        if (Object(error).name === 'WorkflowNotFoundError') return []
+        throw error
+      }
+    },
+  }
+}

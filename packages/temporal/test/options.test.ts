@@ -1,0 +1,34 @@
+import { createAgent, memoryThread } from 'pawl'
+import { temporalThreads, turnActivities } from 'pawl/temporal'
+import { mockRunner } from 'pawl/testing'
+import { expect, test, vi } from 'vitest'
+
+const agent = createAgent({ runner: mockRunner() })
+const thread = () => memoryThread()
+const client = { workflow: { signalWithStart: vi.fn() } }
+
+test.each([
+  ['"thread"', () => turnActivities(agent, { thread: memoryThread() })],
+  ['"deadline" is not an option', () => turnActivities(agent, { thread, deadline: 1 })],
+  ['"maxAttempts"', () => turnActivities(agent, { thread, maxAttempts: 0 })],
+  ['"agent', () => turnActivities({ thread })],
+  ['"client', () => temporalThreads({}, { taskQueue: 'q' })],
+  ['"taskQueue" is missing', () => temporalThreads(client, {})],
+  ['"timeLimitMs"', () => temporalThreads(client, { taskQueue: 'q', timeLimitMs: '1m' })],
+])('a bad setting is refused when it is given: %s', (message, create) => {
+  expect(create).toThrow(message)
+})
+
+test('a thread id that Temporal could confuse with another, or an unknown option, is never sent', async () => {
+  const threads = temporalThreads(client, { taskQueue: 'q' })
+  await expect(threads.send('\ud800', 'Hi')).rejects.toThrow('"threadId" must be well-formed')
+  await expect(threads.run('t', 'Hi', { context: {} })).rejects.toThrow('is not an option')
+  expect(client.workflow.signalWithStart).not.toHaveBeenCalled()
+})
+
+test('no two pairs of a task queue and a thread share a workflow', async () => {
+  const signalWithStart = vi.fn()
+  await temporalThreads({ workflow: { signalWithStart } }, { taskQueue: 'a/b' }).send('c', 'Hi')
+  await temporalThreads({ workflow: { signalWithStart } }, { taskQueue: 'a' }).send('b/c', 'Hi')
+  expect(signalWithStart.mock.calls.map(([, { workflowId }]) => workflowId)).toEqual(['pawl/a%2Fb/c', 'pawl/a/b/c'])
+})
