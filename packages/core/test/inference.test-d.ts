@@ -49,6 +49,17 @@ test('an output schema types the result and binds execute', async () => {
   const output = v.object({ size: v.pipe(v.string(), v.transform(Number)), kind: v.picklist(['a', 'b']) })
   const typed = tool({ name: 'a', output, execute: async (_input) => ({ size: '1', kind: 'a' }) })
   expectTypeOf(await typed.run({})).toEqualTypeOf<{ size: number; kind: 'a' | 'b' }>()
+  const withContext = tool({
+    name: 'a',
+    parameters: v.object({ n: v.number() }),
+    output: v.number(),
+    execute(input, ctx: ToolContext<{ factor: number }>) {
+      expectTypeOf(input).toEqualTypeOf<{ n: number }>()
+      return input.n * ctx.context.factor
+    },
+  })
+  // @ts-expect-error: no context
+  await withContext.run({ n: 1 })
   // @ts-expect-error: size must be a string
   tool({ name: 'a', output, execute: () => ({ size: 1, kind: 'a' }) })
 })

@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { ConfigError } from '../model/errors.ts'
 import type { Jsonified, JsonSchema } from '../model/json.ts'
 import { defineTool } from './define.ts'
-import type { Tool, ToolBody } from './types.ts'
+import type { Tool, ToolBody, ToolContext } from './types.ts'
 
 type Accepted<Schema, Otherwise> = Schema extends StandardSchemaV1 ? StandardSchemaV1.InferInput<Schema> : Otherwise
 
@@ -11,20 +11,28 @@ export type Validated<Schema, Otherwise> = Schema extends StandardSchemaV1
   ? StandardSchemaV1.InferOutput<Schema>
   : Otherwise
 
+// Conditional as a whole, so that TypeScript resolves it before it reads `execute`. With only the return type
+// conditional, a returned 'a' would be widened to string before it met an enum in the schema.
+type Execute<Input, Output, Returned, Context> = [Output] extends [StandardSchemaV1]
+  ? (input: Input, ctx: ToolContext<Context>) => Accepted<Output, never> | PromiseLike<Accepted<Output, never>>
+  : (input: Input, ctx: ToolContext<Context>) => Returned | PromiseLike<Returned>
+
 /** Defines a tool with a Standard Schema (Valibot, Zod, ArkType), from which its types are inferred. */
 export function tool<
   Parameters extends StandardSchemaV1 = StandardSchemaV1<Record<string, never>>,
   Output extends StandardSchemaV1 | undefined = undefined,
-  Returned extends Accepted<Output, unknown> = Accepted<Output, unknown>,
+  Returned = unknown,
   Context = unknown,
 >(
-  definition: ToolBody<StandardSchemaV1.InferOutput<Parameters>, Returned, Context> & {
+  definition: Omit<ToolBody<StandardSchemaV1.InferOutput<Parameters>, unknown, Context>, 'execute'> & {
     /** Validates the model's arguments. Leave it out for a tool that takes none. */
     parameters?: Parameters
     /** Validates what `execute` returns, or what `answer()` supplies. */
     output?: Output
     /** What the model is shown, in place of the JSON Schema made from `parameters`. */
     jsonSchema?: JsonSchema
+    /** Does the work. A throw becomes a failed result. Without it, the turn pauses until `answer()` gives the output. */
+    execute?: Execute<StandardSchemaV1.InferOutput<Parameters>, Output, Returned, Context>
   },
 ): Tool<
   StandardSchemaV1.InferInput<Parameters>,
