@@ -1,0 +1,49 @@
+import { readdirSync, readFileSync } from 'node:fs'
+import { posix } from 'node:path'
+import ts from 'typescript'
+import { expect, test } from 'vitest'
+import { entryPoints } from '../entry-points.ts'
+import manifest from '../package.json' with { type: 'json' }
+
+const layers = ['model', 'schema', 'tools', 'agent', 'log', 'turn', 'api', 'index.ts']
+
+const imports = readdirSync('packages').flatMap((name) =>
+  readdirSync(`packages/${name}/src`, { recursive: true })
+    .filter((file) => file.endsWith('.ts'))
+    .flatMap((file) => {
+      const from = posix.join('packages', name, 'src', file)
+      return ts.preProcessFile(readFileSync(from, 'utf8')).importedFiles.map(({ fileName }) => {
+        const isRelative = fileName.startsWith('.')
+        return { name, from, isRelative, to: isRelative ? posix.join(posix.dirname(from), fileName) : fileName }
+      })
+    }),
+)
+
+const layerOf = (path) => layers.indexOf(path.split('/')[3])
+const libraryOf = (specifier) => /^(@[^/]+\/)?[^/]+/.exec(specifier)[0]
+
+test("core's folders import only those before them", () => {
+  const within = imports.filter(({ name, isRelative }) => name === 'core' && isRelative)
+  expect(within.length).toBeGreaterThan(100)
+  expect(within.filter(({ from, to }) => layerOf(to) < 0 || layerOf(to) > layerOf(from))).toEqual([])
+})
+
+test('a package reaches another only through the public API', () => {
+  const isPublic = (to) => entryPoints.some(({ specifier }) => specifier === to)
+  const strays = imports.filter(({ name, to, isRelative }) =>
+    isRelative
+      ? !to.startsWith(`packages/${name}/src/`)
+      : libraryOf(to) === 'pawl' && (name === 'core' || !isPublic(to)),
+  )
+  expect(strays).toEqual([])
+})
+
+test('packages import declared libraries and nothing from Node, and core has no HTTP client', () => {
+  const librariesOf = (some) => new Set(some.filter(({ isRelative }) => !isRelative).map(({ to }) => libraryOf(to)))
+  const declared = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })
+  expect([...librariesOf(imports)].filter((library) => library !== 'pawl' && !declared.includes(library))).toEqual([])
+  expect(Object.keys(manifest.dependencies).filter((library) => !librariesOf(imports).has(library))).toEqual([])
+  expect(librariesOf(imports.filter(({ name }) => name === 'core'))).toEqual(
+    new Set(['@standard-schema/spec', '@valibot/to-json-schema', 'valibot']),
+  )
+})
