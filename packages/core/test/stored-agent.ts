@@ -1,0 +1,33 @@
+import { asTool, createAgent, tool } from 'pawl'
+import * as v from 'valibot'
+import { call, say, scripted, spyTool } from './support.ts'
+
+/** The agent that wrote the threads in `fixtures/`. */
+export function storedAgent() {
+  const lookUp = spyTool('look_up', { readOnly: true, cache: true }, (_, ctx) => {
+    ctx.setState({ order: 'A-17' })
+    return { total: 40, note: 'nul \0, lone \ud800, emoji 🧾' }
+  })
+  const refund = spyTool('refund', { approval: true, approvalTtlMs: 1e14 }, () => 'paid')
+  const rate = tool({ name: 'rate', output: v.number() })
+  const thought = {
+    type: 'reasoning',
+    text: 'Look first.',
+    provider: { source: 'sample', data: { signature: 'c2ln' } },
+  }
+  const billing = createAgent({ runner: scripted(call('refund', { dollars: 40 })), tools: [refund] })
+  const script = scripted(
+    [thought, call('look_up', { id: 17 })],
+    call('billing', { input: 'Refund A-17' }),
+    call('rate'),
+  )
+  const agent = createAgent({
+    // Its first answer is not JSON, and is sent back.
+    runner: (request) =>
+      /schema/.test(request.items.at(-1).content) ? { items: [say('{"ok":true}')] } : script(request),
+    tools: [lookUp, asTool(billing, { name: 'billing' }), rate],
+    output: v.object({ ok: v.boolean() }),
+    dynamicParams: ({ iterations, setState }) => setState({ iterations }),
+  })
+  return { agent, lookUp, refund, script }
+}
