@@ -1,0 +1,72 @@
+import { checkOptions, type Agent, type Thread } from 'pawl'
+import { readJson } from './body.ts'
+import { checkSent, describeFailure, Refusal, type Failure } from './failures.ts'
+import { intentOf } from './intent.ts'
+import { argumentsSchema, type HandlerOptions } from './options.ts'
+import { idSchema, type Protocol } from './protocol.ts'
+import { readRecord } from './record.ts'
+import { respond } from './respond.ts'
+
+/** A function from a web `Request` to its `Response`. */
+export type Handler = (request: Request) => Promise<Response>
+
+const uncached = { 'cache-control': 'no-store' }
+
+/** All of a handler but its encoding. */
+export function createHandler(protocol: Protocol, agent: Agent, options: HandlerOptions<any>): Handler {
+  checkOptions(protocol.owner, argumentsSchema, { agent, options })
+  const { timeLimitMs, exposeErrors, leaseMs, whilePaused } = options
+
+  async function open(request: Request, threadId: string): Promise<Thread> {
+    const thread = await options.thread(request, threadId)
+    if (thread instanceof Response) throw thread
+    if (!thread) throw new Refusal(403, 'forbidden', 'You may not use this thread.')
+    return thread
+  }
+
+  async function get(request: Request): Promise<Response> {
+    const threadId = new URL(request.url).searchParams.get('threadId') ?? undefined
+    const thread = await open(request, checkSent('The query parameter "threadId"', idSchema, threadId))
+    const { record } = await readRecord(thread, exposeErrors)
+    const { status, reason } = record
+    return Response.json({ status, reason, ...protocol.history(record) }, { headers: uncached })
+  }
+
+  async function post(request: Request): Promise<Response> {
+    const limitMs = typeof timeLimitMs === 'function' ? timeLimitMs(request) : timeLimitMs
+    const deadline = limitMs === undefined ? undefined : Date.now() + limitMs
+    const body = await readJson(request, options.maxBodyBytes)
+    const submission = protocol.read(body)
+    const { record, pinned } = await readRecord(await open(request, submission.threadId), exposeErrors)
+    const { input, turnId } = await intentOf(submission, record, (pending) => options.canDecide?.(request, pending))
+    const context = await options.context?.(request, body)
+    const runOptions = { thread: pinned, turnId, deadline, context, leaseMs, whilePaused }
+    return respond({ protocol, options, request, submission, record, agent, input, runOptions, report })
+  }
+
+  function report(error: unknown, request: Request): Failure {
+    const failure = describeFailure(error, exposeErrors)
+    if (failure.status !== 500) return failure
+    try {
+      if (options.onError) options.onError(error, request)
+      else console.error(error)
+    } catch (thrown) {
+      console.error(error, thrown)
+    }
+    return failure
+  }
+
+  return async (request) => {
+    try {
+      if (request.method === 'POST') return await post(request)
+      if (request.method === 'GET') return await get(request)
+      throw new Refusal(405, 'method_not_allowed', 'Use POST to run a turn, or GET for history.', {
+        allow: 'GET, POST',
+      })
+    } catch (error) {
+      if (error instanceof Response) return error
+      const { status, code, message, headers } = report(error, request)
+      return Response.json({ error: { code, message } }, { status, headers: { ...uncached, ...headers } })
+    }
+  }
+}

@@ -1,0 +1,3 @@
+export { aguiHandler } from './agui/index.ts'
+export type { HandlerOptions } from './options.ts'
+export { uiMessageHandler } from './ui-message/index.ts'

@@ -1,0 +1,62 @@
+import { asTool, createAgent, memoryThread, tool, type Thread, type ToolLike } from 'pawl'
+import { mockRunner } from 'pawl/testing'
+import * as v from 'valibot'
+
+/** An agent with every kind of tool, its two scripted models, and a store. */
+export function shop(extraTools: ToolLike[] = [], agentOptions = {}) {
+  const paid: number[] = []
+  const model = mockRunner()
+  const billingModel = mockRunner()
+  const refund = tool({
+    name: 'refund',
+    description: 'Refund an order.',
+    parameters: v.object({ dollars: v.number(), currency: v.optional(v.string(), 'USD') }),
+    approval: true,
+    execute: ({ dollars }) => (paid.push(dollars), { paid: dollars }),
+  })
+  const lookUp = tool({
+    name: 'look_up',
+    description: 'Find an order.',
+    parameters: v.object({}),
+    execute: (_input, ctx) => (ctx.progress({ rows: 1n }), 'shipped'),
+  })
+  const broken = tool({
+    name: 'broken',
+    description: 'Fails.',
+    parameters: v.object({}),
+    execute: () => Promise.reject(new Error('SECRET connection string')),
+  })
+  const locate = tool({
+    name: 'locate',
+    description: 'Ask the browser where it is.',
+    parameters: v.object({}),
+    output: v.object({ city: v.string() }),
+  })
+  const billing = asTool(createAgent({ runner: billingModel, tools: [refund, lookUp] }), {
+    name: 'billing',
+    description: 'Ask billing.',
+  })
+  const tools = [refund, lookUp, broken, locate, billing, ...extraTools]
+  const agent = createAgent({ runner: model, tools, ...agentOptions })
+
+  const threads = new Map<string, Thread>()
+  function thread(_request: unknown, id: string) {
+    if (!threads.has(id)) threads.set(id, memoryThread())
+    return threads.get(id)!
+  }
+  return { agent, model, billingModel, paid, thread, stored: () => thread(undefined, 't') }
+}
+
+/** A plugin whose chosen model call writes half a sentence and half a call, and then hangs until it is stopped. */
+export function hangOnCall(number: number) {
+  let calls = 0
+  return {
+    name: 'hang',
+    wrapRunner(context: any, next: any) {
+      if (++calls !== number) return next(context)
+      context.emit({ type: 'text.delta', delta: 'HALF A SENT' })
+      context.emit({ type: 'tool.delta', toolCallId: 'dropped', toolName: 'look_up', delta: '{' })
+      return new Promise<never>(() => {})
+    },
+  }
+}
