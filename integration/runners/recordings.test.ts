@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { RunnerError } from 'pawl'
+import { createAgent, run, RunnerError, stepCountIs } from 'pawl'
 import { anthropic } from 'pawl/anthropic'
 import { chat } from 'pawl/chat'
 import { responses } from 'pawl/responses'
@@ -66,6 +66,14 @@ describe.each(recordings)('$name', (recording) => {
   })
 
   if (recording.responses[0].expected.error) return
+
+  test('gives the same items through run', async () => {
+    for (const { expected, text } of recording.responses) {
+      const runner = runners[recording.api]({ model: 'm', fetch: replying(text).fetch })
+      const { items } = await run(createAgent({ runner, stopConditions: [stepCountIs(1)] }), 'Hi')
+      expect(summary({ items })).toEqual({ ...expectedSummary(expected), finishReason: undefined })
+    }
+  })
 
   test('is replayed validly, with its provider data for that provider alone', async () => {
     const items = [user('Hi')]

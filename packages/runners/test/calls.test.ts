@@ -59,7 +59,7 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
     const runner = create({
       model: 'm',
       idleTimeoutMs: 10_000,
-      ...{ fetch: replying(bodyOf(held()), stream({ text: 'ok' })).fetch },
+      fetch: replying(bodyOf(held()), stream({ text: 'ok' })).fetch,
     })
     expect(await run(createAgent({ runner, tools: [look] }), 'Hi')).toMatchObject({
       text: 'ok',
@@ -97,6 +97,13 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
     const request = await send({ items: [user('Hi'), ...items, result('a')] })
     expect(request.text.includes('BAD')).toBe(false)
     expect(request.text).toMatch(/"arguments":"\{\}"|"input":\{\}/)
+  })
+
+  test('arguments past the limits fail their call, and the turn goes on', async () => {
+    const { fetch } = replying(calling(`{"q":${'['.repeat(50_000)}${']'.repeat(50_000)}}`), stream({ text: 'ok' }))
+    const look = tool({ name: 'look', parameters: v.object({ q: v.unknown() }), execute: () => 'ran' })
+    const turn = await run(createAgent({ runner: create({ model: 'm', fetch }), tools: [look] }), 'Hi')
+    expect(turn).toMatchObject({ text: 'ok', toolResults: [{ code: 'invalid_input' }] })
   })
 
   test('an id or name that the API would refuse is rewritten alike in call and result, every time', async () => {

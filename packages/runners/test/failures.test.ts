@@ -106,8 +106,8 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
   const { read } = harness(name)
   const apiKey = 'sk-0123456789abcdef'
 
-  test('no error holds the key, or a credential from the headers', async () => {
-    const echo = `Bad ${apiKey} and gateway-secret-1`
+  test('no error holds the key, or a credential from the headers or the query', async () => {
+    const echo = `Bad ${apiKey} and gateway-secret-1 and gateway-secret-2`
     const replies = [
       refusal(401, { error: { message: echo } }),
       refusal(502, 'x'.repeat(1990) + echo),
@@ -117,7 +117,11 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
     ]
     for (const reply of replies) {
       const error = await failureOf(
-        read(reply, { apiKey, headers: { 'cf-aig-authorization': 'Bearer gateway-secret-1' } }),
+        read(reply, {
+          apiKey,
+          baseURL: 'https://a.test/v1?key=gateway-secret-2',
+          headers: { 'cf-aig-authorization': 'Bearer gateway-secret-1' },
+        }),
       )
       expect(inspect(error, { depth: 9, showHidden: true })).not.toMatch(/sk-012|gateway-secret/)
     }

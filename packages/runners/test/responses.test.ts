@@ -175,12 +175,25 @@ describe('responses', () => {
     ['without done events', events.filter(({ type }) => !type.endsWith('done'))],
     ['without deltas', events.filter(({ type }) => !type.endsWith('delta'))],
     ['with no output in its last event', outputStream(output, { output: [] })],
+    [
+      'with one index for all, and only done events',
+      outputStream(output, { output: [] })
+        .filter(({ type }) => /done|completed/.test(type))
+        .map((event) => ({ ...event, output_index: 0 })),
+    ],
     ['with only its last event', events.slice(-1)],
     ['as plain JSON', JSON.stringify(events.at(-1).response)],
   ])('a response is read %s', async (_how, reply) => {
     const got = await read(reply)
     expect(got.items).toMatchObject([{ type: 'reasoning' }, assistant('Hi'), call('a'), call('b')])
     expect(got.events.flatMap(({ type, delta }) => (type === 'text.delta' ? delta : [])).join('')).toBe('Hi')
+  })
+
+  test('a call that is only ever added keeps the arguments it came with', async () => {
+    const added = { type: 'response.output_item.added', item: { ...calling, arguments: '{"q":1}' } }
+    expect((await read([added, { type: 'response.completed', response: {} }])).items).toMatchObject([
+      call('a', '{"q":1}'),
+    ])
   })
 
   test("a refusal is the model's answer", async () => {

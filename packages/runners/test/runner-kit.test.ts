@@ -48,6 +48,10 @@ describe('postSse', () => {
     expect(await post({ fetch: replying(cut, [{ word: 'kept' }, '[DONE]']).fetch })).toEqual(['kept'])
   })
 
+  test.each([{ url: '/say' }, { body: {} }, { retries: -1 }, { timeout: 1 }])('refuses %j', async (wrong) => {
+    await expect(post({ fetch: replying(['[DONE]']).fetch, ...wrong })).rejects.toThrow(ConfigError)
+  })
+
   test('plain JSON is an error for a reader that takes none', async () => {
     expect(await failureOf(post({ fetch: replying('{"word":"a"}').fetch }))).toMatchObject({ kind: 'protocol' })
   })

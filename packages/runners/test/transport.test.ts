@@ -1,7 +1,19 @@
 import fc from 'fast-check'
 import { RunnerError } from 'pawl'
 import { afterEach, describe, expect, test, vi } from 'vitest'
-import { apis, ask, bodyOf, failureOf, harness, replying, serve, sse } from './support.ts'
+import {
+  apis,
+  ask,
+  blockStream,
+  bodyOf,
+  chunk,
+  failureOf,
+  harness,
+  outputStream,
+  replying,
+  serve,
+  sse,
+} from './support.ts'
 
 const never = () => new Promise(() => {})
 const textOf = ({ items }) => items.map((item) => item.content).join('')
@@ -205,6 +217,18 @@ describe('limits', () => {
     expect(error.kind).toBe(kind)
     expect(error.message.length).toBeLessThan(2100)
     expect(served).toBeLessThanOrEqual(most)
+  })
+
+  test.each([
+    ['chat', [chunk({ content: 'Hi', extra_content: 'DEEP' }, 'stop')]],
+    ['responses', outputStream([{ type: 'hosted', data: 'DEEP' }])],
+    ['anthropic', blockStream([{ type: 'hosted', data: 'DEEP' }])],
+  ])('%s refuses provider data that is nested too deeply to store', async (name, events) => {
+    const nested = (depth) =>
+      harness(name).read(sse(events).replaceAll('"DEEP"', '['.repeat(depth) + ']'.repeat(depth)))
+    expect((await nested(200)).items).toHaveLength(1)
+    expect(await failureOf(nested(300))).toMatchObject({ kind: 'too_large' })
+    expect(await failureOf(nested(100_000))).toBeInstanceOf(RunnerError)
   })
 
   test('an event past the limit is refused even if it comes in one piece', async () => {

@@ -41,9 +41,9 @@ export function attempt(
     }
 
     function fail(thrown: unknown): void {
-      reject(signal.aborted ? signal.reason : toRunnerError(thrown as Payload, model, started?.response?.headers))
       release()
       connection.abort()
+      reject(signal.aborted ? signal.reason : toRunnerError(thrown as Payload, model, started?.response?.headers))
     }
 
     async function read(): Promise<void> {
@@ -62,6 +62,6 @@ export function attempt(
     }
 
     signal.addEventListener('abort', fail)
-    read().catch(fail)
+    read().catch(fail).catch(reject)
   })
 }

@@ -1,12 +1,13 @@
 import type { Item, Runner, RunnerResult } from 'pawl'
 import * as v from 'valibot'
-import { postSse } from '../runner-kit/post-sse.ts'
+import { sendWithRetries } from '../runner-kit/send.ts'
 import { digest } from '../wire/digest.ts'
 import { createEndpoint, type HttpRunnerOptions } from '../wire/endpoint.ts'
 import { ownData } from '../wire/items.ts'
 import { bodyJson, wireJson, type Payload } from '../wire/json.ts'
+import { memo } from '../wire/memo.ts'
 import { outputFormat, restoreAnswer, toolFormat } from '../wire/schemas.ts'
-import { messageTexts, pieceWriter, sendable, type Piece } from './messages.ts'
+import { messageTexts, pieceOf, sendable, type Piece } from './messages.ts'
 import { messagesReader } from './reader.ts'
 import { messagesFields, splitSystem } from './request.ts'
 import { bindsThinking, refusesThinking, stampThinking, withBoundThinking, withLastThinking } from './thinking.ts'
@@ -40,7 +41,7 @@ export function anthropic(options: AnthropicOptions): Runner {
     ...endpoint.fields,
   }
   const format = toolFormat('anthropic', ({ parameters, ...tool }) => ({ ...tool, input_schema: parameters }))
-  const toPiece = pieceWriter(source)
+  const toPiece = memo((item: Item) => pieceOf(item, source))
 
   return async (context) => {
     const model = endpoint.modelFor(context.params)
@@ -55,11 +56,11 @@ export function anthropic(options: AnthropicOptions): Runner {
 
     async function send(pieces: Piece[], withFields: Payload): Promise<RunnerResult> {
       const body = bodyJson(withFields, { system, messages: messageTexts(pieces), tools })
-      const result = await postSse({ ...endpoint.request, body }, context, (emit) =>
+      const result = await sendWithRetries({ ...endpoint.request, body }, context, (emit) =>
         messagesReader(emit, format.restorer(context.tools), source),
       )
       restoreAnswer(result.items, source, outputFormat(context, 'anthropic')?.restore)
-      stampThinking(pieces, result.items.map(toPiece), preamble, source)
+      stampThinking(pieces, result.items, preamble, source)
       return { ...result, model: result.model || model, provider }
     }
 

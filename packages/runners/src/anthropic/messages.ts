@@ -2,7 +2,6 @@ import type { Item } from 'pawl'
 import { digest } from '../wire/digest.ts'
 import { isFromModel, ownData } from '../wire/items.ts'
 import { wireJson } from '../wire/json.ts'
-import { memo } from '../wire/memo.ts'
 import { blocksOf } from './blocks.ts'
 
 /** An item as it is sent. */
@@ -19,13 +18,9 @@ export function digestOf(piece: Piece): string {
   return (piece.digest ??= digest(piece.role + piece.text))
 }
 
-/** Converts items for `source`, each only once. */
-export function pieceWriter(source: string): (item: Item) => Piece {
-  return memo((item) => ({
-    item,
-    role: isFromModel(item) ? 'assistant' : 'user',
-    text: wireJson(blocksOf(item, source)).slice(1, -1),
-  }))
+/** Converts an item for `source`. */
+export function pieceOf(item: Item, source: string): Piece {
+  return { item, role: isFromModel(item) ? 'assistant' : 'user', text: wireJson(blocksOf(item, source)).slice(1, -1) }
 }
 
 /** The pieces that the API takes: none that is empty, no hosted call that was abandoned, no thinking that led nowhere. */

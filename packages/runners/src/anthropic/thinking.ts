@@ -1,10 +1,10 @@
 // Newer models tie each thinking block to the system prompt, tools and messages before it, and answer 400 if any of
 // them has changed. Blocks may be left out from the front, but not from the middle. So each block is stamped with a
 // digest of what was sent before it, and with how many thinking blocks that held.
-import { RunnerError } from 'pawl'
+import { RunnerError, type Item } from 'pawl'
 import { digest } from '../wire/digest.ts'
 import { keep, ownData } from '../wire/items.ts'
-import { digestOf, type Piece } from './messages.ts'
+import { digestOf, pieceOf, type Piece } from './messages.ts'
 
 function isThinking({ item }: Piece): boolean {
   return item.type === 'reasoning'
@@ -35,13 +35,14 @@ export function withBoundThinking(pieces: Piece[], preamble: string, source: str
   return unchanged ? candidate : withLastThinking(pieces, 0)
 }
 
-/** Stamps the thinking among `received`, the pieces of the response to `sent`. */
-export function stampThinking(sent: Piece[], received: Piece[], preamble: string, source: string): void {
+/** Stamps the thinking among `received`, the response to `sent`. */
+export function stampThinking(sent: Piece[], received: Item[], preamble: string, source: string): void {
   const before = [...sent]
-  for (const piece of received) {
+  for (const item of received.slice(0, received.findLastIndex(({ type }) => type === 'reasoning') + 1)) {
+    const piece = pieceOf(item, source)
     if (!piece.text) continue
     if (isThinking(piece)) {
-      keep(piece.item, source, {
+      keep(item, source, {
         prefix: prefixDigest(preamble, before),
         thinkingBefore: before.filter(isThinking).length,
       })

@@ -1,6 +1,6 @@
 import type { Runner } from 'pawl'
 import * as v from 'valibot'
-import { postSse } from '../runner-kit/post-sse.ts'
+import { sendWithRetries } from '../runner-kit/send.ts'
 import { createEndpoint, type HttpRunnerOptions } from '../wire/endpoint.ts'
 import { bodyJson, wireJson } from '../wire/json.ts'
 import { outputFormat, restoreAnswer, toolFormat } from '../wire/schemas.ts'
@@ -54,7 +54,7 @@ export function chat(options: ChatOptions): Runner {
     const tools = [...context.tools.map(format.write), ...endpoint.hostedTools]
     const fields = chatFields(context.params, tools.length > 0, answer, quirks, endpoint.fields)
     const body = bodyJson({ model, ...fields }, { messages, tools })
-    const result = await postSse({ ...endpoint.request, body }, context, (emit) =>
+    const result = await sendWithRetries({ ...endpoint.request, body }, context, (emit) =>
       chatReader(emit, format.restorer(context.tools), source, context.tools),
     )
     restoreAnswer(result.items, source, output?.restore)

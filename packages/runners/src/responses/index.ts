@@ -1,5 +1,5 @@
 import type { Runner } from 'pawl'
-import { postSse } from '../runner-kit/post-sse.ts'
+import { sendWithRetries } from '../runner-kit/send.ts'
 import { createEndpoint, type HttpRunnerOptions } from '../wire/endpoint.ts'
 import { bodyJson } from '../wire/json.ts'
 import { outputFormat, restoreAnswer, toolFormat } from '../wire/schemas.ts'
@@ -29,8 +29,11 @@ export function responses(options: ResponsesOptions): Runner {
   return async (context) => {
     const model = endpoint.modelFor(context.params)
     const tools = [...context.tools.map(format.write), ...endpoint.hostedTools]
-    const body = bodyJson({ model, ...responsesFields(context, endpoint) }, { input: write(context.items), tools })
-    const result = await postSse({ ...endpoint.request, body }, context, (emit) =>
+    const input = write(context.items)
+    // An empty list is left out, but the field is required.
+    const fields = { model, ...responsesFields(context, endpoint), input: input.length > 0 ? undefined : '' }
+    const body = bodyJson(fields, { input, tools })
+    const result = await sendWithRetries({ ...endpoint.request, body }, context, (emit) =>
       responsesReader(emit, format.restorer(context.tools), source),
     )
     restoreAnswer(result.items, source, outputFormat(context, 'openai')?.restore)

@@ -38,6 +38,12 @@ export function responsesReader(
     return keys.map((key) => byKey.get(key)).find((slot) => slot && slot.item.type === type)
   }
 
+  function slotOfItem(item: Payload, index: unknown): Slot {
+    const slot = find(index, item.type, item.id, item.call_id)
+    const isAnother = slot && finished.has(slot) && (slot.item.id !== item.id || slot.item.call_id !== item.call_id)
+    return slot && !isAnother ? slot : open(item, index)
+  }
+
   function slotOfDelta({ output_index: index, item_id: id }: Payload, type: string): Slot | undefined {
     const slot = byKey.get(index ?? id) ?? (index == null ? slots.at(-1) : undefined)
     if (slot?.item.type === type) return slot
@@ -77,6 +83,7 @@ export function responsesReader(
       })
       slots = [...new Set([...listed, ...known])]
     }
+    for (const slot of slots) if (slot.call && !slot.call.text) finish(slot, slot.item)
     const usage = isPayload(response.usage) ? openAiUsage(response.usage, 'input', 'output') : undefined
     result = { items: toItems(slots, tracker, source), finishReason, usage, model: asText(response.model) }
     return true
@@ -101,7 +108,7 @@ export function responsesReader(
         // The encrypted content of this copy may be partial.
         return void open({ ...item, encrypted_content: undefined }, index)
       case 'response.output_item.done':
-        return finish(find(index, item.type, item.id, item.call_id) ?? open(item, index), item)
+        return finish(slotOfItem(item, index), item)
       case 'response.completed':
       case 'response.incomplete':
       case 'response.failed': {

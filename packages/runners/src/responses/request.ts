@@ -42,7 +42,5 @@ export function responsesFields(context: RunnerContext, { fields: extra, hostedT
     }),
   }
   if (tools.length + hostedTools.length === 0) fields.tool_choice = undefined
-  // An empty list of input is left out, but the field is required.
-  if (context.items.length === 0) fields.input = ''
   return fields
 }

@@ -40,7 +40,8 @@ export function attempt<Result>(
 
     function fail(thrown?: unknown): void {
       stopWatching()
-      reject(signal.aborted ? signal.reason : reportFailure(thrown, new URL(url).host, secretsIn(headers), response))
+      const target = new URL(url)
+      reject(signal.aborted ? signal.reason : reportFailure(thrown, target.host, secretsIn(headers, target), response))
       connection.abort()
       // A `fetch` that wraps another can lose an abort to garbage collection. Cancelling always closes the socket.
       chunks?.cancel().catch(reject)

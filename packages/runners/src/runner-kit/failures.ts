@@ -67,13 +67,14 @@ function messagesOf(thrown: unknown): string {
   return thrown.cause instanceof Error ? `${thrown.message}: ${thrown.cause.message}` : thrown.message
 }
 
-/** The credentials among a request's headers. */
-export function secretsIn(headers: Record<string, string>): string[] {
-  const values = Object.entries(headers).flatMap(([name, value]) =>
-    /auth|key|token|secret|cookie/i.test(name) ? value.replace(/^\w+ /, '') : [],
+/** The credentials among a request's headers and query. */
+export function secretsIn(headers: Record<string, string>, { searchParams }: URL): string[] {
+  return (
+    [...Object.entries(headers), ...searchParams]
+      .flatMap(([name, value]) => (/auth|key|token|secret|cookie/i.test(name) ? value.replace(/^\w+ /, '') : []))
+      // Replacing a placeholder such as "x" would garble a message.
+      .filter((secret) => secret.length > 5)
   )
-  // Replacing a placeholder such as "x" would garble a message.
-  return values.filter((value) => value.length > 5)
 }
 
 /** The error that a caller gets from `target`: with what the response's headers say, and without `secrets`. */

@@ -1,52 +1,26 @@
-import ky from 'ky'
-import { RunnerError, type RunnerContext } from 'pawl'
-import { attempt, type SseRequest } from './attempt.ts'
-import { defaultRetries, waitMs } from './backoff.ts'
+import { checkOptions, type RunnerContext } from 'pawl'
+import * as v from 'valibot'
+import { httpUrl, sharedOptions } from '../wire/options.ts'
+import type { SseRequest } from './attempt.ts'
 import type { ResponseReader } from './read-body.ts'
+import { sendWithRetries } from './send.ts'
 
 /**
  * Posts a request and reads its Server-Sent Events with a reader, made anew for each attempt. A failure is tried
- * again only until the reader first calls the `emit` that it was given. Rejects with a `RunnerError`, or with the
- * signal's reason.
+ * again only until the reader first calls the `emit` that it was given. Rejects with a `RunnerError`, with the
+ * signal's reason, or with a `ConfigError` if `request` is wrong.
  */
 export async function postSse<Result>(
   request: SseRequest,
-  { signal, emit }: Pick<RunnerContext, 'signal' | 'emit'>,
+  context: Pick<RunnerContext, 'signal' | 'emit'>,
   createReader: (emit: RunnerContext['emit']) => ResponseReader<Result>,
 ): Promise<Result> {
-  let result!: Promise<Result>
-  let askedWaitMs: number | undefined
-
-  // To ky, an attempt has succeeded once output reaches the caller, so it also retries an error early in a stream.
-  // The body goes past ky, which would copy it for each attempt.
-  const untilOutput = (): Promise<Response> =>
-    new Promise((resolve, reject) => {
-      let commit: (() => void) | undefined = () => {
-        commit = undefined
-        resolve({ ok: true } as Response)
-      }
-      const reader = createReader((event) => {
-        commit?.()
-        emit(event)
-      })
-      result = attempt(request, signal, reader)
-      result.then(() => commit?.(), reject)
-    })
-
-  await ky.post(request.url, {
-    signal,
-    timeout: false,
-    fetch: untilOutput,
-    retry: {
-      limit: request.retries ?? defaultRetries,
-      methods: ['post'],
-      shouldRetry({ error }) {
-        if (!(error instanceof RunnerError)) return false
-        askedWaitMs = error.retryAfterMs
-        return error.retryable
-      },
-      delay: (retry) => waitMs(retry, askedWaitMs),
-    },
-  })
-  return result
+  const entries = {
+    url: httpUrl(),
+    headers: v.record(v.string(), v.string()),
+    body: v.string(),
+    fetch: v.optional(v.function()),
+  }
+  checkOptions('postSse()', v.strictObject({ ...entries, ...sharedOptions() }), request)
+  return sendWithRetries(request, context, createReader)
 }

@@ -1,7 +1,7 @@
 import type { RunnerContext, ToolCallItem } from 'pawl'
 import { malformed } from '../runner-kit/failures.ts'
 import { keep, ownData } from './items.ts'
-import { advance, startScan, type Scan } from './json-scan.ts'
+import { advance, scanOf, startScan, withinLimits, type Scan } from './json-scan.ts'
 import { asText, isPayload, parseJson } from './json.ts'
 
 /** A call that is still arriving. */
@@ -25,14 +25,6 @@ export interface CallTracker {
 
 /** Maps arguments from the schema that the provider was given back to the tool's own. */
 export type Restore = (toolName: string, text: string) => string
-
-/** The limits that the core puts on arguments. */
-const maxCharacters = 8_000_000
-const maxDepth = 100
-
-function withinLimits(text: string, scan: Scan): boolean {
-  return text.length <= maxCharacters && scan.deepest <= maxDepth
-}
 
 /** Arguments as text, though some servers send an object. */
 export function argumentsText(value: unknown): string {
@@ -78,7 +70,7 @@ export function trackCalls(emit: RunnerContext['emit'], restore: Restore, source
     append,
     close(call, text) {
       if (text.startsWith(call.text)) append(call, text.slice(call.text.length))
-      else if (text) advance((call.scan = startScan()), (call.text = text))
+      else if (text) Object.assign(call, { text, scan: scanOf(text) })
       call.whole = true
       announce()
     },
@@ -94,9 +86,7 @@ export function trackCalls(emit: RunnerContext['emit'], restore: Restore, source
 /** The arguments to replay: what the model wrote, unless that would make the provider refuse every later request. */
 export function replayedArguments(call: ToolCallItem, source: string): string {
   const text = asText(ownData(call, source).written) || call.arguments
-  const scan = startScan()
-  advance(scan, text)
-  return withinLimits(text, scan) && isPayload(parseJson(text)) ? text : '{}'
+  return withinLimits(text) && isPayload(parseJson(text)) ? text : '{}'
 }
 
 /** The name to replay. A model can invent one that its own provider would then refuse. */

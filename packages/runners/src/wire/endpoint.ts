@@ -3,7 +3,7 @@ import * as v from 'valibot'
 import type { SseRequest } from '../runner-kit/attempt.ts'
 import { digest } from './digest.ts'
 import { asList, isPayload, wireJson, type Payload } from './json.ts'
-import { optional, sharedOptions, toolsBelongToAgent } from './options.ts'
+import { httpUrl, optional, sharedOptions, toolsBelongToAgent } from './options.ts'
 
 /** The options that `chat()`, `responses()` and `anthropic()` share. */
 export interface HttpRunnerOptions extends Pick<SseRequest, 'fetch' | 'retries' | 'idleTimeoutMs'> {
@@ -49,10 +49,6 @@ export interface Endpoint {
   modelFor(params: ModelParams): string
 }
 
-function isBaseUrl(value: string): boolean {
-  return typeof value === 'string' && /^https?:\/\/[^/@]+(\/|$)/i.test(value) && URL.canParse(value)
-}
-
 function isHeaders(value: unknown): boolean {
   return isPayload(value) && (value instanceof Headers || Object.values(value).every((one) => typeof one === 'string'))
 }
@@ -72,7 +68,7 @@ function checkEndpoint(owner: string, api: Api, options: HttpRunnerOptions): voi
   const schema = v.strictObject({
     model: optional((model: string) => typeof model === 'string' && model, 'the name of a model'),
     apiKey: v.optional(v.string()),
-    baseURL: optional(isBaseUrl, 'an http or https URL with no user name or password'),
+    baseURL: v.optional(httpUrl()),
     headers: optional(isHeaders, 'an object of strings'),
     fetch: v.optional(v.function()),
     body: optional(

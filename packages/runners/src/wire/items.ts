@@ -1,4 +1,5 @@
-import { isContent, type Item, type MessageItem, type Part, type ToolResultItem } from 'pawl'
+import { isContent, RunnerError, type Item, type MessageItem, type Part, type ToolResultItem } from 'pawl'
+import { scanOf } from './json-scan.ts'
 import { isPayload, wireJson, type Payload } from './json.ts'
 
 /** An image or a file. */
@@ -14,10 +15,19 @@ export function ownData(item: Item | undefined, source: string): Payload {
   return item?.provider?.source === source && isPayload(item.provider.data) ? item.provider.data : {}
 }
 
+/** Deeper data could overflow the stack of whatever stores the thread. */
+const maxDataDepth = 256
+
 /** Adds to what `source` stores on an item that it is still making. Undefined fields are left out. */
 export function keep(item: Item | undefined, source: string, fields: Payload): void {
   for (const [key, value] of Object.entries(fields)) {
-    if (item && value !== undefined) item.provider = { source, data: { ...ownData(item, source), [key]: value } }
+    if (!item || value === undefined) continue
+    if (typeof value === 'object' && scanOf(JSON.stringify(value)).deepest > maxDataDepth) {
+      throw new RunnerError(`An item is nested more than ${maxDataDepth} deep, which is the limit.`, {
+        kind: 'too_large',
+      })
+    }
+    item.provider = { source, data: { ...ownData(item, source), [key]: value } }
   }
 }
 

@@ -23,3 +23,15 @@ export function advance(scan: Scan, text: string): boolean {
   }
   return scan.deepest > 0 && scan.depth === 0
 }
+
+/** The scan of a whole text. */
+export function scanOf(text: string): Scan {
+  const scan = startScan()
+  advance(scan, text)
+  return scan
+}
+
+/** Whether a model's JSON is within the limits that the core puts on arguments. Past them, it is not to be walked. */
+export function withinLimits(text: string, scan: Scan = scanOf(text)): boolean {
+  return text.length <= 8_000_000 && scan.deepest <= 100
+}

@@ -45,7 +45,9 @@ export function bodyJson(fields: Payload, lists: Record<string, string[]>): stri
   let body = wireJson(fields).slice(0, -1)
   for (const [name, members] of Object.entries(lists)) {
     // Several servers refuse an empty list.
-    if (members.length > 0) body += `,"${name}":[${members.join()}]`
+    if (members.length === 0) continue
+    // Unlike `join`, adding copies nothing until the whole body is read.
+    body += `,"${name}":[${members.reduce((list, member) => `${list},${member}`)}]`
   }
   return `${body}}`
 }

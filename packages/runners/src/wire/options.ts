@@ -6,12 +6,18 @@ export function optional(fits: (value: never) => unknown, expected: string): v.G
   return v.optional(v.custom((value) => Boolean(fits(value as never)), `must be ${expected}`))
 }
 
+/** Checks a URL. One with a password would be quoted in the platform's errors. */
+export function httpUrl(): v.GenericSchema {
+  const fits = (url: unknown): boolean =>
+    typeof url === 'string' && /^https?:\/\/[^/@]+(\/|$)/i.test(url) && URL.canParse(url)
+  return v.custom(fits, 'must be an http or https URL with no user name or password')
+}
+
 /** Checks the options that every runner has. */
 export function sharedOptions(): v.ObjectEntries {
   return {
     retries: optional((count: number) => Number.isInteger(count) && count >= 0, 'a whole number of at least 0'),
     idleTimeoutMs: optional((ms: number) => Number.isFinite(ms) && ms > 0 && ms < 2 ** 31, 'above 0 and under 2^31'),
-    tools: v.optional(v.unknown()),
   }
 }
 

@@ -2,6 +2,7 @@ import type { Item, JsonSchema, RunnerContext, ToolDefinition } from 'pawl'
 import { outputSchemaFor, rewriteSchema } from '../runner-kit/schema/index.ts'
 import type { Restore } from './calls.ts'
 import { keep, textOf } from './items.ts'
+import { withinLimits } from './json-scan.ts'
 import { wireJson } from './json.ts'
 import { memo } from './memo.ts'
 
@@ -55,6 +56,6 @@ export function restoreAnswer(items: Item[], source: string, restore: ((text: st
   const answer = restore && items.findLast((item) => item.type === 'message')
   if (!answer) return
   const written = textOf(answer.content)
-  answer.content = restore(written)
+  if (withinLimits(written)) answer.content = restore(written)
   if (answer.content !== written) keep(answer, source, { written })
 }
