@@ -202,8 +202,8 @@ describe('limits', () => {
   const mebibyte = 'x'.repeat(2 ** 20)
 
   test.each([
-    ['event', 200, 'data: ', mebibyte, 17, 'too_large'],
-    ['event of many lines', 200, '', `data: ${mebibyte}\n`, 17, 'too_large'],
+    ['event', 200, 'data: {}\n\ndata: ', mebibyte, 17, 'too_large'],
+    ['event of many lines', 200, 'data: {}\n\n', `data: ${mebibyte}\n`, 17, 'too_large'],
     ['JSON body', 200, '{', `${mebibyte}\n`, 17, 'too_large'],
     ['response', 200, '', `event: ping\ndata: ${mebibyte}\n\n`, 129, 'too_large'],
     ['error page', 502, '', mebibyte, 1, 'server'],
