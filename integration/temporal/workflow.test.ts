@@ -178,6 +178,17 @@ describe.concurrent('a thread on Temporal', () => {
     await expect(threads.run('t', 'Again')).rejects.toMatchObject({ code: 'storage' })
   })
 
+  test('an answer too large for Temporal stays in the thread, and does not block the next message', async (ctx) => {
+    const runner = mockRunner()
+      .enqueueResponse({ content: 'x'.repeat(2_200_000) })
+      .enqueueResponse({ content: 'Short.' })
+    const { threads, thread, startWorker } = setUp(ctx, createAgent({ runner }))
+    await startWorker()
+    await expect(threads.run('t', 'Long')).rejects.toMatchObject({ code: 'too_large' })
+    expect((await readThread(thread)).status).toBe('done')
+    expect((await threads.run('t', 'Next')).text).toBe('Short.')
+  })
+
   test('a turn is woken when its approval expires', async (ctx) => {
     const runner = mockRunner().enqueueToolCall('pay').enqueueResponse({ content: 'Too late.' })
     const { threads, thread, startWorker } = setUp(ctx, gated(runner, { approvalTtlMs: 3000 }).agent)

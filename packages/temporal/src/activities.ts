@@ -12,6 +12,7 @@ import {
   type Thread,
 } from 'pawl'
 import * as v from 'valibot'
+import { fitsPayload, maxPayloadBytes } from './payload.ts'
 import type { Activities, ActivityInput, ActivityResult, FailureDetails } from './protocol.ts'
 import { durationMs } from './schemas.ts'
 
@@ -25,6 +26,8 @@ export type TurnActivitiesOptions<Output = unknown, Context = unknown> = {
   maxAttempts?: number
 } & (undefined extends Context ? { context?: PerThread<Context> } : { context: PerThread<Context> }) &
   Pick<RunOptions<Output>, 'leaseMs' | 'whilePaused' | 'onEvent'>
+
+const maxMessageLength = 10_000
 
 const optionsSchema = v.strictObject({
   thread: v.function(),
@@ -55,7 +58,10 @@ export function turnActivities(agent: Agent, options: TurnActivitiesOptions): Ac
       const turnId = job.turnId ?? (beginsTurn(job.input) ? job.id : undefined)
       const settings = { ...passedOn, thread, context, turnId, deadline, signal: cancellationSignal }
       const { thread: _thread, items, toolResults, ...report } = await run(agent, job.input, settings)
-      return { report, pending: (await readThread(thread)).pending }
+      const result = { report, pending: (await readThread(thread)).pending }
+      if (fitsPayload(result)) return result
+      const message = `The turn ran, but its result is over ${maxPayloadBytes} bytes. Get it with readThread().`
+      throw Object.assign(new PawlError(message), { code: 'too_large' })
     } catch (error) {
       if (cancellationSignal.aborted) throw cancellationSignal.reason
       // Waiting for another writer is no failure, and must not use up attempts.
@@ -86,10 +92,12 @@ function isPassing(error: PawlError): boolean {
 }
 
 async function toFailure(error: PawlError, isFinal: boolean, thread?: Thread): Promise<ApplicationFailure> {
-  const { message, name: type, code } = error
+  const { name: type, code } = error
+  const message = error.message.slice(0, maxMessageLength)
   const nextRetryDelay = (error instanceof RunnerError && Math.ceil(error.retryAfterMs ?? 0)) || undefined
   if (!isFinal) return ApplicationFailure.create({ message, type, nextRetryDelay })
-  // If the thread cannot be read, the workflow keeps what it last knew.
+  // If the requests cannot be read or sent, the workflow keeps what it last knew.
   const view = thread && (await readThread(thread).catch(() => undefined))
-  return ApplicationFailure.nonRetryable(message, type, { code, pending: view?.pending } satisfies FailureDetails)
+  const pending = view && fitsPayload(view.pending) ? view.pending : undefined
+  return ApplicationFailure.nonRetryable(message, type, { code, pending } satisfies FailureDetails)
 }

@@ -1,6 +1,7 @@
 import type { Client } from '@temporalio/client'
-import { checkOptions, PawlError, type AgentInput, type PendingRequest } from 'pawl'
+import { checkOptions, ConfigError, PawlError, type AgentInput, type PendingRequest } from 'pawl'
 import * as v from 'valibot'
+import { fitsPayload, maxPayloadBytes } from './payload.ts'
 import { names, type Delivery, type Outcome, type TurnReport, type WorkflowInput } from './protocol.ts'
 import { durationMs, identifier } from './schemas.ts'
 
@@ -51,7 +52,9 @@ export function temporalThreads<Output = unknown>(
 
   function toDelivery(owner: string, threadId: string, input: Input, given: unknown = {}): Delivery {
     const checked = checkOptions(owner, deliverySchema, { threadId, options: given })
-    return { ...checked.options, id: crypto.randomUUID(), input }
+    const delivery = { ...checked.options, id: crypto.randomUUID(), input }
+    if (fitsPayload(delivery)) return delivery
+    throw new ConfigError(`${owner}: the input is over ${maxPayloadBytes} bytes of JSON. Send large files by URL.`)
   }
 
   function deliver(threadId: string, delivery: Delivery): Promise<unknown> {

@@ -19,10 +19,11 @@ test.each([
   expect(create).toThrow(message)
 })
 
-test('a thread id that Temporal could confuse with another, or an unknown option, is never sent', async () => {
+test('a thread id that Temporal could confuse with another, an unknown option or an oversized input is never sent', async () => {
   const threads = temporalThreads(client, { taskQueue: 'q' })
   await expect(threads.send('\ud800', 'Hi')).rejects.toThrow('"threadId" must be well-formed')
   await expect(threads.run('t', 'Hi', { context: {} })).rejects.toThrow('is not an option')
+  await expect(threads.send('t', 'é'.repeat(800_000))).rejects.toThrow('over 1500000 bytes')
   expect(client.workflow.signalWithStart).not.toHaveBeenCalled()
 })
 
