@@ -1,0 +1,125 @@
+import { execFileSync, fork } from 'node:child_process'
+import { once } from 'node:events'
+import { mkdtemp, readFile, rm } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { readThread } from 'pawl'
+import { postgres } from 'pawl/storage'
+import pg from 'pg'
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
+import { startPostgres } from '../support/postgres.ts'
+
+const fromHere = (path) => fileURLToPath(new URL(path, import.meta.url))
+const customer = { sub: 'customer' }
+const manager = { sub: 'manager', scope: 'openid refunds/approve' }
+let database, pool, folder
+
+beforeAll(async () => {
+  folder = await mkdtemp(join(tmpdir(), 'pawl-lambda-'))
+  execFileSync('bash', [fromHere('../../examples/lambda/build.sh'), folder])
+  database = await startPostgres()
+  pool = new pg.Pool({ connectionString: database.url })
+  await pool.query(await readFile(fromHere('../../examples/lambda/payments.sql'), 'utf8'))
+})
+
+afterAll(async () => {
+  await pool?.end()
+  await database?.stop()
+  await rm(folder, { recursive: true })
+})
+
+/** A cold instance, as a function that invokes it. */
+function startInstance() {
+  const child = fork(fromHere('instance.mjs'), [join(folder, 'handler.cjs')], {
+    execPath: fromHere('../../.tools/node22/bin/node'),
+    execArgv: [],
+    env: { DATABASE_URL: database.url },
+  })
+  const exited = once(child, 'exit')
+  onTestFinished(() => (child.kill('SIGKILL'), exited))
+  return async (event, timeoutMs = 25_000) => {
+    child.send({ event, timeoutMs })
+    const killed = exited.then(() => Promise.reject(new Error('The function timed out or crashed.')))
+    const [result] = await Promise.race([once(child, 'message'), killed])
+    const events = [...result.body.matchAll(/^data: (.*)$/gm)].map(([, data]) => JSON.parse(data))
+    return {
+      ...result,
+      end: events.at(-1),
+      text: events.findLast(({ type }) => type === 'TEXT_MESSAGE_CONTENT')?.delta,
+    }
+  }
+}
+
+function httpEvent(claims, method, fields) {
+  const http = { method, path: '/agent', protocol: 'HTTP/1.1', sourceIp: '127.0.0.1', userAgent: 'test' }
+  return {
+    version: '2.0',
+    routeKey: 'ANY /agent',
+    rawPath: '/agent',
+    rawQueryString: '',
+    headers: { 'content-type': 'application/json' },
+    isBase64Encoded: false,
+    requestContext: {
+      domainName: 'api.example.com',
+      stage: '$default',
+      http,
+      authorizer: claims && { jwt: { claims } },
+    },
+    ...fields,
+  }
+}
+
+function ticket(order) {
+  const threadId = `customer/${order}`
+  const messages = [{ id: 'm1', role: 'user', content: `Refund $40 for order ${order} ✓` }]
+  const post = (claims, resume) => {
+    const body = Buffer.from(JSON.stringify({ threadId, runId: 'run', messages, resume })).toString('base64')
+    return httpEvent(claims, 'POST', { body, isBase64Encoded: true })
+  }
+  return {
+    post,
+    get: (claims) => httpEvent(claims, 'GET', { rawQueryString: `threadId=${encodeURIComponent(threadId)}` }),
+    approve: (claims, { end }) =>
+      post(claims, [{ interruptId: end.outcome.interrupts[0].id, status: 'resolved', payload: { approved: true } }]),
+    payments: async () => (await pool.query('SELECT FROM payments WHERE order_id = $1', [order])).rowCount,
+    view: () => readThread(postgres(pool).thread(threadId)),
+  }
+}
+
+test('one instance asks and another approves, and a repeated invocation pays once', async () => {
+  const { post, get, approve, payments, view } = ticket('A-1')
+  const [first, second] = [startInstance(), startInstance()]
+  const asked = await first(post(customer))
+  expect(asked).toMatchObject({ statusCode: 200, headers: { 'content-type': expect.stringContaining('event-stream') } })
+  expect(await payments()).toBe(0)
+
+  expect((await second(approve(manager, asked))).text).toContain('The refund is paid.')
+  expect((await first(approve(manager, asked))).end.result.status).toBe('done')
+  expect(await payments()).toBe(1)
+  expect((await view()).decisions).toMatchObject([{ by: 'manager' }])
+  expect(JSON.parse((await first(get(customer))).body).messages[0].content).toBe('Refund $40 for order A-1 ✓')
+})
+
+test("nobody acts unsigned, in another's thread, or on their own refund without the manager's scope", async () => {
+  const { post, get, approve, payments } = ticket('A-2')
+  const invoke = startInstance()
+  const asked = await invoke(post(customer))
+  expect((await invoke(post(undefined))).statusCode).toBe(401)
+  expect((await invoke(get({ sub: 'custom' }))).statusCode).toBe(403)
+  expect((await invoke(approve(customer, asked))).statusCode).toBe(403)
+  expect(await payments()).toBe(0)
+})
+
+test('a payment that outlasts the function pauses the turn in time, and is not started again', async () => {
+  const { post, approve, payments } = ticket('A-3')
+  const invoke = startInstance()
+  const asked = await invoke(post(customer))
+  const gate = await pool.connect()
+  await gate.query('BEGIN; LOCK TABLE payments')
+  const cut = await invoke(approve(manager, asked), 5000).finally(() => gate.release(true))
+  expect(cut.end.result).toMatchObject({ status: 'paused', reason: 'deadline' })
+
+  expect((await startInstance()(post(customer))).text).toContain('The refund may have been paid.')
+  expect(await payments()).toBe(1)
+})
