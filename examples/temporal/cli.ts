@@ -1,0 +1,31 @@
+import { Client, Connection } from '@temporalio/client'
+import { approve, deny, PawlError, type AgentInput, type PendingRequest } from 'pawl'
+import { temporalThreads } from 'pawl/temporal'
+
+const [command = '', ticket, argument = ''] = process.argv.slice(2)
+const input = new Map<string, AgentInput>([
+  ['ask', argument],
+  ['approve', approve(argument)],
+  ['deny', deny(argument)],
+]).get(command)
+
+if (!ticket || !(command === 'pending' || (input && argument))) {
+  console.error('Usage: cli.ts ask TICKET MESSAGE | pending TICKET | approve TICKET REQUEST | deny TICKET REQUEST')
+  process.exit(1)
+}
+
+const connection = await Connection.connect({ address: process.env.TEMPORAL_ADDRESS })
+const threads = temporalThreads(new Client({ connection }), { taskQueue: 'refunds', heartbeatTimeoutMs: 10_000 })
+const list = (pending: PendingRequest[]): string =>
+  pending.map((request) => `Waiting: ${request.id} ${JSON.stringify(request.input)}`).join('\n')
+
+try {
+  const report = input ? await threads.run(ticket, input) : undefined
+  console.log(report?.status === 'done' ? report.text : list(await threads.pending(ticket)) || 'Nothing is waiting.')
+} catch (error) {
+  if (!(error instanceof PawlError)) throw error
+  console.error(error.message)
+  process.exitCode = 1
+} finally {
+  await connection.close()
+}
