@@ -4,8 +4,8 @@ import { approve, asTool, content, createAgent, readThread, run, tool } from 'pa
 import { aguiHandler } from 'pawl/http'
 import * as v from 'valibot'
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest'
-import { hangOnCall, shop } from '../../packages/http/test/shop.ts'
-import { serve } from './loopback.ts'
+import { hangOnCall, longTurn, shop } from '../../packages/http/test/shop.ts'
+import { lossyFetch, serve } from './loopback.ts'
 
 // The client strips what it does not know with a warning, and logs the errors that it also throws.
 beforeEach(() => {
@@ -254,4 +254,38 @@ test('the client ignores the heartbeat of a slow tool', async () => {
   model.enqueueToolCall('slow').enqueueResponse({ content: 'At last.' })
   await say('Go')
   expect(client.messages.at(-1)?.content).toBe('At last.')
+})
+
+test.each([1, 2])('wherever response %i is cut, running again gives what an unbroken one would', async (cutAt) => {
+  async function messagesAfter(keep: number) {
+    const { agent, thread, paid } = longTurn()
+    const fetch = lossyFetch(aguiHandler(agent, { thread, canDecide: () => true }), cutAt, keep)
+    const client = new HttpAgent({ url: 'http://localhost/', threadId: 't', fetch })
+    client.addMessage({ id: 'u', role: 'user', content: 'Go' })
+    for (let round = 0; round < 3; round++) {
+      const verdict = { status: 'resolved' as const, payload: { approved: true } }
+      const resume = client.pendingInterrupts.map(({ id }) => ({ interruptId: id, ...verdict }))
+      await Promise.allSettled([client.runAgent({ resume })])
+    }
+    expect(paid).toEqual([40])
+    return { messages: client.messages, hasLost: fetch.hasLost }
+  }
+  const unbroken = await messagesAfter(Infinity)
+  let keep = 1
+  for (let cut = await messagesAfter(keep); cut.hasLost; cut = await messagesAfter(++keep)) {
+    expect(cut.messages, `cut after ${keep} events`).toEqual(unbroken.messages)
+  }
+  expect(keep).toBeGreaterThan(10)
+})
+
+test('an expired interrupt is cancelled without permission, and the turn goes on', async () => {
+  const execute = vi.fn()
+  const app = shop([{ name: 'hurry', description: 'Soon expires.', approval: true, approvalTtlMs: 60_000, execute }])
+  const { model, client, say, post, cancellations } = await connect(app, { canDecide: undefined })
+  model.enqueueToolCall('hurry').enqueueResponse({ content: 'Too late.' })
+  await say('Go')
+  vi.useFakeTimers({ toFake: ['Date'], now: new Date(client.pendingInterrupts[0]!.expiresAt!) })
+  onTestFinished(() => void vi.useRealTimers())
+  expect(ofType(await post(cancellations()), 'TOOL_CALL_RESULT')).toMatchObject([{ metadata: { code: 'expired' } }])
+  expect(execute).not.toHaveBeenCalled()
 })

@@ -23,3 +23,17 @@ export async function serve(handler: (request: Request) => Promise<Response>): P
   })
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}/`
 }
+
+/** A `fetch` straight to a handler. It loses all but the first `keep` events of the response numbered `cutAt`. */
+export function lossyFetch(handler: (request: Request) => Promise<Response>, cutAt: number, keep: number) {
+  let count = 0
+  const lossy = async (url: unknown, init?: RequestInit) => {
+    const response = await handler(new Request(String(url), init))
+    if (++count !== cutAt) return response
+    const events = (await response.text()).split(/(?<=\n\n)/)
+    lossy.hasLost = events.length > keep
+    return new Response(events.slice(0, keep).join(''), response)
+  }
+  lossy.hasLost = false
+  return lossy
+}

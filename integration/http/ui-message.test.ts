@@ -8,8 +8,8 @@ import {
 import { deny, hasToolCall, readThread, run } from 'pawl'
 import { uiMessageHandler } from 'pawl/http'
 import { expect, test, vi } from 'vitest'
-import { hangOnCall, shop } from '../../packages/http/test/shop.ts'
-import { serve } from './loopback.ts'
+import { hangOnCall, longTurn, shop } from '../../packages/http/test/shop.ts'
+import { lossyFetch, serve } from './loopback.ts'
 
 /** What `useChat` wraps, with plain state in place of React's. */
 class Chat extends AbstractChat<any> {
@@ -234,4 +234,44 @@ test('files reach the model and the history, and resumeStream() is harmless', as
   await chat.resumeStream()
   expect(chat.error).toBeUndefined()
   await expectInStepWithHistory()
+})
+
+test.each([1, 2])('wherever response %i is cut, sending again gives what an unbroken one would', async (cutAt) => {
+  async function partsAfter(keep: number) {
+    const { agent, thread, paid } = longTurn()
+    const fetch = lossyFetch(uiMessageHandler(agent, { thread, canDecide: () => true }), cutAt, keep)
+    const chat = new Chat('', { transport: new DefaultChatTransport({ api: 'http://localhost/', fetch }) })
+    await chat.sendMessage({ id: 'u', parts: [{ type: 'text', text: 'Go' }] })
+    for (let round = 0; round < 2; round++) {
+      const id = chat.lastMessage.parts.find(({ state }: any) => state === 'approval-requested')?.approval.id
+      if (id) await chat.addToolApprovalResponse({ id, approved: true })
+      await chat.sendMessage()
+    }
+    expect([chat.error, paid, chat.messages.length]).toEqual([undefined, [40], 2])
+    const parts = chat.lastMessage.parts.flatMap(({ approval, ...part }: any) =>
+      part.type === 'step-start' ? [] : part,
+    )
+    return { parts, hasLost: fetch.hasLost }
+  }
+  const unbroken = await partsAfter(Infinity)
+  let keep = 1
+  for (let cut = await partsAfter(keep); cut.hasLost; cut = await partsAfter(++keep)) {
+    expect(cut.parts, `cut after ${keep} events`).toEqual(unbroken.parts)
+  }
+  expect(keep).toBeGreaterThan(10)
+})
+
+test('sendAutomaticallyWhen can carry a turn on past its deadline', async () => {
+  const limits = [1000, 60_000]
+  const sendAutomaticallyWhen = ({ messages }: any) => messages.at(-1)?.metadata?.reason === 'deadline'
+  const app = shop([], { plugins: [hangOnCall(1)] })
+  const { model, chat, parts, handler } = await connect(
+    app,
+    { timeLimitMs: () => limits.shift() },
+    { sendAutomaticallyWhen },
+  )
+  model.enqueueResponse({ content: 'Hello.' })
+  await chat.sendMessage({ text: 'Hi' })
+  expect(parts()).toMatchObject([{ text: 'Hello.' }])
+  expect(handler).toHaveBeenCalledTimes(2)
 })

@@ -60,3 +60,13 @@ export function hangOnCall(number: number) {
     },
   }
 }
+
+/** A shop whose turn has two steps of its own, then a sub-agent that needs an approval, then the answer. */
+export function longTurn() {
+  const app = shop()
+  app.model.enqueueToolCalls([{ name: 'look_up' }, { name: 'broken' }]).enqueueToolCall('billing', { input: 'Go' })
+  app.model.enqueueResponse({ content: 'It is all paid.' })
+  app.billingModel.enqueueToolCalls([{ id: 'r', name: 'refund', args: { dollars: 40 } }])
+  app.billingModel.enqueueResponse({ content: 'Paid now.' })
+  return app
+}

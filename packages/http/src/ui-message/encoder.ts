@@ -10,7 +10,7 @@ const finishReasons: Record<string, string> = { pending: 'tool-calls', length: '
 /** Writes a turn as one assistant message. A client can only add to the one it holds, so it gets just what that lacks. */
 export function createEncoder({ decisions }: ThreadView, turnId: string, held?: HeldMessage): Encoder<Chunk> {
   const heldParts = held?.parts ?? []
-  /** The state of each tool part that the client has, once its input is whole. */
+  /** The state of each tool part that the client has, from when its input is whole until it needs nothing more. */
   const states = new Map<string | undefined, string | undefined>(
     heldParts.flatMap(({ toolCallId, state }) =>
       toolCallId && state !== 'input-streaming' ? [[toolCallId, state]] : [],
@@ -88,7 +88,7 @@ export function createEncoder({ decisions }: ThreadView, turnId: string, held?: 
     )
     for (const each of stored) {
       const state = 'toolCallId' in each ? states.get(each.toolCallId) : undefined
-      if (each.type === 'tool.result' && state?.startsWith('output-')) continue
+      if (each.type === 'tool.result' && state?.startsWith('output-')) states.delete(each.toolCallId)
       if (each.path.length > 0 || each.type === 'tool.result' || !heldSteps.has(each.stepId)) {
         chunks.push(...update(each))
       } else {

@@ -1,0 +1,295 @@
+import { ConfigError, createAgent, readThread, run, tool } from 'pawl'
+import { aguiHandler, uiMessageHandler } from 'pawl/http'
+import { mockRunner } from 'pawl/testing'
+import * as v from 'valibot'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { hangOnCall, shop } from './shop.ts'
+
+const agui = {
+  name: 'aguiHandler',
+  create: aguiHandler,
+  chat: (messages: unknown[], threadId: unknown = 't') => ({ threadId, runId: crypto.randomUUID(), messages }),
+  message: (text: unknown, id = 'u', role = 'user') => ({ id, role, content: text }),
+  file: (value: string) => ({ id: 'u', role: 'user', content: [{ type: 'image', source: { type: 'url', value } }] }),
+  reply: (interruptId: string, payload: unknown) => ({
+    ...agui.chat([agui.message('Hi')]),
+    resume: [{ interruptId, status: 'resolved', payload }],
+  }),
+  approve: (id: string, approved: unknown = true) => agui.reply(id, { approved }),
+  answer: ({ id }: any, output: unknown) => agui.reply(id, output),
+}
+
+const ui = {
+  name: 'uiMessageHandler',
+  create: uiMessageHandler,
+  chat: (messages: unknown[], id: unknown = 't') => ({ id, messages }),
+  message: (text: unknown, id = 'u', role = 'user') => ({ id, role, parts: [{ type: 'text', text }] }),
+  file: (url: string) => ({ id: 'u', role: 'user', parts: [{ type: 'file', mediaType: 'image/png', url }] }),
+  reply: (part: object) =>
+    ui.chat([
+      ui.message('Hi'),
+      { id: 'a', role: 'assistant', parts: [{ type: 'tool-x', toolCallId: 'call_1', ...part }] },
+    ]),
+  approve: (id: string, approved: unknown = true) =>
+    ui.reply({ state: 'approval-responded', approval: { id, approved } }),
+  answer: ({ toolCallId }: any, output: unknown) => ui.reply({ toolCallId, state: 'output-available', output }),
+}
+
+describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answer }) => {
+  function setUp(options = {}, app = shop()) {
+    const onError = vi.fn()
+    const handler = create(app.agent, { thread: app.thread, onError, ...options })
+    const request = (init: object, query = '') => handler(new Request(`http://localhost/${query}`, init))
+    const open = (body: unknown, init = {}) => request({ method: 'POST', body: JSON.stringify(body), ...init })
+    const whole = async (response: Response) => ({ status: response.status, text: await response.text() })
+    const post = async (body: unknown, init = {}) => whole(await open(body, init))
+    const get = async () => whole(await request({}, '?threadId=t'))
+    const view = () => readThread(app.stored())
+    return { ...app, handler, onError, request, open, post, get, view }
+  }
+  const hi = chat([message('Hi')])
+
+  async function paused(options = {}, name = 'refund') {
+    const server = setUp(options)
+    server.model.enqueueToolCall(name, { dollars: 40 }).enqueueResponse({ content: 'Done.' })
+    await server.post(hi)
+    return { ...server, pending: (await server.view()).pending[0]! }
+  }
+
+  function gated(options = {}) {
+    let release!: () => void
+    const gate = new Promise<void>((resolve) => (release = resolve))
+    const server = setUp(options, shop([{ name: 'slow', description: 'Slow.', execute: () => gate }]))
+    server.model.enqueueToolCall('slow').enqueueResponse({ content: 'Done.' })
+    return { ...server, release }
+  }
+
+  test('options are checked when they are given', () => {
+    const { agent, thread } = shop()
+    expect(() => create(agent, {} as never)).toThrow(/options\.thread.* is missing/)
+    for (const wrong of [{ canDecide: true }, { timeLimitMs: -1 }, { maxBodyBytes: NaN }, { timeout: 1 }]) {
+      expect(() => create(agent, { thread, ...wrong } as never)).toThrow(ConfigError)
+    }
+    expect(() => create({} as never, { thread })).toThrow('must be an agent')
+  })
+
+  test.each([
+    ['returns nothing', () => undefined, 403],
+    ['returns false', async () => false, 403],
+    ['returns a Response', () => new Response('No', { status: 401 }), 401],
+    ['throws a Response', () => Promise.reject(new Response('No', { status: 404 })), 404],
+    ['throws', () => Promise.reject(new Error('SECRET')), 500],
+  ])('when thread() %s, nothing runs and nothing is read', async (_name, thread, status) => {
+    const context = vi.fn()
+    const { post, get, model } = setUp({ thread, context })
+    for (const response of [await post(hi), await get()]) {
+      expect(response).toEqual({ status, text: expect.not.stringContaining('SECRET') })
+    }
+    expect([model.requests, context.mock.calls]).toEqual([[], []])
+  })
+
+  test('a malformed request is 400 and writes nothing', async () => {
+    const { post, request, stored } = setUp()
+    const bodies = [null, [], {}, chat([]), chat([null]), chat([message('Hi')], 7), chat([message('Hi')], '')]
+    const messages = [message(7), message(''), message('Hi', 'x'.repeat(257)), message('Hi', 'u', 'system')]
+    for (const body of [...bodies, ...[...messages, file('file:///a.png')].map((each) => chat([each]))]) {
+      expect(await post(body), JSON.stringify(body)).toMatchObject({ status: 400 })
+    }
+    for (const body of [undefined, '{', '['.repeat(100_000)]) {
+      expect((await request({ method: 'POST', body })).status).toBe(400)
+    }
+    expect((await request({})).status).toBe(400)
+    expect((await request({ method: 'PUT' })).headers.get('allow')).toBe('GET, POST')
+    expect(await stored().read()).toEqual([])
+  })
+
+  test('a body may have just maxBodyBytes, counted in bytes', async () => {
+    const body = chat([message('é'.repeat(100))])
+    const size = Buffer.byteLength(JSON.stringify(body))
+    expect((await setUp({ maxBodyBytes: size }).post(body)).status).toBe(200)
+    expect((await setUp({ maxBodyBytes: size - 1 }).post(body)).status).toBe(413)
+  })
+
+  test.each([{}, { 'content-length': '10' }])(
+    'an endless body with headers %j is cut off at 4 MiB',
+    async (headers) => {
+      let pulled = 0
+      const pull = (controller: ReadableStreamDefaultController) =>
+        ++pulled > 20 ? controller.close() : controller.enqueue(new Uint8Array(2 ** 20).fill(32))
+      const response = await setUp().request({
+        method: 'POST',
+        body: new ReadableStream({ pull }),
+        duplex: 'half',
+        headers,
+      })
+      expect(response.status).toBe(413)
+      expect(pulled).toBeLessThan(10)
+    },
+  )
+
+  test("a browser's post must be JSON, which another site cannot send unasked", async () => {
+    const { post } = setUp()
+    const origin = 'https://other.example'
+    expect((await post(hi, { headers: { origin, 'content-type': 'text/plain; application/json' } })).status).toBe(415)
+    expect((await post(hi, { headers: { origin, 'content-type': 'application/json' } })).status).toBe(200)
+  })
+
+  test('a repeated POST gives the answer again, for one read and no model call', async () => {
+    const { post, model, stored } = setUp()
+    model.enqueueResponse({ content: 'Hello.' })
+    await post(hi)
+    const read = vi.spyOn(stored(), 'read')
+    expect((await post(chat([message('Hi')]))).text).toContain('"delta":"Hello."')
+    expect([model.requests.length, read.mock.calls.length]).toEqual([1, 1])
+  })
+
+  test('a busy thread is 409 with Retry-After, also for posts that arrive together', async () => {
+    const { open, release, model } = gated({ leaseMs: 60_000 })
+    const together = await Promise.all([open(hi), open(hi)])
+    expect(together.map(({ status }) => status).sort()).toEqual([200, 409])
+    const later = await open(chat([message('Hello?', 'other')]))
+    expect(later.status).toBe(409)
+    expect(later.headers.get('retry-after')).toMatch(/^[4-6]\d$/)
+    release()
+    await Promise.all(together.map((response) => response.text()))
+    expect(model.requests).toHaveLength(2)
+  })
+
+  test.each([undefined, () => false, () => 'no', async () => ({})])('canDecide %s is a refusal', async (canDecide) => {
+    const { post, pending, paid, view } = await paused({ canDecide })
+    for (const approved of [true, false]) expect((await post(approve(pending.id, approved))).status).toBe(403)
+    expect([paid, (await view()).pending]).toEqual([[], [pending]])
+  })
+
+  test('an approval is checked against the log, signed, and harmless to repeat, but cannot be reversed', async () => {
+    const canDecide = vi.fn(() => ({ by: 'manager' }))
+    const { post, pending, paid, view } = await paused({ canDecide })
+    for (const wrong of [approve('invented'), approve(pending.id, 'true')]) expect((await post(wrong)).status).toBe(400)
+    expect(paid).toEqual([])
+    for (const _ of [1, 2]) expect((await post(approve(pending.id))).text).toContain('Done.')
+    expect((await post(approve(pending.id, false))).status).toBe(400)
+    expect(canDecide).toHaveBeenCalledWith(expect.any(Request), pending)
+    expect([paid, (await view()).decisions]).toMatchObject([[40], [{ by: 'manager' }]])
+  })
+
+  test('an answer needs canDecide too', async () => {
+    const { post, pending } = await paused({}, 'locate')
+    expect((await post(answer(pending, { city: 'Oran' }))).status).toBe(403)
+  })
+
+  test('an answer that is invalid or too deep is 400, and the request stays open', async () => {
+    const { post, pending } = await paused({ canDecide: () => true }, 'locate')
+    const deep = JSON.parse('['.repeat(100) + ']'.repeat(100))
+    for (const output of [{ city: 7 }, { city: 'Oran', deep }]) {
+      expect((await post(answer(pending, output))).status).toBe(400)
+    }
+    expect((await post(answer(pending, { city: 'Oran' }))).text).toContain('Done.')
+  })
+
+  test('whilePaused can refuse a new message', async () => {
+    const { post } = await paused({ whilePaused: 'refuse' })
+    expect(await post(chat([message('Hey', 'other')]))).toEqual({
+      status: 409,
+      text: expect.stringContaining('paused'),
+    })
+  })
+
+  test.each([false, true])('error text reaches the client only on request (exposeErrors: %s)', async (exposeErrors) => {
+    const { post, get, model, billingModel, onError } = setUp({ exposeErrors })
+    model.enqueueToolCalls([{ name: 'broken' }, { name: 'billing', args: { input: 'Go' } }])
+    billingModel.enqueueError(new Error('SECRET child'))
+    model.enqueueError(new Error('SECRET key'))
+    const [live, history] = [(await post(hi)).text, (await get()).text]
+    for (const secret of ['SECRET connection', 'SECRET child']) {
+      expect([live.includes(secret), history.includes(secret)]).toEqual([exposeErrors, exposeErrors])
+    }
+    expect(live.includes('SECRET key')).toBe(exposeErrors)
+    expect(onError.mock.calls).toEqual([[expect.objectContaining({ code: 'runner' }), expect.any(Request)]])
+  })
+
+  test('a store that is down is a 500 without its words, which are logged even if onError throws', async () => {
+    const logged = vi.spyOn(console, 'error').mockImplementation(() => {})
+    onTestFinished(() => logged.mockRestore())
+    const thread = () => ({ id: 't', read: async () => [], append: () => Promise.reject(new Error('SECRET')) })
+    const response = await setUp({ thread, onError: () => JSON.parse('') }).post(hi)
+    expect(response).toEqual({ status: 500, text: expect.not.stringContaining('SECRET') })
+    expect(String(logged.mock.calls[0]?.[0])).toContain('SECRET')
+  })
+
+  test('system messages and provider data stay on the server', async () => {
+    const provider = { source: 'x', data: 'SECRET' }
+    const runner = async () => ({ items: [{ type: 'message', role: 'assistant', content: 'Hello.', provider }] })
+    const { agent, stored, get, post } = setUp({}, shop([], { runner }))
+    await run(agent, [{ role: 'system', content: 'SECRET' }, 'Hi'], { thread: stored(), turnId: 'u' })
+    for (const { text } of [await get(), await post(hi)]) {
+      expect(text).toContain('Hello.')
+      expect(text).not.toContain('SECRET')
+    }
+  })
+
+  test('text cannot forge an event', async () => {
+    const { post, model } = setUp()
+    const content = 'a\n\ndata:{"type":"FORGED"}\r\n\r\n'
+    const frames = (model.enqueueResponse({ content }), await post(hi)).text.match(/(?<=^data: ){.*/gm)!
+    expect(frames.map((frame) => JSON.parse(frame).delta ?? '').join('')).toBe(content)
+  })
+
+  test('context is made from the request, and a typed output reaches the client', async () => {
+    const execute = vi.fn((_input, { context }) => context)
+    const who = tool({ name: 'who', description: 'Who.', parameters: v.object({}), execute })
+    const runner = mockRunner().enqueueToolCall('who').enqueueResponse({ content: '{"n":1}' })
+    const agent = createAgent({ runner, tools: [who], output: v.object({ n: v.number() }) })
+    const context = (request: Request, body: any) => [request.headers.get('x-user'), body.plan]
+    const { post } = setUp({ context }, { ...shop(), agent } as never)
+    expect((await post({ ...hi, plan: 'pro' }, { headers: { 'x-user': 'a' } })).text).toContain('"output":{"n":1}')
+    expect(execute).toHaveReturnedWith(['a', 'pro'])
+  })
+
+  test('timeLimitMs pauses the turn, and a POST with no message carries it on', async () => {
+    const app = shop([], { plugins: [hangOnCall(1)] })
+    app.model.enqueueResponse({ content: 'Hello.' })
+    expect((await setUp({ timeLimitMs: 1000 }, app).post(hi)).text).toContain('"status":"paused","reason":"deadline"')
+    expect(JSON.parse((await setUp({}, app).get()).text)).toMatchObject({ status: 'paused', reason: 'deadline' })
+    expect((await setUp({}, app).post(chat([]))).text).toContain('"status":"done"')
+  })
+
+  describe.each(['cancels the body', 'aborts the request'])('when the platform %s', (how) => {
+    async function hangUp(server: ReturnType<typeof gated>) {
+      const controller = new AbortController()
+      const request = new Request('http://localhost/', {
+        method: 'POST',
+        body: JSON.stringify(hi),
+        signal: controller.signal,
+      })
+      const response = await server.handler(request)
+      if (how === 'cancels the body') await response.body?.cancel()
+      else controller.abort()
+    }
+
+    test('the turn is aborted, and nothing is logged', async () => {
+      const server = gated()
+      await hangUp(server)
+      await vi.waitFor(async () => expect((await server.view()).status).toBe('interrupted'), 20_000)
+      expect(server.onError).not.toHaveBeenCalled()
+    })
+
+    test('waitUntil keeps the turn going to its end', async () => {
+      const waitUntil = vi.fn()
+      const server = gated({ waitUntil })
+      await hangUp(server)
+      server.release()
+      await waitUntil.mock.calls[0]?.[0]
+      expect((await server.view()).status).toBe('done')
+    })
+  })
+})
+
+test('an AG-UI decision sent with a new message is refused whole', async () => {
+  const { agent, thread, model, stored, paid } = shop()
+  model.enqueueToolCall('refund', { dollars: 40 })
+  const { pending } = await run(agent, 'Refund me', { thread: stored() })
+  const body = JSON.stringify(agui.approve(pending[0]!.id))
+  const handler = aguiHandler(agent, { thread, canDecide: () => true })
+  expect((await handler(new Request('http://localhost/', { method: 'POST', body }))).status).toBe(400)
+  expect([paid, (await readThread(stored())).pending]).toEqual([[], pending])
+})
