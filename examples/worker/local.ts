@@ -1,0 +1,20 @@
+import { execSync } from 'node:child_process'
+import { existsSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+
+const examples = join(import.meta.dirname, '..')
+
+if (!existsSync(join(examples, 'node_modules/miniflare'))) {
+  console.log('Installing the examples’ packages…')
+  // Skipping scripts saves compiling SQLite for another example. Without its record, the install counts as partial.
+  execSync('npm ci --ignore-scripts --no-audit --no-fund', { cwd: examples, stdio: 'inherit' })
+  rmSync(join(examples, 'node_modules/.package-lock.json'))
+}
+
+const { serveWorker } = await import('./serve.ts')
+const worker = await serveWorker({
+  port: Number(process.env.PORT ?? 8787),
+  d1Persist: join(import.meta.dirname, '.wrangler/local'),
+  bindings: { LOCAL_USER: 'demo' },
+})
+console.log(`Open ${await worker.ready} (Ctrl-C stops it)`)
