@@ -1,0 +1,3 @@
+export { compaction, type CompactionOptions } from './compaction/compaction.ts'
+export { largeResults, type LargeResultsOptions } from './large-results/large-results.ts'
+export { toolSearch, type ToolSearchOptions, type ToolSource } from './tool-search/tool-search.ts'

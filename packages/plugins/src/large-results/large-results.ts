@@ -1,0 +1,73 @@
+import { checkOptions, tool, type AgentPlugin, type Item, type Tool } from 'pawl'
+import * as v from 'valibot'
+import { contentsOf, withContents } from '../item-text.ts'
+import { namedBy } from '../tool-choice.ts'
+import { atLeast } from '../whole-number.ts'
+import { matches, page } from './pages.ts'
+
+/** The options of `largeResults`. */
+export interface LargeResultsOptions {
+  /** The most text that the model gets of one result at a time, in UTF-16 units. Defaults to 20,000. */
+  maxChars?: number
+}
+
+const readerName = 'read_result'
+
+/**
+ * Shows the model only the start of a long tool result, and gives it `read_result` to page through or search the rest.
+ * The thread, the events and the turn's result keep the whole value.
+ */
+export function largeResults(options: LargeResultsOptions = {}): AgentPlugin {
+  const schema = v.strictObject({ maxChars: v.optional(atLeast(1)) })
+  const { maxChars = 20_000 } = checkOptions('largeResults()', schema, options)
+  const reader = readerTool(maxChars)
+  // Runners cache an item's wire text by its identity.
+  const previews = new WeakMap<Item, Item>()
+
+  function preview(item: Item): Item {
+    if (item.type !== 'tool_result' || item.toolName === readerName) return item
+    let shown = previews.get(item)
+    if (!shown) {
+      const { text, media } = contentsOf(item)
+      shown = text.length > maxChars ? withContents(item, page(text, item.toolCallId, 0, maxChars), media) : item
+      previews.set(item, shown)
+    }
+    return shown
+  }
+
+  return {
+    name: 'largeResults',
+    extendTools: () => [reader],
+    dynamicParams({ history, tools, toolChoice }) {
+      const shown = history.map(preview)
+      if (shown.some((item, at) => item !== history[at])) return { history: shown }
+      if (namedBy(toolChoice).includes(readerName)) return {}
+      return { tools: tools.filter((each) => each.function.name !== readerName) }
+    },
+  }
+}
+
+function readerTool(maxChars: number): Tool {
+  return tool({
+    name: readerName,
+    description: 'Read more of a tool result that was cut short, or search it.',
+    parameters: v.object({
+      id: v.pipe(v.string(), v.description('The id given where the result was cut.')),
+      offset: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description('Where to start. Default: 0.'))),
+      query: v.optional(v.pipe(v.string(), v.maxLength(1000), v.description('Plain text to find, in any case.'))),
+    }),
+    readOnly: true,
+    execute({ id, offset = 0, query }, { history }) {
+      const results = history.filter((item) => item.type === 'tool_result')
+      const result = results.find((item) => item.toolCallId === id)
+      if (!result) {
+        const long = results.filter((item) => contentsOf(item).text.length > maxChars).slice(-20)
+        const known = long.map((item) => `"${item.toolCallId}" (${item.toolName})`).join(', ')
+        throw new Error(`No result has that id. The latest long ones: ${known || 'none'}.`)
+      }
+      const { text } = contentsOf(result)
+      if (offset > text.length) throw new Error(`The offset is past the end: the result has ${text.length} characters.`)
+      return query ? matches(text, query, offset, maxChars) : page(text, id, offset, maxChars)
+    },
+  })
+}
