@@ -1,0 +1,105 @@
+import { ConfigError } from 'pawl'
+import { failOnCutStreams, streamWasCut } from './cut-streams.ts'
+import type { McpClient } from './types.ts'
+
+/** A client that is connected, or a function that makes one. */
+export type ClientSource = McpClient | (() => McpClient | PromiseLike<McpClient>)
+
+/** The way to one server, across as many sessions as it takes. */
+export interface Connection {
+  /** The server, in words that open an error. */
+  subject(): string
+  /** Does `work`, and once more in a new session if the server cannot have acted on it or `isRepeatable`. */
+  use<T>(work: (client: McpClient) => Promise<T>, isRepeatable: boolean): Promise<T>
+  close(): Promise<void>
+}
+
+interface Session {
+  client: McpClient
+  requests: number
+  isLost?: boolean
+}
+
+/** Why a request failed. Only after `expired` is it certain that the server did nothing and a new session may help. */
+type Fault = 'expired' | 'refused' | 'cut' | 'unknown'
+
+/** Checks for a client of version 2. Version 1 has methods of the same names that take other arguments. */
+export function checkClient(client: McpClient): McpClient {
+  if (typeof client?.getProtocolEra === 'function') return client
+  throw new ConfigError('mcp() needs a Client from @modelcontextprotocol/client 2, or a function that returns one.')
+}
+
+/** Connects on first use. Turns that run at once share one session, and one attempt to open it. */
+export function createConnection(source: ClientSource, name: string | undefined): Connection {
+  const canReconnect = typeof source === 'function'
+  let session: Session | undefined = canReconnect ? undefined : { client: source, requests: 0 }
+  let opening: Promise<Session> | undefined
+
+  // A client forgets this when it closes.
+  name ??= session?.client.getServerVersion()?.name
+
+  function subject(): string {
+    return name === undefined ? 'The MCP server' : `The MCP server "${name}"`
+  }
+
+  function failure(problem: string, cause: unknown): Error {
+    const { message = String(cause), cause: inner } = Object(cause)
+    return new Error(`${subject()} ${problem}: ${message}${inner?.code ? ` (${inner.code})` : ''}`, { cause })
+  }
+
+  function describe(fault: Fault, isRepeatable: boolean): string {
+    if (fault === 'refused') return 'answered with an error'
+    if (fault !== 'expired') return isRepeatable ? 'failed' : 'failed, and the call may have run'
+    return canReconnect ? 'has ended the session' : 'has ended the session, and mcp() has no function to connect again'
+  }
+
+  async function open(): Promise<Session> {
+    try {
+      const client = checkClient(canReconnect ? await source() : source)
+      if (client.transport) return (session = { client, requests: 0 })
+      throw new Error('its client is not connected. Give mcp() a function that connects a new one.')
+    } catch (cause) {
+      throw failure('cannot be reached', cause)
+    }
+  }
+
+  async function use<T>(work: (client: McpClient) => Promise<T>, isRepeatable: boolean, isRetry?: true): Promise<T> {
+    const used =
+      session?.client.transport && !session.isLost
+        ? session
+        : await (opening ??= open().finally(() => (opening = undefined)))
+    const { client } = used
+    const hasSession = client.transport?.sessionId !== undefined
+    name ??= client.getServerVersion()?.name
+    if (client.transport) failOnCutStreams(client.transport)
+    used.requests++
+    try {
+      return await work(client)
+    } catch (error) {
+      const fault = faultOf(error, hasSession)
+      if (fault === 'expired' && canReconnect) used.isLost = true
+      const isSafe = fault === 'expired' || (fault === 'cut' && isRepeatable)
+      if (!isSafe || !canReconnect || isRetry) throw failure(describe(fault, isRepeatable), error)
+    } finally {
+      // Closing any sooner would cut off other calls before they learn whether they ran.
+      if (--used.requests === 0 && used.isLost) await client.close()
+    }
+    return use(work, isRepeatable, true)
+  }
+
+  async function close(): Promise<void> {
+    await Promise.allSettled([opening])
+    await session?.client.close()
+  }
+
+  return { subject, use, close }
+}
+
+function faultOf(error: unknown, hasSession: boolean): Fault {
+  const { name, code, status, message, data } = Object(error)
+  // The specification says 404. The reference servers, and the many copied from them, say 400.
+  if (hasSession && (status === 404 || (status === 400 && /session/i.test(message)))) return 'expired'
+  // `fetch` reports every failure of the network as a TypeError.
+  if (code === 'CONNECTION_CLOSED' || data === streamWasCut || error instanceof TypeError) return 'cut'
+  return name === 'ProtocolError' || (status >= 400 && status < 500) ? 'refused' : 'unknown'
+}
