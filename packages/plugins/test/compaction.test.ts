@@ -216,6 +216,15 @@ test('countTokens replaces the estimate', async () => {
   ).rejects.toThrow('countTokens must return a number')
 })
 
+test('a long import whose summary fails halfway does not start over', async () => {
+  const writer = model((_, count) => (count === 8 ? Promise.reject(new Error('down')) : `Summary ${count}.`))
+  const agent = createAgent({ runner: model(() => 'Hi'), plugins: [compaction({ runner: writer, maxTokens: 1000 })] })
+  const failure = await run(agent, [...chat(100), user('Now')]).catch((error) => error)
+  expect(failure).toMatchObject({ plugin: 'compaction' })
+  await run(agent, resume(), { thread: await reloaded(failure.result.thread) })
+  expect(JSON.stringify(writer.requests).match(/Q0\./g)).toHaveLength(1)
+})
+
 test('an empty summary fails the turn, which can be resumed', async () => {
   const writer = mockRunner().enqueueResponse({ content: ' ' }).enqueueResponse({ content: 'Summary.' })
   const agent = createAgent({ runner: model(() => 'Hi'), plugins: [compaction({ runner: writer, maxTokens: 2500 })] })
