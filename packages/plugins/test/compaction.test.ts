@@ -150,7 +150,9 @@ test('two compactions on one agent keep their summaries apart', async () => {
   const [runner, outer, inner, thread] = [model(() => 'Hi'), summariser(), summariser(), memoryThread()]
   const plugins = [compaction({ runner: outer, maxTokens: 5000 }), compaction({ runner: inner, maxTokens: 1500 })]
   const agent = createAgent({ runner, plugins })
-  await run(agent, [...chat(60), user('Now')], { thread })
+  // Equal answers are what would let one take the other's summary for its own.
+  const history = chat(60).map((item) => (item.role === 'user' ? item : assistant('Yes.')))
+  await run(agent, [...history, user('Now')], { thread })
   const made = [outer.requests.length, inner.requests.length]
   await run(agent, 'Again', { thread })
   expect(made).not.toContain(0)
