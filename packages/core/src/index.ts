@@ -56,6 +56,7 @@ export type {
 } from './model/runner.ts'
 export type { Entry, Thread } from './model/thread.ts'
 export type { Usage } from './model/usage.ts'
+export { toTool } from './tools/define.ts'
 export { rawTool, tool } from './tools/tool.ts'
 export type { Tool, ToolContext, ToolLike, ToolOptions, TurnContext } from './tools/types.ts'
 export type { RunOptions } from './turn/run-turn.ts'

@@ -49,6 +49,16 @@ describe('an approval', () => {
     ])
   })
 
+  test('shows the validated input in its own order, with what JSON would drop', async () => {
+    const parameters = v.pipe(
+      v.object({}),
+      v.transform(() => ({ to: new Set(['a']), cents: 5n })),
+    )
+    const { agent, result, thread, id } = await paused({ parameters, execute: () => 'paid' })
+    expect(JSON.stringify(result.pending[0].input)).toBe('{"to":["a"],"cents":"5"}')
+    expect(codes(await run(agent, approve(id), { thread }))).toEqual(['ok'])
+  })
+
   test('can depend on the input', async () => {
     expect((await paused({ approval: async ({ cents }) => cents > 5 })).result.status).toBe('done')
     expect((await paused({ approval: ({ cents }) => cents > 4 })).result.status).toBe('paused')

@@ -1,4 +1,14 @@
-import { approve, ConfigError, createAgent, DuplicateToolError, PluginError, readThread, run, user } from 'pawl'
+import {
+  approve,
+  ConfigError,
+  createAgent,
+  DuplicateToolError,
+  memoryThread,
+  PluginError,
+  readThread,
+  run,
+  user,
+} from 'pawl'
 import { describe, expect, test, vi } from 'vitest'
 import { call, codes, rejection, reopen, say, scripted, spyTool, tick } from './support.ts'
 
@@ -115,6 +125,18 @@ describe('dynamicParams', () => {
     const agent = createAgent({ runner: scripted(call('a')), dynamicParams })
     const { thread, pending } = await run(agent, 'go')
     expect(codes(await run(agent, approve(pending[0].id), { thread: await reopen(thread) }))).toEqual(['ok'])
+  })
+
+  test('has its state stored while it is still at work', async () => {
+    const thread = memoryThread()
+    const dynamicParams = async ({ setState }) => {
+      setState({ half: 'done' })
+      await tick()
+      return { instructions: (await readThread(thread)).state.half }
+    }
+    const runner = scripted()
+    await run(createAgent({ runner, dynamicParams }), 'go', { thread })
+    expect(runner.requests[0].instructions).toBe('done')
   })
 
   test('cannot choose a tool that the step lacks', async () => {

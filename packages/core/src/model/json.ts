@@ -26,14 +26,22 @@ export function toJson(value: unknown): Json {
   return typeof value === 'string' ? value : JSON.parse(JSON.stringify(value) ?? 'null')
 }
 
-/** JSON text that is equal for equal values, whatever the order of their keys. It also spells out what JSON drops. */
+/** A JSON copy for people to read, which spells out what JSON would drop or refuse. */
+export function toReadableJson(value: unknown): Json {
+  return JSON.parse(JSON.stringify(value ?? null, (_key, field: unknown) => spellOut(field)))
+}
+
+/** JSON text that is equal for equal values, whatever the order of their keys. */
 export function canonicalJson(value: unknown): string {
-  return JSON.stringify(value ?? null, (_key, field: unknown) => {
-    if (typeof field === 'bigint') return String(field)
-    if (field instanceof Map || field instanceof Set) return [...field]
-    if (!isRecord(field)) return field
-    return Object.fromEntries(Object.entries(field).sort(([a], [b]) => (a < b ? -1 : 1)))
+  return JSON.stringify(value ?? null, (_key, given: unknown) => {
+    const field = spellOut(given)
+    return isRecord(field) ? Object.fromEntries(Object.entries(field).sort(([a], [b]) => (a < b ? -1 : 1))) : field
   })
+}
+
+function spellOut(field: unknown): unknown {
+  if (typeof field === 'bigint') return String(field)
+  return field instanceof Map || field instanceof Set ? [...field] : field
 }
 
 /** Whether a value is an object other than an array. */

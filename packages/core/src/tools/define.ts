@@ -60,7 +60,7 @@ export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<
   return tool
 }
 
-/** The `Tool` for any accepted shape. */
+/** The `Tool` for any accepted shape, checked and made once for each object. For plugins that take tools. */
 export function toTool(given: ToolLike): Tool {
   if (!isRecord(given)) throw new ConfigError(`A tool must be an object, not ${typeof given}. Make one with tool().`)
   const known = defined.get(given)

@@ -95,7 +95,9 @@ export function stepContext(scope: Scope): StepContext {
   const { run, frame } = scope
   const setState: StepContext['setState'] = (patch) => {
     // A hook that outlives its agent has nowhere to write.
-    if (!frame.parent?.result) run.writer.stage({ type: 'state', ...owner(frame), patch: toPatch(patch) })
+    if (frame.parent?.result) return
+    run.writer.stage({ type: 'state', ...owner(frame), patch: toPatch(patch) })
+    void run.writer.flush()
   }
   return Object.assign(turnContext(scope), { setState })
 }

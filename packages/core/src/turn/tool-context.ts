@@ -1,6 +1,6 @@
 import type { ToolCallInfo } from '../agent/plugin.ts'
 import type { Call } from '../log/state.ts'
-import { canonicalJson } from '../model/json.ts'
+import { toReadableJson } from '../model/json.ts'
 import { toPatch, type StatePatch } from '../model/state.ts'
 import { signalOf } from '../model/stopper.ts'
 import type { ToolContext } from '../tools/types.ts'
@@ -49,5 +49,5 @@ export function callInfo({ item, frame }: Call, input: unknown): ToolCallInfo {
 
 /** A validated input as people and hooks are shown it. */
 export function shownInput(input: unknown): unknown {
-  return JSON.parse(canonicalJson(input))
+  return toReadableJson(input)
 }
