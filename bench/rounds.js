@@ -25,6 +25,9 @@ export const valuesOf = (row, column) => row.runs.map((run) => run[column])
 /** The median of each round's ratio, so that a slow spell of the machine falls on both sides. */
 export const ratio = (row, base, column) => median(row.runs.map((run, round) => run[column] / base.runs[round][column]))
 
+/** A row's name, then its `cells`, or why it failed. */
+export const rowCells = (row, cells) => [row.name, ...(row.error ? [`FAILED: ${row.error}`] : cells(row))]
+
 /** Prints each row's medians, with their ratios to the row named `floor` if there is one. */
 export function printRounds(title, rows) {
   const passed = rows.filter((row) => !row.error)
@@ -35,10 +38,10 @@ export function printRounds(title, rows) {
     const compared = floor && row !== floor && column !== 'growth'
     return compared ? `${figure} **${short(ratio(row, floor, column))}×**` : figure
   }
-  const cells = (row) => (row.error ? [`FAILED: ${row.error}`] : columns.map((column) => cell(row, column)))
+  const cells = (row) => columns.map((column) => cell(row, column))
   printTable(
     title,
     ['', ...columns],
-    rows.map((row) => [row.name, ...cells(row)]),
+    rows.map((row) => rowCells(row, cells)),
   )
 }

@@ -76,7 +76,7 @@ function each(job) {
 }
 
 function workload(name, options = {}) {
-  return each((path) => inChild('child.js', name, path, JSON.stringify(options)))
+  return each((path) => inChild('child.js', [name, path, JSON.stringify(options)]))
 }
 
 async function table(id, title, count, jobs) {
@@ -107,9 +107,9 @@ async function coldStart(path) {
     bundles[path] = join(folder, `${parse(path).name}.mjs`)
     writeFileSync(bundles[path], (await bundle(build, path, { banner: requireShim })).code)
   }
-  const empty = inChild('child.js', 'empty')
-  const bundled = inChild('child.js', 'cold', bundles[path])
-  const unbundled = inChild('child.js', 'cold', path)
+  const empty = inChild('child.js', ['empty'])
+  const bundled = inChild('child.js', ['cold', bundles[path]])
+  const unbundled = inChild('child.js', ['cold', path])
   return {
     'bundled CPU ms': bundled.cpuMs - empty.cpuMs,
     'unbundled CPU ms': unbundled.cpuMs - empty.cpuMs,
