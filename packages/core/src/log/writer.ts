@@ -11,8 +11,8 @@ export interface Writer {
   stage(fact: Fact, onStored?: () => void): void
   /** Stores all that is staged, in one append. Once it has rejected, it always does. */
   flush(): Promise<void>
-  /** Resolves only while the last acknowledged lease is live, renewing it if need be. */
-  confirmLease(): Promise<void>
+  /** Calls `work` in the very tick that finds the last acknowledged lease live, renewing it first if need be. */
+  underLease<T>(work: () => Promise<T>): Promise<T>
   /** Stores all that is staged, also after a failed flush, and gives up the lease. */
   close(release: Fact<'release'>): Promise<void>
 }
@@ -43,7 +43,8 @@ export function createWriter(thread: Thread, log: Log, leaseMs: number, onFailur
   function flush(): Promise<void> {
     // Work that never yields to the event loop keeps the renewal timer from firing.
     if (log.lease && log.lease.until - Date.now() < leaseMs / 2) stageLease()
-    if (staged.length === 0) return queue
+    // A hook that outlives its run may flush while `close` is storing the same entries.
+    if (closed || staged.length === 0) return queue
     queue = queue.then(() => storeStaged(backoffMs))
     queue.catch(onFailure)
     return queue
@@ -95,7 +96,7 @@ export function createWriter(thread: Thread, log: Log, leaseMs: number, onFailur
     void flush()
   }
 
-  async function confirmLease(): Promise<void> {
+  async function underLease<T>(work: () => Promise<T>): Promise<T> {
     for (let renewals = 0; Date.now() >= heldUntil; renewals++) {
       if (renewals === maxRenewalsInARow) {
         const error = new StorageError(`The store takes longer than the lease of ${leaseMs} ms. Raise leaseMs.`)
@@ -105,6 +106,7 @@ export function createWriter(thread: Thread, log: Log, leaseMs: number, onFailur
       stageLease()
       await flush()
     }
+    return work()
   }
 
   async function close(release: Fact<'release'>): Promise<void> {
@@ -124,5 +126,5 @@ export function createWriter(thread: Thread, log: Log, leaseMs: number, onFailur
   }
 
   stageLease()
-  return { stage, flush, confirmLease, close }
+  return { stage, flush, underLease, close }
 }

@@ -16,7 +16,7 @@ export type Admission =
   | { type: 'settle'; outcome: ToolOutcome }
   | { type: 'wait' }
   | { type: 'ask'; kind: 'approval' | 'answer'; input: unknown }
-  | { type: 'run'; tool: Tool; input: unknown }
+  | { type: 'run'; call: Call; tool: Tool; input: unknown }
 
 const maxStarts = 3
 
@@ -60,7 +60,10 @@ async function check(scope: Scope, call: Call, tool: Tool | undefined, draft: Dr
   const cached = tool.cache && !call.child && call.starts.length === 0 && scope.run.log.cache.get(cacheKey(call))
   const ttlMs = typeof tool.cache === 'object' ? tool.cache.ttlMs : Infinity
   if (cached && Date.now() - cached.at < ttlMs) return settle({ ok: true, output: cached.output })
-  return tool.execute ? { type: 'run', tool, input } : { type: 'ask', kind: 'answer', input }
+  if (!tool.execute) return { type: 'ask', kind: 'answer', input }
+  // A read may start before its place in the step is known, and must not take the key of a write that ends up there.
+  const keyed = tool.readOnly && !subAgentOf(tool) ? { ...call, key: `${call.frame.key}:${call.item.id}` } : call
+  return { type: 'run', call: keyed, tool, input }
 }
 
 function settle(outcome: ToolOutcome): Admission {

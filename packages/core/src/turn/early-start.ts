@@ -1,3 +1,4 @@
+import { subAgentOf } from '../agent/sub-agent.ts'
 import { newCall, type Call } from '../log/state.ts'
 import type { ToolCallItem } from '../model/items.ts'
 import { beneath, stop, type Stopper } from '../model/stopper.ts'
@@ -40,7 +41,7 @@ export function earlyStarts(scope: Scope, { toolList, params }: StepPlan): Early
     const tool = toolList.byName.get(item.name)
     // What follows a sequential call must see its effect.
     if (isSequential(item)) slots = 0
-    if (slots-- <= 0 || !tool?.readOnly || !isChosen(params.toolChoice, item.name)) return
+    if (slots-- <= 0 || !tool?.readOnly || subAgentOf(tool) || !isChosen(params.toolChoice, item.name)) return
     // It rejects only when paused or stopped, which the usual way then finds out for itself.
     start.settlement = beneath(scope.stopper, (stopper) => {
       start.stopper = stopper
@@ -64,7 +65,7 @@ export function earlyStarts(scope: Scope, { toolList, params }: StepPlan): Early
 async function runEarly(scope: Scope, call: Call, tool: Tool): Promise<Settlement | undefined> {
   const draft = {}
   const admission = await admit(scope, call, tool, draft)
-  return admission.type === 'run' ? invoke(scope, { ...admission, call, draft }, execute) : undefined
+  return admission.type === 'run' ? invoke(scope, { ...admission, draft }, execute) : undefined
 }
 
 function drop(start: EarlyStart): void {

@@ -33,8 +33,6 @@ export function execute(scope: Scope, execution: Execution): Promise<ToolOutcome
   const { run } = scope
   const { call, tool, input } = execution
   const once = async (): Promise<ToolOutcome> => {
-    // A writer that has stalled may have been taken over, and its call declared lost.
-    await run.writer.confirmLease()
     checkRunning(scope)
     if (!execution.began && !hasTime(run, tool.timeoutMs)) throw putOff(run)
     return attempt(tool, scope.stopper, async (stopper) => {
@@ -50,5 +48,7 @@ export function execute(scope: Scope, execution: Execution): Promise<ToolOutcome
       return outcome
     })
   }
-  return withRetries(tool, scope.stopper, (ms) => hasTime(run, ms), once)
+  // A writer that has stalled, if only in the tool that began just before this one, may have been taken over.
+  const leased = (): Promise<ToolOutcome> => run.writer.underLease(once)
+  return withRetries(tool, scope.stopper, (ms) => hasTime(run, ms), leased)
 }

@@ -75,9 +75,10 @@ export async function runTurn(
   const scope = rootScope(run, agent, turn, options.onEvent)
   if (turn.end) return replay(scope, turn.end.stopped)
   if (log.takeovers >= maxTakeovers) {
-    throw new NoProgressError(
-      `The turn was taken over ${maxTakeovers} times without progress. Find what kills it, then send a new message.`,
-    )
+    const advice = 'Find what kills it, then send a new message.'
+    const error = new NoProgressError(`The turn was taken over ${maxTakeovers} times without progress. ${advice}`)
+    emit(scope, { type: 'turn.start' })
+    return conclude(scope, Promise.reject(error))
   }
 
   const stopWatching = watchInterruptions(run, signal)

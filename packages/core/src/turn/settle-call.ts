@@ -51,7 +51,7 @@ async function advance(scope: Scope, call: Call, { tool, held, runAgent }: CallS
     return ask(scope, call, admission.kind, admission.input, ttlMs)
   }
   if (admission.type === 'wait' || held) return
-  const execution = { call, tool: admission.tool, input: admission.input, draft }
+  const execution = { ...admission, draft }
   const subAgent = subAgentOf(tool)
   if (!subAgent) return start(scope, execution)
   await scope.run.writer.flush()
