@@ -1,0 +1,124 @@
+import { asTool, createAgent, tool, type Agent, type AgentPlugin, type Tool, type ToolContext } from 'pawl'
+import * as v from 'valibot'
+import { simulatedModel } from './model.ts'
+import { observeAttempt, observeReturn } from './observe-tools.ts'
+import { subAgents, type Release, type Traits } from './release.ts'
+import { kill, never, strikes, survives, type World } from './world.ts'
+
+/** A call's validated input. `ref` is the model's own number for the call. */
+export interface Input {
+  ref: number
+  amount: number
+}
+
+const output = v.object({ ref: v.number() })
+
+/** The root agent of a release, with its two levels of sub-agents. */
+export function buildAgent(world: World, release: Release): Agent {
+  const { toolConcurrency } = release
+  const tools = Object.entries(release.tools)
+    .filter(([name, { removed }]) => !removed && !subAgents.includes(name))
+    .map(([name, traits]) => buildTool(world, name, traits))
+
+  function agentAt(depth: number): Agent {
+    const name = subAgents[depth]
+    const traits = name ? release.tools[name] : undefined
+    const below = traits && !traits.removed && asTool(agentAt(depth + 1), { name, ...sharedOptions(world, traits) })
+    return createAgent({
+      runner: simulatedModel(world, depth),
+      tools: below ? [...tools, traits.readOnly ? { ...below, readOnly: true } : below] : tools,
+      plugins: depth === 0 ? [buildPlugin(world, release)] : [],
+      toolConcurrency,
+    })
+  }
+  return agentAt(0)
+}
+
+function sharedOptions(world: World, { cents, slowSchema, approval, approvalTtlMs, timeoutMs, sequential }: Traits) {
+  const validate = async (value: unknown) => {
+    const { ref, amount } = value as Input
+    if (slowSchema) await dawdle(world)
+    if (typeof amount !== 'number') return { issues: [{ message: 'The amount must be a number.' }] }
+    return { value: { ref, amount: cents ? amount * 100 : amount } }
+  }
+  const describe = () => ({ type: 'object' })
+  const jsonSchema = { input: describe, output: describe }
+  return {
+    parameters: { '~standard': { version: 1 as const, vendor: 'simulation', validate, jsonSchema } },
+    approval: approval === 'large' ? (input: any) => input.amount > 4 : approval === 'always',
+    approvalTtlMs,
+    timeoutMs,
+    sequential,
+  }
+}
+
+function buildTool(world: World, name: string, traits: Traits): Tool {
+  const { idempotent, readOnly, cache, retries, manual } = traits
+  const { clock, random, leaseMs } = world
+
+  async function execute(input: any, ctx: ToolContext) {
+    const process = clock.current!
+    if (process.dead) return never()
+    const attempt = observeAttempt(world, process, name, input, ctx)
+    if (world.curse === 'tools kill') kill(process)
+    if (!survives(world, process, 'a tool')) return never()
+    if (strikes(world, 'tool blocks the event loop')) {
+      clock.now += random.between(leaseMs / 2, leaseMs * 2)
+      for (const each of world.processes) each.delayed = true
+    }
+    if (traits.timeoutMs && strikes(world, 'tool hangs')) return never()
+    const isLong = strikes(world, 'tool outlasts the lease')
+    const work = clock.sleep(isLong ? leaseMs * 2 : random.pick([0, 3, 10, 30, 300]))
+    await (random.chance(0.5) ? work : Promise.race([work, rejection(ctx.signal)]))
+    if (strikes(world, 'tool throws')) {
+      attempt.ended = true
+      throw new Error('simulated failure')
+    }
+    observeReturn(world, attempt, ctx.toolCallId)
+    return { ref: input.ref }
+  }
+
+  const options = { ...sharedOptions(world, traits), idempotent, readOnly, cache, retries }
+  return tool({ name, output, ...options, execute: manual ? undefined : execute })
+}
+
+function buildPlugin(world: World, { policy, wrapTool, wrapRunner }: Release): AgentPlugin {
+  const approval: AgentPlugin['approval'] = async ({ input }) => {
+    const { amount } = input as Input
+    await dawdle(world)
+    if (amount === 7) await world.clock.sleep(200)
+    if (amount === 0) throw new Error('simulated ban')
+    return amount === 8 || amount === 9
+  }
+  const toolWrappers: Record<string, AgentPlugin['wrapTool']> = {
+    slow: (_call, next) => dawdle(world).then(next),
+    twice: (_call, next) => next().then(next, next),
+    swallow: (_call, next) => next().catch(() => ({ ok: true, output: 'swallowed' })),
+    impatient: (_call, next) =>
+      Promise.race([
+        next(),
+        world.clock.sleep(150).then(() => ({ ok: false as const, error: 'simulated impatience' })),
+      ]),
+  }
+  const runnerWrappers: Record<string, AgentPlugin['wrapRunner']> = {
+    slow: (_request, next) => dawdle(world).then(() => next()),
+    retry: (_request, next) => next().catch(() => next()),
+  }
+  return {
+    name: 'simulation',
+    approval: policy ? approval : undefined,
+    wrapTool: wrapTool && toolWrappers[wrapTool],
+    wrapRunner: wrapRunner && runnerWrappers[wrapRunner],
+  }
+}
+
+/** A hook's own I/O, which heeds no signal. */
+function dawdle(world: World): Promise<void> {
+  return survives(world, world.clock.current!, 'a hook')
+    ? world.clock.sleep(world.random.pick([0, 1, 2, 3, 4, 12]))
+    : never()
+}
+
+function rejection(signal: AbortSignal): Promise<never> {
+  return new Promise((_resolve, reject) => signal.addEventListener('abort', () => reject(signal.reason)))
+}

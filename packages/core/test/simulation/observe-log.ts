@@ -1,0 +1,104 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { Entry, ToolResultItem } from 'pawl'
+import type { Input } from './agents.ts'
+import { attemptsAt, type StoredCall } from './ledger.ts'
+import { isGated, subAgents } from './release.ts'
+import { check, count, type Process, type World } from './world.ts'
+
+const notRun = ['cancelled', 'denied', 'expired', 'invalid_input', 'unknown_tool']
+
+/** Time enough for a few appends and hooks, but less than a slow tool or model call takes. */
+const promptMs = 120
+
+/** Judges an entry that the store is about to take. */
+export function observeEntry(world: World, process: Process, entry: Entry & Record<string, any>): void {
+  const { ledger, clock } = world
+  const { lease } = ledger
+  if (entry.type === 'lease' && lease && lease.holder !== process) {
+    count(world, 'takeover')
+    if (!lease.holder.dead && !lease.holder.settled) count(world, 'takeover from a live writer')
+    check(world, 'lease', lease.until <= clock.now, `${process.name} takes the live lease of ${lease.holder.name}`)
+    check(world, 'lease', !isHealthy(lease.holder), `${lease.holder.name} let its lease lapse for no reason`)
+  }
+  if (entry.type === 'turn') {
+    const isNew = ![...ledger.turns.values()].some(({ message }) => message === entry.input[0].content)
+    check(world, 'at-most-once', isNew, `the message "${entry.input[0].content}" begins a second turn`)
+  }
+  if (entry.type === 'child') {
+    const call = ledger.calls.get(entry.callId)!
+    checkApproved(world, process, call.name, JSON.parse(entry.input[0].content), call)
+  }
+  const call = entry.type === 'result' && ledger.calls.get(entry.item.toolCallId)
+  if (call) checkResult(world, process, call, entry.item)
+}
+
+/** Whether no fault has touched a process or its store. Aborts and deadlines are no excuse for anything. */
+export function isHealthy({ dead, delayed, storeErrors }: Process): boolean {
+  return !dead && !delayed && storeErrors === 0
+}
+
+/** Checks, a moment from now, that finished work has reached the store, where a kill can no longer undo it. */
+export function expectStored(world: World, process: Process, what: string, isStored: () => unknown): void {
+  const verify = () => check(world, 'finished', !isHealthy(process) || isStored(), `${what} was not stored promptly`)
+  world.clock.after(promptMs, process, verify)
+}
+
+/** Checks that a tool or sub-agent which needs approval, or once asked for it, has it: in time, and for this input. */
+export function checkApproved(world: World, process: Process, name: string, input: Input, call?: StoredCall): void {
+  const request = call?.approval
+  if (!request && !isGated(process.release, name, input.amount)) return
+  if (call?.parent && process.release.policy && !process.release.tools[name]!.approval) {
+    count(world, "root's plugin gates a sub-agent's call")
+  }
+  const expect = (holds: unknown, problem: string) =>
+    check(world, 'approved', holds, `${name} #${input.ref} ${problem}`)
+  const sender = request?.decidedBy
+  const approval = sender?.decisions.find(({ id }) => id === request?.decision?.id)
+  expect(approval?.type === 'approve', 'runs without approval')
+  if (!request || !sender) return
+  expect(sender.startedAt < (request.expiresAt ?? Infinity), 'runs on an approval that came too late')
+  expect(isDeepStrictEqual(request.input, input), 'runs with an input other than the one approved')
+}
+
+function checkResult(world: World, process: Process, call: StoredCall, result: ToolResultItem): void {
+  const { ledger } = world
+  const expect = (holds: unknown, problem: string) => check(world, 'truthful', holds, `${call.id} ${problem}`)
+  const attempts = attemptsAt(ledger, call)
+  const isSubAgent = subAgents.includes(call.name)
+  count(world, `${isSubAgent ? 'sub-agent' : 'tool'} result: ${result.code ?? 'ok'}`)
+
+  if (result.ok && isSubAgent) {
+    expect(ledger.responses.has(String(result.output)), 'has an output that its sub-agent never gave')
+    expect(String(result.output).startsWith(`${call.ref} at`), "has another sub-agent's output")
+  } else if (result.ok) {
+    expect(isDeepStrictEqual(result.output, { ref: call.ref }), 'has an output that is not its own')
+    if (call.answer) count(world, 'answer is used')
+    else if (!attempts.some(({ succeeded }) => succeeded)) {
+      count(world, 'cached result is used')
+      expect(process.release.tools[call.name]!.cache, 'succeeded without running')
+    }
+  } else {
+    expect(!notRun.includes(result.code) || !hadEffect(world, call), `ran, but its result is ${result.code}`)
+    // A fault in the core could otherwise hide as the failure of a tool or a sub-agent.
+    const isExplained = /simulated|stopped before it had finished \(length\)/.test(result.error)
+    check(world, 'errors', result.code !== 'failed' || isExplained, `${call.id} failed with: ${result.error}`)
+    check(world, 'errors', result.code !== 'invalid_output', `${call.id} failed with: ${result.error}`)
+    for (const effect of effectsBeneath(world, call)) {
+      count(world, 'failed sub-agent had an effect')
+      expect(result.error.includes(`${effect.name} (`), `does not mention that its sub-agent ran ${effect.name}`)
+    }
+  }
+  if (result.code === 'outcome_unknown' && attempts.length === 0) {
+    check(world, 'approval-kept', !call.starters.every(isHealthy), `${call.id} is lost, though it never ran or crashed`)
+  }
+}
+
+function hadEffect({ ledger }: World, call: StoredCall): boolean {
+  return attemptsAt(ledger, call).some(({ traits }) => !traits.readOnly)
+}
+
+function effectsBeneath(world: World, parent: StoredCall): StoredCall[] {
+  return [...world.ledger.calls.values()]
+    .filter((call) => call.parent === parent)
+    .flatMap((call) => (hadEffect(world, call) ? [call] : effectsBeneath(world, call)))
+}

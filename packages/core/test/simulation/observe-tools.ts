@@ -1,0 +1,120 @@
+import type { ToolContext } from 'pawl'
+import type { Input } from './agents.ts'
+import { attemptsAt, identity, type Attempt, type StoredCall } from './ledger.ts'
+import { checkApproved, expectStored } from './observe-log.ts'
+import { check, count, note, type Process, type World } from './world.ts'
+
+/** Judges and records an entry into a tool's `execute`, which is when its effect is taken to happen. */
+export function observeAttempt(world: World, process: Process, name: string, input: Input, ctx: ToolContext): Attempt {
+  const { ledger, clock } = world
+  const traits = process.release.tools[name]!
+  const self = { id: ctx.toolCallId, ref: input.ref }
+  const stored = ledger.calls.get(self.id)
+  const call = stored?.ref === self.ref ? stored : undefined
+  const earlier = attemptsAt(ledger, self)
+  const attempt: Attempt = {
+    identity: identity(self),
+    process,
+    traits,
+    path: ctx.path.join('/'),
+    key: ctx.idempotencyKey,
+    signal: ctx.signal,
+    early: !call?.starters.includes(process),
+  }
+  const what = `${name} ${attempt.identity}`
+  note(world, `executes ${what} with the key ${attempt.key}`, traits)
+  count(world, `tool runs at depth ${ctx.path.length}`)
+  if (process.release.wrapTool) count(world, `tool runs in a wrapper: ${process.release.wrapTool}`)
+  if (attempt.early) count(world, 'tool starts early')
+  if (call?.approval) count(world, `approved tool runs at depth ${ctx.path.length}`)
+
+  const { lease } = ledger
+  check(world, 'lease', lease?.holder === process && lease.until > clock.now, `${what} begins without a live lease`)
+  check(world, 'finished', !call?.result, `${what} begins though it has a result`)
+  check(world, 'at-most-once', traits.readOnly || !attempt.early, `${what} begins before its start is stored`)
+  check(world, 'approved', traits.readOnly || !call?.cutShort, `${what} comes from a response that was cut short`)
+  check(world, 'truthful', ctx.threadId === 'thread', `${what} runs outside the thread`)
+  checkApproved(world, process, name, input, call)
+  checkRepeat(world, attempt, earlier, what)
+  checkKey(world, attempt, earlier, what)
+  checkOrder(world, attempt, call, what)
+  if (!earlier.some((other) => other.process === process)) {
+    const fits = clock.now + (traits.timeoutMs ?? 0) < (process.deadline ?? Infinity)
+    check(world, 'deadline', fits, `${what} begins though its timeout does not fit`)
+  }
+  if (call && traits.cache && !attempt.early && earlier.length === 0) checkCache(world, process, call, what)
+  ledger.attempts.set(attempt.identity, [...earlier, attempt])
+  return attempt
+}
+
+/** Records that a tool has returned. Unless it had been told to stop, its result must now be stored. */
+export function observeReturn(world: World, attempt: Attempt, callId: string): void {
+  attempt.ended = true
+  if (attempt.signal.aborted) return
+  attempt.succeeded = true
+  const isStored = () => world.ledger.calls.get(callId)?.result?.ok
+  if (!attempt.early) expectStored(world, attempt.process, `the result of ${attempt.identity}`, isStored)
+}
+
+function checkRepeat(world: World, attempt: Attempt, earlier: Attempt[], what: string): void {
+  const { process, traits } = attempt
+  const here = earlier.filter((other) => other.process === process)
+  if (here.length > 0) {
+    count(world, 'tool is retried')
+    const allowed = ((traits.retries ?? 0) + 1) * (process.release.wrapTool === 'twice' ? 2 : 1)
+    const logged = here.filter(({ early }) => !early)
+    check(world, 'at-most-once', logged.length < allowed, `${what} is tried more often than its retries allow`)
+    check(world, 'finished', !logged.some(({ succeeded }) => succeeded), `${what} is tried again after it succeeded`)
+    return
+  }
+  const before = earlier.filter(({ early }) => !early)
+  if (before.length === 0) return
+  count(world, 'idempotent call runs again')
+  const isSafe = [...before, attempt].every((each) => each.traits.idempotent || each.traits.readOnly)
+  check(world, 'at-most-once', isSafe, `${what} starts twice, and is not idempotent`)
+  check(world, 'ends', new Set(before.map((each) => each.process)).size < 3, `${what} starts a fourth time`)
+}
+
+function checkKey(world: World, attempt: Attempt, earlier: Attempt[], what: string): void {
+  const { key, traits } = attempt
+  // A deploy that makes a read of a write, or the reverse, makes it another operation.
+  const alike = earlier.filter((other) => !other.traits.readOnly === !traits.readOnly)
+  const isSame = alike.every((other) => other.key === key)
+  check(world, 'same-key', isSame, `${what} is repeated with another key`)
+  const first = world.ledger.keys.get(key) ?? attempt
+  world.ledger.keys.set(key, first)
+  // A read that starts early may belong to a response that is never stored, and whose call ids come round again.
+  const isOwn = first.identity === attempt.identity || (first.early && traits.readOnly)
+  check(world, 'same-key', isOwn, `${what} has the key of ${first.identity}`)
+}
+
+function checkOrder(world: World, attempt: Attempt, call: StoredCall | undefined, what: string): void {
+  const { process, traits, path } = attempt
+  const beside = [...world.ledger.attempts.values()]
+    .flat()
+    .filter((other) => other.path === path && isRunning(other, process))
+  if (beside.length > 0) count(world, 'tools run in parallel')
+  const isAlone = beside.length === 0 || ![attempt, ...beside].some((each) => each.traits.sequential)
+  check(world, 'order', isAlone, `${what} overlaps another call, and one of them is sequential`)
+  if (!call || !traits.sequential) return
+  count(world, 'sequential tool runs')
+  const ahead = call.siblings.slice(0, call.siblings.indexOf(call))
+  const overtakes = ahead.some(({ name, result }) => !result && process.release.tools[name]?.sequential)
+  check(world, 'order', !overtakes, `${what} overtakes an earlier sequential call`)
+}
+
+function isRunning({ process, ended, signal }: Attempt, within: Process): boolean {
+  return process === within && !ended && !signal.aborted
+}
+
+function checkCache(world: World, process: Process, call: StoredCall, what: string): void {
+  const { ledger } = world
+  const calls = [...ledger.calls.values()]
+  const hit = calls
+    .slice(0, calls.indexOf(call))
+    .some((other) => other.ref === call.ref && other.result?.ok && !other.answer && attemptsAt(ledger, other).length)
+  check(world, 'finished', !hit, `${what} runs though an equal call has a cached result`)
+  const twins = call.siblings.slice(0, call.siblings.indexOf(call)).filter(({ ref }) => ref === call.ref)
+  const isRacing = twins.some((twin) => attemptsAt(ledger, twin).some((other) => isRunning(other, process)))
+  check(world, 'finished', !isRacing, `${what} does not wait for the result of an equal call`)
+}

@@ -1,0 +1,81 @@
+import type { Agent } from 'pawl'
+import type { Random } from './random.ts'
+
+/** How a tool or a sub-agent is defined. */
+export interface Traits {
+  idempotent?: boolean
+  readOnly?: boolean
+  sequential?: boolean
+  cache?: boolean
+  /** `large`: a function that asks for amounts above 4. */
+  approval?: 'always' | 'large'
+  approvalTtlMs?: number
+  timeoutMs?: number
+  retries?: number
+  /** It has no `execute`. */
+  manual?: boolean
+  /** Its schema multiplies the amount by 100, so the validated input is not what it was. */
+  cents?: boolean
+  slowSchema?: boolean
+  removed?: boolean
+}
+
+/** One version of the app. */
+export interface Release {
+  /** By name. Every agent has all the tools; the root also has `child`, which has `grandchild`. */
+  tools: Record<string, Traits>
+  /** A plugin of the root that asks about amounts of 8 and 9, and forbids 0 by throwing. */
+  policy: boolean
+  wrapTool?: 'slow' | 'twice' | 'swallow' | 'impatient'
+  wrapRunner?: 'slow' | 'retry'
+  toolConcurrency?: number
+  agent?: Agent
+}
+
+/** The names of the sub-agents, by depth. */
+export const subAgents = ['child', 'grandchild']
+
+/** An app with a few tools. */
+export function firstRelease(random: Random): Release {
+  const sometimes = <const T>(probability: number, ...values: T[]) =>
+    random.chance(probability) ? random.pick(values) : undefined
+  const shared = (): Traits => ({
+    sequential: sometimes(0.2, true),
+    approval: sometimes(0.3, 'always', 'large'),
+    approvalTtlMs: sometimes(0.3, 2000, 60_000),
+    slowSchema: sometimes(0.15, true),
+  })
+  const tool = (): Traits => ({
+    ...shared(),
+    ...random.pick([{}, {}, {}, { idempotent: true }, { idempotent: true }, { readOnly: true }, { readOnly: true }]),
+    manual: sometimes(0.1, true),
+    cache: sometimes(0.2, true),
+    timeoutMs: sometimes(0.3, 40, 400, 4000),
+    retries: sometimes(0.15, 1, 2),
+  })
+  const subAgent = (): Traits => ({ ...shared(), timeoutMs: sometimes(0.15, 60, 600), readOnly: sometimes(0.05, true) })
+  const look = random.chance(0.3) ? { readOnly: true } : tool()
+  return {
+    tools: { pay: tool(), mail: tool(), look, child: subAgent(), grandchild: subAgent() },
+    policy: random.chance(0.3),
+    wrapTool: sometimes(0.4, 'slow', 'twice', 'swallow', 'impatient'),
+    wrapRunner: sometimes(0.35, 'slow', 'slow', 'retry'),
+    toolConcurrency: sometimes(0.2, 1, 2),
+  }
+}
+
+/** The ways in which a deploy changes a tool. The first three apply to sub-agents too. */
+export const changes = ['removed', 'cents', 'approval', 'idempotent', 'readOnly', 'manual'] as const
+
+/** The release with one trait of one tool switched. */
+export function changed(release: Release, name: string, trait: (typeof changes)[number]): Release {
+  const traits = release.tools[name]!
+  const value = traits[trait] ? undefined : trait === 'approval' ? 'always' : true
+  return { ...release, agent: undefined, tools: { ...release.tools, [name]: { ...traits, [trait]: value } } }
+}
+
+/** Whether a release lets a call with this amount run only once approved. */
+export function isGated({ tools, policy }: Release, name: string, amount: number): boolean {
+  const { approval } = tools[name]!
+  return approval === 'always' || (approval === 'large' && amount > 4) || (policy && [0, 8, 9].includes(amount))
+}

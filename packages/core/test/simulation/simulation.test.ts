@@ -1,0 +1,54 @@
+import { expect, test } from 'vitest'
+import { changes } from './release.ts'
+import { simulate } from './simulate.ts'
+import { faultRates, type Counts } from './world.ts'
+
+const each = (prefix: string, names: string) => names.split(' ').map((name) => `${prefix} ${name}`)
+const entries = 'lease release turn step ask decision start unstart child result end'
+const failures = 'ok failed timeout denied expired cancelled invalid_input unknown_tool'
+
+const toReach = [
+  ...Object.keys(faultRates),
+  ...each('kill before entry:', entries),
+  ...each('kill after entry:', entries),
+  ...each('deploy changes:', changes.join(' ')),
+  ...each('approved tool runs at depth', '0 1 2'),
+  ...each('tool runs in a wrapper:', 'slow twice swallow impatient'),
+  ...each('tool result:', `${failures} outcome_unknown`),
+  ...each('sub-agent result:', failures),
+  ...each('run rejects:', 'aborted decision no_progress runner storage thread_busy thread_paused turn_conflict'),
+  ...each('run ends: paused', '(pending) (deadline)'),
+  'a late append is written',
+  'an old writer is fenced off',
+  'answer is used',
+  'cached result is used',
+  'failed sub-agent had an effect',
+  'idempotent call runs again',
+  "root's plugin gates a sub-agent's call",
+  'sequential tool runs',
+  'takeover from a live writer',
+  'tool is retried',
+  'tool starts early',
+  'tools run in parallel',
+]
+
+test('2,000 seeded scenarios reach every kind of fault and break no invariant', { timeout: 300_000 }, async () => {
+  const counts: Counts = {}
+  for (let seed = 1; seed <= 2000; seed++) {
+    expect(await simulate(seed, counts), `Replay it with: npm run simulate -- --seed ${seed}`).toEqual([])
+  }
+  expect(toReach.filter((what) => !counts[what])).toEqual([])
+})
+
+test('a seed replays exactly, and another seed plays differently', async () => {
+  const traceOf = async (seed: number) => {
+    const lines: string[] = []
+    await simulate(seed, {}, (line) => lines.push(line))
+    return lines
+  }
+  for (let seed = 1; seed <= 10; seed++) {
+    const trace = await traceOf(seed)
+    expect(await traceOf(seed + 1)).not.toEqual(trace)
+    expect(await traceOf(seed)).toEqual(trace)
+  }
+})
