@@ -169,3 +169,12 @@ test('issues are bounded in count and length', async () => {
   expect(error).not.toContain('ids.10: ')
   expect(error!.length).toBeLessThan(5000)
 })
+
+test('a Valibot description reaches the model even if it follows a transform', () => {
+  const at = v.pipe(v.string(), v.isoTimestamp(), v.toDate(), v.description('When'))
+  const count = v.pipe(v.optional(v.string()), v.transform(Number), v.description('How many'))
+  expect(shown(v.object({ at, inner: v.object({ until: v.optional(at), count }) })).properties).toMatchObject({
+    at: { format: 'date-time', description: 'When' },
+    inner: { properties: { until: { description: 'When' }, count: { description: 'How many' } } },
+  })
+})

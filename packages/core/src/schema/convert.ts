@@ -4,6 +4,7 @@ import type { GenericSchema } from 'valibot'
 import { isRecord, toJson, type JsonSchema } from '../model/json.ts'
 
 type ZodNode = { _zod: { def: { type: string; coerce?: boolean; out?: ZodNode } } }
+type ValibotField = { wrapped?: ValibotField; pipe?: { description?: string }[] }
 
 // The libraries either throw with no path or write `{}`, so each is made to leave this mark, which is then looked for.
 const mark = '~unsupported'
@@ -15,6 +16,12 @@ const valibot: ConversionConfig = {
   typeMode: 'input',
   errorMode: 'ignore',
   overrideSchema({ valibotSchema, jsonSchema, errors }) {
+    // The converter stops reading a pipe at its first transform, and a description usually comes last.
+    const { entries = {} } = valibotSchema as { entries?: Record<string, ValibotField> }
+    for (const [key, { wrapped, pipe = wrapped?.pipe }] of Object.entries(entries)) {
+      const field = jsonSchema.properties![key] as { description?: string | undefined }
+      field.description ??= pipe?.findLast((action) => action.description)?.description
+    }
     if (!errors || jsonSchema.type) return undefined
     const inner = 'wrapped' in valibotSchema && toJsonSchema(valibotSchema.wrapped as GenericSchema, valibot)
     return inner && !inner.$defs ? { ...inner, $schema: undefined } : ({ [mark]: valibotSchema.type } as JsonSchema)
