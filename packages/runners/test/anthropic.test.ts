@@ -100,6 +100,11 @@ describe('requests', () => {
     expect(block).toEqual(source ? { type: 'document', source } : text('[A file could not be attached]'))
   })
 
+  test.each(['text/csv', 'image/svg+xml'])('%s at a URL, which the API would refuse, is a note', async (mediaType) => {
+    const { body } = await send({ items: [user([{ type: 'file', url: 'https://a.test/b', mediaType }])] })
+    expect(body.messages[0].content).toEqual([text('[A file could not be attached. It is at https://a.test/b]')])
+  })
+
   test('a history never ends with a prefill, and is never empty', async () => {
     for (const items of [[], [user('Hi'), assistant('So')]]) {
       expect((await send({ items })).body.messages.at(-1)).toEqual({ role: 'user', content: [text('Continue.')] })
@@ -307,11 +312,17 @@ describe('thinking that is bound to what came before it', () => {
     expect((await steps([same, changes.tools, changes.tools], 'claude-sonnet-4-5')).sent.slice(0, 3)).toEqual([0, 2, 0])
   })
 
-  test("manual thinking is switched off if another model's tool loop is refused for lacking it", async () => {
-    const { fetch, requests } = replying(
-      refuse('Expected `thinking` or `redacted_thinking`, but found `tool_use`.'),
-      blockStream([text('ok')]),
-    )
+  test('a refused request that held no thinking is not sent again', async () => {
+    const { fetch, requests } = replying(refuse('The block is bound to a different conversation.'))
+    expect(await failureOf(ask(anthropic({ model: 'm', fetch })))).toMatchObject({ status: 400 })
+    expect(requests).toHaveLength(1)
+  })
+
+  test.each([
+    'Expected `thinking` or `redacted_thinking`, but found `tool_use`.',
+    'A final `assistant` message must start with a thinking block.',
+  ])("manual thinking is switched off if another model's tool loop is refused with: %s", async (message) => {
+    const { fetch, requests } = replying(refuse(message), blockStream([text('ok')]))
     await ask(anthropic({ model: 'm', fetch, body: { thinking: { type: 'enabled', budget_tokens: 1024 } } }), {
       items: [user('Hi'), call('a'), result('a')],
     })

@@ -9,6 +9,7 @@ import {
   bodyOf,
   call,
   definition,
+  failureOf,
   harness,
   replying,
   result,
@@ -104,6 +105,19 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
     const look = tool({ name: 'look', parameters: v.object({ q: v.unknown() }), execute: () => 'ran' })
     const turn = await run(createAgent({ runner: create({ model: 'm', fetch }), tools: [look] }), 'Hi')
     expect(turn).toMatchObject({ text: 'ok', toolResults: [{ code: 'invalid_input' }] })
+  })
+
+  test('arguments that never end are refused long before the response limit', async () => {
+    const piece = 'x'.repeat(2 ** 20)
+    const [start, delta] = sse(calling('{"q":"', 'PIECE')).split(/(?=^data: .*PIECE)/m)
+    const event = `${delta.split('\n')[0].replace('PIECE', piece)}\n\n`
+    let served = 0
+    function* endless() {
+      yield start
+      while (++served) yield event
+    }
+    expect(await failureOf(read(bodyOf(endless())))).toMatchObject({ kind: 'too_large' })
+    expect(served).toBe(16)
   })
 
   test('an id or name that the API would refuse is rewritten alike in call and result, every time', async () => {

@@ -170,6 +170,9 @@ describe('call deltas', () => {
     ['the id and name late', [d(0, _, _, '{"a"'), d(0, 'x', 'f', ':1}')], one],
     ['a new id in every delta', [d(0, 'x', 'f', ''), d(0, 'y', _, '{"a"'), d(0, 'z', _, ':1}')], one],
     ['the name in pieces', [d(0, 'x', 'lo', ''), d(0, _, 'ok', '{}')], ['look {}']],
+    ['the name in three pieces', [d(0, 'x', 'l', ''), d(0, _, 'oo', ''), d(0, _, 'k', '{}')], ['look {}']],
+    ['one id and no index for two tools', [d(_, 'x', 'f', '{"a":1}'), d(_, 'x', 'g', '{}')], [...one, 'g {}']],
+    ['a call sent twice, which must not run twice', [d(0, 'x', 'f', '{}'), d(0, 'x', 'f', '{}')], ['f {}{}']],
     ['no ids, and no arguments for the first', [d(_, '', 'look', ''), d(_, '', 'find', '{}')], ['look {}', 'find {}']],
     ['no arguments key', [d(0, 'x', 'f', _)], ['f {}']],
     ['arguments as an object', [d(0, 'x', 'f', { a: 1 })], one],
@@ -178,6 +181,15 @@ describe('call deltas', () => {
   ])('%s', async (_what, deltas, calls) => {
     const { items } = await read([...deltas.map((delta) => chunk({ tool_calls: [delta] })), ...ending], {}, { tools })
     expect(items.map((item) => `${item.name} ${item.arguments}`)).toEqual(calls)
+  })
+
+  test.each([
+    [['go', '_on'], 'go_on'],
+    [['go', 'go'], 'go'],
+  ])('among tools whose names start alike, the pieces %j name %s', async (pieces, name) => {
+    const events = pieces.map((piece) => chunk({ tool_calls: [d(0, 'x', piece, '')] }))
+    const alike = ['go', 'go_on', 'gogo'].map((each) => definition(each))
+    expect((await read([...events, ...ending], {}, { tools: alike })).items).toMatchObject([{ name }])
   })
 
   test('a later call is not announced before an earlier one', async () => {
@@ -244,6 +256,19 @@ describe('responses', () => {
     expect(got.events[0]).toEqual({ type: 'text.delta', delta: 'Hi' })
   })
 
+  const message = { content: 'Hi' }
+  test.each([
+    ['beside an empty delta in plain JSON', () => Response.json({ choices: [{ message, delta: { content: '' } }] })],
+    ['after its own deltas', [hi, { choices: [{ message, finish_reason: 'stop' }] }]],
+    ['as the only event', [{ choices: [{ message }] }, '[DONE]']],
+  ])('a whole message %s is read once', async (_where, reply) => {
+    expect((await read(reply)).items).toEqual([assistant('Hi')])
+  })
+
+  test('a message in an event does not make a stream complete', async () => {
+    expect(await failureOf(read([{ choices: [{ message }] }]))).toMatchObject({ kind: 'network' })
+  })
+
   const usage = { prompt_tokens: 10, completion_tokens: 5 }
   test.each([
     [[{ usage: { prompt_tokens: 1 } }, { choices: [], usage }, { usage: null }], { inputTokens: 10, outputTokens: 5 }],
@@ -300,6 +325,7 @@ describe('reasoning', () => {
     const [v4, r1] = ['deepseek-v4-pro', 'deepseek-reasoner'].map((model) => at('https://api.deepseek.com', model))
     const deltas = [{ reasoning_content: 'Hm' }, calling()]
     expect((await replay(deltas, local, v4)).reasoning_content).toBe('')
+    expect((await replay(deltas, local, at('https://proxy.test', 'deepseek-v4-pro'))).reasoning_content).toBe('')
     expect((await replay(deltas, v4, v4, [user('More')])).reasoning_content).toBe('Hm')
     expect((await replay(deltas, r1)).reasoning_content).toBe('Hm')
     expect(await replay(deltas, r1, r1, [user('More')])).not.toHaveProperty('reasoning_content')

@@ -47,6 +47,16 @@ describe('error bodies', () => {
       'protocol',
       'Bad call',
     ],
+    [
+      400,
+      { error: { message: 'Provider error', metadata: { raw: { message: 'Inner' } } } },
+      'invalid_request',
+      'Inner',
+    ],
+    [400, { error: 'Bad Request', message: 'The maximum context length is 5' }, 'context_overflow', 'length is 5'],
+    [429, { error: 'Empty', code: 'insufficient_quota' }, 'quota', 'Empty'],
+    [400, { error: true, message: 'Flagged' }, 'invalid_request', ': Flagged'],
+    [400, { reason: 'Unheard of' }, 'invalid_request', 'Unheard of'],
     [408, '', 'timeout', '408'],
     [409, '', 'server', '409'],
     [529, overloaded, 'server', 'Overloaded'],
@@ -89,6 +99,17 @@ describe('error bodies', () => {
     })
   })
 
+  test('a refusal whose body breaks off is still judged by its status', async () => {
+    const broken = new ReadableStream({ pull: (controller) => controller.error(new Error('terminated')) })
+    const error = await failureOf(read(new Response(broken, { status: 401 })))
+    expect(error).toMatchObject({ status: 401, kind: 'auth', retryable: false })
+  })
+
+  test('without a header, the request id comes from the body', async () => {
+    const body = { ...overloaded, request_id: 'req_2' }
+    for (const reply of [refusal(529, body), [body]]) expect((await failureOf(read(reply))).requestId).toBe('req_2')
+  })
+
   test.each(['x-request-id', 'request-id'])(
     'the request id comes from %s, also for an error in a stream',
     async (header) => {
@@ -125,6 +146,24 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
       )
       expect(inspect(error, { depth: 9, showHidden: true })).not.toMatch(/sk-012|gateway-secret/)
     }
+  })
+
+  test.each([
+    ['a field', (url, init) => Object.assign(new Error('Down'), { config: init })],
+    ['a Request', (url, init) => Object.assign(new Error('Down'), { request: new Request(url, init) })],
+    ['a distant cause', () => new Error('a', { cause: new Error('b', { cause: new Error(apiKey) }) })],
+    ['one of several errors', () => new AggregateError([new Error(apiKey)], 'Down')],
+  ])('what fetch throws is not kept as the cause if the key is in %s', async (_where, failure) => {
+    const fetch = async (url, init) => Promise.reject(failure(url, init))
+    const error = await failureOf(ask(create({ model: 'm', apiKey, fetch, retries: 0 })))
+    expect(error.kind).toBe('network')
+    expect(inspect(error, { depth: 20, showHidden: true })).not.toContain(apiKey)
+  })
+
+  test('a cause without the key is kept, even if it refers to itself', async () => {
+    const cause = new Error('Down')
+    cause.cause = cause
+    expect((await failureOf(read(() => Promise.reject(cause), { apiKey }))).cause).toBe(cause)
   })
 
   test('a connection that breaks is a network error with its cause', async () => {

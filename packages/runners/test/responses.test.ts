@@ -106,6 +106,11 @@ describe('replay', () => {
     expect(idsOf(await replay([commentary, reasoning]))).toEqual(['msg_1'])
   })
 
+  test('reasoning goes back before a call that the server gave no item id', async () => {
+    const sent = await replay([reasoning, { ...calling, id: undefined }])
+    expect(sent.map(({ type }) => type)).toEqual(['reasoning', 'function_call'])
+  })
+
   test('hosted items go back unchanged, except those that wait for the client', async () => {
     const search = { type: 'web_search_call', id: 'ws_1', status: 'completed', action: { type: 'search' } }
     const shell = [
@@ -121,6 +126,16 @@ describe('replay', () => {
 })
 
 describe('responses', () => {
+  test('commentary after the final answer is not taken for a typed output, and is still sent back', async () => {
+    const said = (text, phase) => outputMessage(text, { id: `msg_${phase}`, phase })
+    const { fetch, requests } = replying(outputStream([said('{"a":1}', 'final_answer'), said('{"a":0}', 'commentary')]))
+    const agent = createAgent({ runner: responses({ model: 'm', fetch }), output: v.object({ a: v.number() }) })
+    const { output, thread } = await run(agent, 'Hi')
+    expect(output).toEqual({ a: 1 })
+    await run(agent, 'More', { thread })
+    expect(requests[1].body.input[2]).toMatchObject({ role: 'assistant', phase: 'commentary', content: '{"a":0}' })
+  })
+
   test('a typed output comes from the final answer, not from commentary', async () => {
     const output = [
       outputMessage('Thinking.', { phase: 'commentary' }),

@@ -9,12 +9,12 @@ const callId = /^[\w-]{1,64}$/
 
 function mediaBlock(part: Media): Payload | undefined {
   const inline = inlineData(part.url)
-  if (!inline) return { type: isImage(part) ? 'image' : 'document', source: { type: 'url', url: part.url } }
-  const media_type = part.mediaType ?? inline.mediaType
-  const source = { type: 'base64', media_type, data: inline.base64 }
+  const media_type = part.mediaType ?? inline?.mediaType
+  const source = inline ? { type: 'base64', media_type, data: inline.base64 } : { type: 'url', url: part.url }
+  if (media_type === undefined) return { type: isImage(part) ? 'image' : 'document', source }
   if (/^image\/(jpeg|png|gif|webp)$/.test(media_type)) return { type: 'image', source }
   if (media_type === 'application/pdf') return { type: 'document', source, title: part.filename }
-  const data = /^text\/|(json|xml|yaml)$/.test(media_type) && base64Text(inline.base64)
+  const data = inline && /^text\/|(json|xml|yaml)$/.test(media_type) && base64Text(inline.base64)
   return data
     ? { type: 'document', source: { type: 'text', media_type: 'text/plain', data }, title: part.filename }
     : undefined

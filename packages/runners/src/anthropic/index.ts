@@ -66,15 +66,15 @@ export function anthropic(options: AnthropicOptions): Runner {
 
     const pieces = sendable(history.map(toPiece), source)
     if (pieces.at(-1)?.role !== 'user' && !ownData(history.at(-1), source).paused) pieces.push(toPiece(goOn))
+    const fitting = bindsThinking(model) ? withBoundThinking(pieces, preamble, source) : pieces
     try {
-      return await send(bindsThinking(model) ? withBoundThinking(pieces, preamble, source) : pieces, fields)
+      return await send(fitting, fields)
     } catch (error) {
-      if (!refusesThinking(error)) throw error
+      const bare = withLastThinking(pieces, 0)
+      const isManual = fields.thinking?.type === 'enabled'
+      if (!refusesThinking(error) || (bare.length === fitting.length && !isManual)) throw error
       // Manual thinking cannot go on in a tool loop that has none.
-      return send(
-        withLastThinking(pieces, 0),
-        fields.thinking?.type === 'enabled' ? { ...fields, thinking: undefined } : fields,
-      )
+      return send(bare, isManual ? { ...fields, thinking: undefined } : fields)
     }
   }
 }

@@ -53,6 +53,6 @@ export function stampThinking(sent: Piece[], received: Item[], preamble: string,
 
 /** Whether the API refused a request over its thinking blocks, for a reason that the stamps could not foresee. */
 export function refusesThinking(error: unknown): boolean {
-  const refusal = /bound to a different conversation|`signature` in `thinking`|`thinking` or `redacted_thinking`/
+  const refusal = /bound to a different conversation|thinking`? block|redacted_thinking/
   return error instanceof RunnerError && error.status === 400 && refusal.test(error.message)
 }

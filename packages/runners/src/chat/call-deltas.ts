@@ -21,19 +21,20 @@ export function callDeltaReader(
 
   const isTool = (name: string): boolean => tools.some((tool) => tool.function.name === name)
 
+  /** The call that a delta goes on with, unless it starts one. */
   function continued({ id, index }: Payload, name: string, text: string): ChatCall | undefined {
     const latest = index == null ? calls.at(-1) : byIndex.get(index)
-    const named = name && latest?.call.name
-    if (!id) {
-      if (!named) return latest
-      const isAnother =
-        name === named ? latest.call.whole && /^\s*\{/.test(text) : latest.call.whole || (isTool(name) && isTool(named))
-      return isAnother ? undefined : latest
-    }
-    const known = byId.get(`${index} ${id}`) ?? byId.get(`any ${id}`)
-    if (known && (index == null || known.index == null || known.index === index)) return known
+    const known = id && (byId.get(`${index} ${id}`) ?? byId.get(`any ${id}`))
+    const isKnown = known && (index == null || known.index == null || known.index === index)
+    const entry: ChatCall | undefined = isKnown ? known : latest
+    if (!entry) return undefined
+    const { whole, name: named } = entry.call
+    let isAnother = false
     // A new id starts another call, unless the one at its index is unfinished and there is no second name.
-    return named || latest?.call.whole ? undefined : latest
+    if (id && !isKnown) isAnother = whole || Boolean(name && named)
+    else if (name && name === named) isAnother = !id && whole && /^\s*\{/.test(text)
+    else if (name && named) isAnother = whole || (isTool(name) && isTool(named))
+    return isAnother ? undefined : entry
   }
 
   return (delta) => {
@@ -46,9 +47,10 @@ export function callDeltaReader(
       byId.set(`${delta.index} ${delta.id}`, entry).set(`any ${delta.id}`, entry)
     }
     // A name may be repeated, or come in pieces.
-    if (!entry.call.name || (name && !isTool(entry.call.name) && isTool(entry.call.name + name)))
-      entry.call.name += name
+    const { call } = entry
+    const isPiece = name && name !== call.name && tools.some((tool) => tool.function.name.startsWith(call.name + name))
+    if (!call.name || isPiece) call.name += name
     entry.extra = delta.extra_content ?? entry.extra
-    tracker.append(entry.call, text)
+    tracker.append(call, text)
   }
 }

@@ -49,6 +49,7 @@ export function quirksOf(server: ChatServer, model: string): Quirks {
   const mistralTemplate = server === 'mistral' || /stral|mixtral/i.test(model)
   const r1 = /deepseek-(r1|reasoner)/i.test(model)
   const deepSeekThinks = server === 'deepseek' && model !== 'deepseek-chat'
+  const v4 = deepSeekThinks ? !r1 : model.startsWith('deepseek-v4')
   const newCap = server === 'openai' || server === 'xai' || /^(o\d|gpt-[5-9])/.test(model)
   return {
     maxTokensField: newCap ? 'max_completion_tokens' : 'max_tokens',
@@ -60,7 +61,7 @@ export function quirksOf(server: ChatServer, model: string): Quirks {
     callId: mistralTemplate ? /^[a-z\d]{9}$/i : /^.{1,40}$/,
     needsBridge: mistralTemplate,
     currentReasoningOnly: r1,
-    assistantDefaults: deepSeekThinks && !r1 ? { reasoning_content: '' } : undefined,
+    assistantDefaults: v4 ? { reasoning_content: '' } : undefined,
     signedCalls: server === 'gemini',
   }
 }

@@ -75,7 +75,7 @@ export function chatReader(
     asList(delta.tool_calls).forEach(readCall)
   }
 
-  function event(chunk: Payload): void {
+  function event(chunk: Payload, isWholeBody?: boolean): void {
     const choice = chunk.choices?.[0]
     usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage ?? usage
     model ||= asText(chunk.model)
@@ -87,13 +87,13 @@ export function chatReader(
     }
     // A later "stop" must not hide that the response was cut.
     if (finish && !finishReasons.has(reason)) reason = finish
-    if (choice.delta) readDelta(choice.delta)
-    else if (choice.message) {
+    const { delta, message } = choice
+    // Some servers put an empty delta in a whole body, or repeat in a message what they have streamed.
+    if (message && (isWholeBody || !(delta || text || calls[0]))) {
       // Each call of a whole message is a call of its own, whatever its id and index.
-      const listed = asList(choice.message.tool_calls).map((call, index) => ({ ...call, index }))
-      readDelta({ ...choice.message, tool_calls: listed })
-      reason ||= 'stop'
-    }
+      readDelta({ ...message, tool_calls: asList(message.tool_calls).map((call, index) => ({ ...call, index })) })
+      if (isWholeBody) reason ||= 'stop'
+    } else if (delta) readDelta(delta)
   }
 
   function end(sawDone: boolean): RunnerResult | undefined {
@@ -113,5 +113,5 @@ export function chatReader(
     return { items, finishReason, usage: usage && openAiUsage(usage, 'prompt', 'completion'), model }
   }
 
-  return { event, json: event, end }
+  return { event, json: (body) => event(body, true), end }
 }

@@ -15,7 +15,8 @@ export function addDetail(details: Payload[], piece: Payload): void {
 export function replayableDetails(details: Payload[]): Payload[] {
   const seen = new Set<string>()
   return details.filter(({ type, id, format, signature }) => {
-    if (type === 'reasoning.text' && asText(format).startsWith('anthropic') && !signature) return false
-    return !id || seen.size < seen.add(`${type} ${id}`).size
+    const key = `${type} ${id}`
+    const isUnsigned = type === 'reasoning.text' && asText(format).startsWith('anthropic') && !signature
+    return !isUnsigned && !(id && seen.has(key)) && seen.add(key)
   })
 }

@@ -4,6 +4,7 @@ import { createEndpoint, type HttpRunnerOptions } from '../wire/endpoint.ts'
 import { bodyJson } from '../wire/json.ts'
 import { outputFormat, restoreAnswer, toolFormat } from '../wire/schemas.ts'
 import { inputWriter } from './input.ts'
+import { endingWithAnswer } from './output.ts'
 import { responsesReader } from './reader.ts'
 import { responsesFields } from './request.ts'
 
@@ -36,6 +37,7 @@ export function responses(options: ResponsesOptions): Runner {
     const result = await sendWithRetries({ ...endpoint.request, body }, context, (emit) =>
       responsesReader(emit, format.restorer(context.tools), source),
     )
+    if (context.params.outputSchema) result.items = endingWithAnswer(result.items, source)
     restoreAnswer(result.items, source, outputFormat(context, 'openai')?.restore)
     return { ...result, model: result.model || model, provider }
   }

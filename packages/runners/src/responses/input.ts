@@ -28,7 +28,8 @@ function replayable(run: Item[], source: string): Item[] {
   for (const item of run.toReversed()) {
     const data = ownData(item, source)
     const next = ownData(kept.at(-1), source)
-    if (item.type === 'reasoning' && !(data.item && data.next && data.next === (next.item ?? next).id)) continue
+    const isFollowed = kept.length > 0 && data.next === ((next.item ?? next).id ?? '')
+    if (item.type === 'reasoning' && !(data.item && isFollowed)) continue
     if (item.type === 'opaque' && (!data.item || isUnanswered(data.item, hosted))) continue
     if (item.type === 'message' && !data.id && !textOf(item.content)) continue
     kept.push(item)

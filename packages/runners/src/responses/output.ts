@@ -1,6 +1,6 @@
 import type { Item } from 'pawl'
 import type { CallTracker, OpenCall } from '../wire/calls.ts'
-import { keep } from '../wire/items.ts'
+import { keep, ownData } from '../wire/items.ts'
 import { asList, asText, type Payload } from '../wire/json.ts'
 
 /** One output item as it arrives. */
@@ -36,10 +36,23 @@ export function toItems(slots: Slot[], tracker: CallTracker, source: string): It
       const { status, content, ...rest } = wire
       const replay = { ...rest, summary: asList(wire.summary), ...(content?.length > 0 && { content }) }
       item = { type: 'reasoning', text: itemText(wire) || streamed }
-      data = wire.encrypted_content ? { item: replay, next: slots[at + 1]?.item.id } : {}
+      data = wire.encrypted_content ? { item: replay, next: slots[at + 1] && asText(slots[at + 1]!.item.id) } : {}
       after = id
     }
     keep(item, source, data)
     return item
+  })
+}
+
+/** `items` with any commentary after the final answer made opaque, as a typed output is read from the last message. */
+export function endingWithAnswer(items: Item[], source: string): Item[] {
+  let answered = false
+  return items.map((item) => {
+    const { phase } = ownData(item, source)
+    answered ||= phase === 'final_answer'
+    if (!answered || item.type !== 'message' || phase !== 'commentary') return item
+    const aside: Item = { type: 'opaque' }
+    keep(aside, source, { item: { type: 'message', role: 'assistant', phase, content: item.content } })
+    return aside
   })
 }

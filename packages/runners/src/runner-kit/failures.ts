@@ -28,21 +28,20 @@ function kindOf(status: number | undefined, codes: string, message: string): Run
 }
 
 function describe(error: Payload): string {
-  const message = error.message ?? error.detail ?? error
   // OpenRouter keeps the real cause in `metadata.raw`.
-  return `${asText(message) || JSON.stringify(message)} ${asText(error.metadata?.raw)}`.trim()
+  const parts = [asText(error.error), error.message ?? error.detail, error.metadata?.raw].filter(Boolean)
+  return parts.map((part) => asText(part) || JSON.stringify(part)).join(' ') || JSON.stringify(error)
 }
 
 /** The error for a provider's error body, in any of its known shapes. `status` is that of a response that failed. */
 export function providerError(body: unknown, status?: number): RunnerError {
   const first = Array.isArray(body) ? body[0] : body
-  const inner = first?.error || first
-  const error: Payload = isPayload(inner) ? inner : { message: inner || 'no reason given' }
+  const error: Payload = [first?.error, first].find(isPayload) ?? { message: first || 'no reason given' }
   const codes = [error.code, error.type, error.details?.error_code].filter(Boolean).join(', ')
   const message = describe(error) + (codes && ` (${codes})`)
   const kind = kindOf(status, codes, message)
   const retryable = /rate_limit|server|timeout|protocol/.test(kind)
-  return new RunnerError(message, { kind, retryable })
+  return new RunnerError(message, { kind, retryable, requestId: asText(first?.request_id) || undefined })
 }
 
 /** The error for a response that ends before its provider has said that it is complete. */
@@ -55,6 +54,11 @@ export function malformed(problem: string, cause?: unknown): RunnerError {
   return new RunnerError(`The response cannot be read: ${problem}`, { kind: 'protocol', cause })
 }
 
+/** The error for a response that passes a limit. */
+export function tooLarge(what: string): RunnerError {
+  return new RunnerError(`${what}, which is the limit.`, { kind: 'too_large' })
+}
+
 function retryAfterMs(headers: Headers | undefined): number | undefined {
   const after = headers?.get('retry-after') || 'none'
   // `Date.parse` would take a negative number for a year.
@@ -62,16 +66,30 @@ function retryAfterMs(headers: Headers | undefined): number | undefined {
   return [parseFloat(headers?.get('retry-after-ms') ?? ''), afterMs].find((ms) => ms >= 0 && ms < Infinity)
 }
 
-function messagesOf(thrown: unknown): string {
-  if (!(thrown instanceof Error)) return String(thrown)
-  return thrown.cause instanceof Error ? `${thrown.message}: ${thrown.cause.message}` : thrown.message
+/** The error for a connection that failed. If the server had already refused, its `status` says more. */
+function brokenOff(cause: unknown, status: number | undefined): RunnerError {
+  const inner = (cause as Payload)?.cause?.message
+  const message = `${(cause as Payload)?.message ?? cause}${inner ? `: ${inner}` : ''}`
+  return status ? providerError(message, status) : new RunnerError(message, { kind: 'network', retryable: true, cause })
+}
+
+/** All the text that logging `cause` could show. What a `fetch` wrapper throws often holds the request. */
+function textIn(cause: unknown): string {
+  const found = new Set([cause])
+  for (const value of found as Set<Payload>) {
+    if (!value || typeof value !== 'object') continue
+    // Lists and `Headers` have `forEach`. A `Request` has no fields of its own.
+    if (typeof value.forEach === 'function') value.forEach(found.add, found)
+    else for (const key of [...Object.getOwnPropertyNames(value), 'url', 'headers']) found.add(value[key])
+  }
+  return [...found].map(asText).join()
 }
 
 /** The credentials among a request's headers and query. */
 export function secretsIn(headers: Record<string, string>, { searchParams }: URL): string[] {
   return (
     [...Object.entries(headers), ...searchParams]
-      .flatMap(([name, value]) => (/auth|key|token|secret|cookie/i.test(name) ? value.replace(/^\w+ /, '') : []))
+      .flatMap(([name, value]) => (/auth|key|token|secret|cookie/i.test(name) ? value.replace(/^\w+ +/, '') : []))
       // Replacing a placeholder such as "x" would garble a message.
       .filter((secret) => secret.length > 5)
   )
@@ -84,21 +102,21 @@ export function reportFailure(
   secrets: (string | RegExp)[],
   { status, headers }: { status?: number; headers?: Headers } = {},
 ): RunnerError {
-  const error =
-    thrown instanceof RunnerError
-      ? thrown
-      : new RunnerError(messagesOf(thrown), { kind: 'network', retryable: true, cause: thrown })
+  const refused = status! >= 300
+  const error = thrown instanceof RunnerError ? thrown : brokenOff(thrown, refused ? status : undefined)
   const advice = headers?.get('x-should-retry')
-  const said = secrets.reduce<string>((text, secret) => text.replaceAll(secret, '[redacted]'), error.message)
+  const hide = (text: string): string =>
+    secrets.reduce<string>((rest, secret) => rest.replaceAll(secret, '[redacted]'), text)
+  const causeText = textIn(error.cause)
   return new RunnerError(
-    `The request to ${target} failed${status! >= 300 ? ` with ${status}` : ''}: ${said.slice(0, 2000)}`,
+    `The request to ${target} failed${refused ? ` with ${status}` : ''}: ${hide(error.message).slice(0, 2000)}`,
     {
       kind: error.kind,
       retryable: error.kind !== 'quota' && advice !== 'false' && (advice === 'true' || error.retryable),
       status,
-      requestId: headers?.get('x-request-id') ?? headers?.get('request-id') ?? undefined,
+      requestId: headers?.get('x-request-id') ?? headers?.get('request-id') ?? error.requestId,
       retryAfterMs: retryAfterMs(headers),
-      cause: said === error.message ? error.cause : undefined,
+      cause: hide(causeText) === causeText ? error.cause : undefined,
     },
   )
 }

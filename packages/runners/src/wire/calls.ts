@@ -1,8 +1,11 @@
 import type { RunnerContext, ToolCallItem } from 'pawl'
-import { malformed } from '../runner-kit/failures.ts'
+import { malformed, tooLarge } from '../runner-kit/failures.ts'
 import { keep, ownData } from './items.ts'
 import { advance, scanOf, startScan, withinLimits, type Scan } from './json-scan.ts'
 import { asText, isPayload, parseJson } from './json.ts'
+
+/** Well past what the core accepts, and as much as one event can hold. */
+const maxArgumentCharacters = 2 ** 24
 
 /** A call that is still arriving. */
 export interface OpenCall {
@@ -51,6 +54,8 @@ export function trackCalls(emit: RunnerContext['emit'], restore: Restore, source
     // Trailing white space would make the arguments differ from those that were announced.
     if (call.whole ? delta.trim() : delta) {
       call.text += delta
+      if (call.text.length > maxArgumentCharacters)
+        throw tooLarge(`A call has more than ${maxArgumentCharacters} characters`)
       call.whole = advance(call.scan, delta)
       emit({ type: 'tool.delta', toolCallId: call.id, toolName: call.name, delta })
     }

@@ -1,4 +1,5 @@
-import { isContent, RunnerError, type Item, type MessageItem, type Part, type ToolResultItem } from 'pawl'
+import { isContent, type Item, type MessageItem, type Part, type ToolResultItem } from 'pawl'
+import { tooLarge } from '../runner-kit/failures.ts'
 import { scanOf } from './json-scan.ts'
 import { isPayload, wireJson, type Payload } from './json.ts'
 
@@ -23,9 +24,7 @@ export function keep(item: Item | undefined, source: string, fields: Payload): v
   for (const [key, value] of Object.entries(fields)) {
     if (!item || value === undefined) continue
     if (typeof value === 'object' && scanOf(JSON.stringify(value)).deepest > maxDataDepth) {
-      throw new RunnerError(`An item is nested more than ${maxDataDepth} deep, which is the limit.`, {
-        kind: 'too_large',
-      })
+      throw tooLarge(`An item is nested more than ${maxDataDepth} deep`)
     }
     item.provider = { source, data: { ...ownData(item, source), [key]: value } }
   }
