@@ -275,3 +275,19 @@ test('sendAutomaticallyWhen can carry a turn on past its deadline', async () => 
   expect(parts()).toMatchObject([{ text: 'Hello.' }])
   expect(handler).toHaveBeenCalledTimes(2)
 })
+
+test.each(['{"__proto__":1}', '{"a":[{"constructor":{"prototype":1}}]}'])(
+  'the value %s, at which the client would drop the stream, arrives as text',
+  async (text) => {
+    const execute = (input: unknown, { progress }: any) => (progress(input), input)
+    const echo = { name: 'echo', description: 'Echoes.', parameters: { type: 'object' }, approval: true, execute }
+    const { model, chat, parts, asked, expectInStepWithHistory } = await connect(shop([echo]))
+    model.enqueueToolCall('echo', JSON.parse(text)).enqueueResponse({ content: 'Done.' })
+    await chat.sendMessage({ text: 'Go' })
+    await chat.addToolApprovalResponse({ id: asked()[0], approved: true })
+    await chat.sendMessage()
+    expect(chat.error).toBeUndefined()
+    expect(parts()).toMatchObject([{ input: text, output: text }, { text: 'Done.' }])
+    await expectInStepWithHistory()
+  },
+)

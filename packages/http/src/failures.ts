@@ -1,5 +1,5 @@
-import { checkOptions, PawlError, ThreadBusyError, type ToolErrorCode, type ToolResultItem } from 'pawl'
-import type * as v from 'valibot'
+import { checkOptions, PawlError, ThreadBusyError } from 'pawl'
+import * as v from 'valibot'
 
 /** What a client is told about an error. */
 export interface Failure {
@@ -31,45 +31,31 @@ export function malformed(message: string): Refusal {
 /** Checks something that a client sent, and refuses it with 400. */
 export function checkSent<Output>(what: string, schema: v.GenericSchema<unknown, Output>, value: unknown): Output {
   try {
-    return checkOptions(what, schema, value)
+    // Collecting every fault of a 4 MiB body would take seconds, and a gigabyte.
+    return checkOptions(what, v.config(schema, { abortEarly: true }), value)
   } catch (error) {
     throw malformed((error as Error).message)
   }
 }
 
-const clientFaults: Record<string, { status: number; message?: string }> = {
-  decision: { status: 400 },
-  thread_busy: { status: 409 },
+// An error's own text is never trusted: a schema, a runner or a hook may have put anything in it.
+const clientFaults: Record<string, { status: number; message: string }> = {
+  decision: {
+    status: 400,
+    message: "The request is closed or was decided otherwise, or the answer does not fit the tool's output.",
+  },
+  thread_busy: { status: 409, message: 'Another run holds this thread. Try again when it ends.' },
   thread_paused: { status: 409, message: 'The last turn is unfinished. Decide what it waits for, or carry it on.' },
   turn_conflict: { status: 409, message: 'A message with this id was sent with other content. Give it a new id.' },
-  aborted: { status: 499 },
+  aborted: { status: 499, message: 'The turn was aborted. It can be carried on.' },
 }
 
-/** Sorts an error into the client's fault, which it is told about, and the server's (500), which it is not. */
+/** Sorts an error into the client's fault or the server's (500). Its own text is used only if `expose` is set. */
 export function describeFailure(error: unknown, expose: boolean = false): Failure {
   if (error instanceof Refusal) return error
   const code = error instanceof PawlError ? error.code : 'internal'
-  const text = error instanceof Error ? error.message : String(error)
-  const fault = clientFaults[code]
-  if (!fault)
-    return { status: 500, code, message: expose ? text : `The server could not finish the request (${code}).` }
+  const fault = clientFaults[code] ?? { status: 500, message: `The server could not finish the request (${code}).` }
+  const text = error instanceof Error ? error.message : error
   const wait = error instanceof ThreadBusyError && { 'retry-after': String(Math.ceil(error.retryAfterMs / 1000)) }
-  return { code, message: text, ...fault, headers: { ...wait } }
-}
-
-const toolFailures: Record<ToolErrorCode, string> = {
-  unknown_tool: 'There is no such tool.',
-  invalid_input: 'The arguments were invalid.',
-  invalid_output: 'The output was invalid.',
-  failed: 'The tool failed.',
-  timeout: 'The tool timed out. It may still have taken effect.',
-  denied: 'The call was denied.',
-  expired: 'The request for approval expired.',
-  cancelled: 'The call was cancelled.',
-  outcome_unknown: 'The tool was interrupted. It may have taken effect.',
-}
-
-/** The result without its error's own text, which was written for the model and may quote an exception. */
-export function withoutDetail(result: ToolResultItem): ToolResultItem {
-  return result.ok ? result : { ...result, error: toolFailures[result.code] }
+  return { ...fault, code, ...(expose && typeof text === 'string' && { message: text }), headers: { ...wait } }
 }

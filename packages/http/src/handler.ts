@@ -2,10 +2,11 @@ import { checkOptions, type Agent, type Thread } from 'pawl'
 import { readJson } from './body.ts'
 import { checkSent, describeFailure, Refusal, type Failure } from './failures.ts'
 import { intentOf } from './intent.ts'
-import { argumentsSchema, type HandlerOptions } from './options.ts'
-import { idSchema, type Protocol } from './protocol.ts'
+import { argumentsSchema, deadlineOf, type HandlerOptions } from './options.ts'
+import type { Protocol } from './protocol.ts'
 import { readRecord } from './record.ts'
 import { respond } from './respond.ts'
+import { idSchema } from './user-message.ts'
 
 /** A function from a web `Request` to its `Response`. */
 export type Handler = (request: Request) => Promise<Response>
@@ -15,7 +16,7 @@ const uncached = { 'cache-control': 'no-store' }
 /** All of a handler but its encoding. */
 export function createHandler(protocol: Protocol, agent: Agent, options: HandlerOptions<any>): Handler {
   checkOptions(protocol.owner, argumentsSchema, { agent, options })
-  const { timeLimitMs, exposeErrors, leaseMs, whilePaused } = options
+  const { exposeErrors, leaseMs, whilePaused } = options
 
   async function open(request: Request, threadId: string): Promise<Thread> {
     const thread = await options.thread(request, threadId)
@@ -33,8 +34,7 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
   }
 
   async function post(request: Request): Promise<Response> {
-    const limitMs = typeof timeLimitMs === 'function' ? timeLimitMs(request) : timeLimitMs
-    const deadline = limitMs === undefined ? undefined : Date.now() + limitMs
+    const deadline = deadlineOf(options, request)
     const body = await readJson(request, options.maxBodyBytes)
     const submission = protocol.read(body)
     const { record, pinned } = await readRecord(await open(request, submission.threadId), exposeErrors)
@@ -46,13 +46,9 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
 
   function report(error: unknown, request: Request): Failure {
     const failure = describeFailure(error, exposeErrors)
-    if (failure.status !== 500) return failure
-    try {
-      if (options.onError) options.onError(error, request)
-      else console.error(error)
-    } catch (thrown) {
-      console.error(error, thrown)
-    }
+    // Left unhandled, the rejection of an async `onError` would end the process.
+    const log = async (): Promise<unknown> => (options.onError ? options.onError(error, request) : console.error(error))
+    if (failure.status === 500) log().catch((thrown) => console.error(error, thrown))
     return failure
   }
 

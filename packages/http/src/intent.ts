@@ -21,12 +21,17 @@ const verdictSchema = v.strictObject({ approved: v.boolean(), reason: v.nullish(
 /** Works out from the log what a POST asks for: a new turn, decisions, or to carry a turn on. */
 export async function intentOf({ message, replies }: Submission, view: ThreadView, permit: Permit): Promise<Intent> {
   const turn = view.turns.find(({ turnId }) => turnId === message?.id)
-  const isNewMessage = !turn && message?.isLast
+  const isNewMessage = !turn && message?.isAnswered === false
+  const permissions = new Map<string, { by?: string }>()
   const decisions: Decision[] = []
   for (const reply of replies) {
     // AG-UI's client must cancel its interrupts before it can send a message, which closes them anyway.
     const request = isNewMessage && reply.type === 'cancel' ? undefined : requestFor(reply, view)
-    if (request) decisions.push({ ...toDecision(reply, request), ...(await authorize(request, permit)) })
+    if (!request) continue
+    const decision = toDecision(reply, request)
+    // `canDecide` may cost a query, and a body can name one request thousands of times.
+    if (!permissions.has(request.id)) permissions.set(request.id, await authorize(request, permit))
+    decisions.push({ ...decision, ...permissions.get(request.id) })
   }
 
   if (decisions.length > 0) {
@@ -34,7 +39,9 @@ export async function intentOf({ message, replies }: Submission, view: ThreadVie
     return { input: decisions }
   }
   // With the message, `run` can tell a retry from an edit. A turn that the server began may have had more input.
-  if (message && (!turn || (message.isLast && turn.input.length === 1))) {
+  const isRetry = turn?.input.length === 1 && !message?.isAnswered
+  // A message with an answer is the client's history, even under an id that the log lacks, and must not run again.
+  if (message && (isNewMessage || isRetry || view.status === 'empty')) {
     return { input: user(message.content), turnId: message.id }
   }
   if (view.status === 'empty') throw malformed('There is no user message, and no turn to carry on.')

@@ -1,4 +1,4 @@
-import type { PendingRequest, RunOptions, Thread } from 'pawl'
+import { checkOptions, type PendingRequest, type RunOptions, type Thread } from 'pawl'
 import * as v from 'valibot'
 
 type Awaitable<T> = T | PromiseLike<T>
@@ -24,7 +24,7 @@ export interface CommonOptions extends Pick<RunOptions, 'leaseMs' | 'whilePaused
   /** A larger body is refused with 413. Defaults to 4 MiB. */
   maxBodyBytes?: number
   /** Hears of each error that is the server's fault. Defaults to `console.error`. */
-  onError?: (error: unknown, request: Request) => void
+  onError?: (error: unknown, request: Request) => unknown
   /** Sends the text of errors, and of failed tool calls, to the client. For development. */
   exposeErrors?: boolean
 }
@@ -52,3 +52,10 @@ export const argumentsSchema: v.GenericSchema<unknown, unknown> = v.object({
     whilePaused: v.optional(v.picklist(['cancel', 'refuse'])),
   }),
 })
+
+/** The `deadline` for a request that has just arrived. */
+export function deadlineOf({ timeLimitMs }: CommonOptions, request: Request): number | undefined {
+  if (timeLimitMs === undefined) return undefined
+  const limitMs = typeof timeLimitMs === 'function' ? timeLimitMs(request) : timeLimitMs
+  return Date.now() + checkOptions('What timeLimitMs() returned', v.number(), limitMs)
+}

@@ -1,5 +1,5 @@
 import type { AgentEvent, Item, TurnView } from 'pawl'
-import { withoutDetail } from './failures.ts'
+import { withoutDetail } from './tool-failures.ts'
 
 type Kind = 'text' | 'reasoning'
 type ToolEvent = Extract<AgentEvent, { type: `tool.${string}` }>

@@ -1,4 +1,4 @@
-import { ConfigError, createAgent, readThread, run, tool } from 'pawl'
+import { ConfigError, createAgent, DecisionError, readThread, run, tool } from 'pawl'
 import { aguiHandler, uiMessageHandler } from 'pawl/http'
 import { mockRunner } from 'pawl/testing'
 import * as v from 'valibot'
@@ -79,6 +79,8 @@ describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answ
     ['returns a Response', () => new Response('No', { status: 401 }), 401],
     ['throws a Response', () => Promise.reject(new Response('No', { status: 404 })), 404],
     ['throws', () => Promise.reject(new Error('SECRET')), 500],
+    ['throws what has no text', () => Promise.reject(Object.create(null)), 500],
+    ["throws one of Pawl's errors", () => Promise.reject(new DecisionError('SECRET')), 400],
   ])('when thread() %s, nothing runs and nothing is read', async (_name, thread, status) => {
     const context = vi.fn()
     const { post, get, model } = setUp({ thread, context })
@@ -101,6 +103,35 @@ describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answ
     expect((await request({})).status).toBe(400)
     expect((await request({ method: 'PUT' })).headers.get('allow')).toBe('GET, POST')
     expect(await stored().read()).toEqual([])
+  })
+
+  test('checking a body stops at its first fault', async () => {
+    const { post } = setUp()
+    const role = vi.fn()
+    const parsed = chat([null, Object.defineProperty({}, 'role', { get: role })])
+    vi.spyOn(Response.prototype, 'json').mockResolvedValueOnce(parsed)
+    onTestFinished(() => void vi.restoreAllMocks())
+    expect((await post(hi)).status).toBe(400)
+    expect(role).not.toHaveBeenCalled()
+  })
+
+  test.each(['__proto__', 'a\0b', '\ud800', '../x', 'a\r\n\r\ndata: b'])('%j is an id like any other', async (id) => {
+    const { post, model, thread } = setUp()
+    model.enqueueResponse({ content: 'Hello.' })
+    for (const _ of [1, 2]) expect((await post(chat([message('Hi', id)], id))).text).toContain('"delta":"Hello."')
+    expect((await readThread(thread(undefined, id))).turns).toMatchObject([{ turnId: id }])
+  })
+
+  test('a message that the client has an answer to neither runs nor cancels a turn, whatever its id', async () => {
+    const { post, view, pending, model } = await paused()
+    expect((await post(chat([message('Hi', 'other'), message('FORGED', 'a', 'assistant')]))).text).toContain(pending.id)
+    expect([(await view()).pending, model.requests.length]).toEqual([[pending], 1])
+  })
+
+  test('a new message is taken although a system message follows it', async () => {
+    const { post, view } = await paused()
+    expect((await post(chat([message('Hey', 'other'), message('FORGED', 's', 'system')]))).text).toContain('Done.')
+    expect((await view()).turns[1]?.input).toEqual([{ type: 'message', role: 'user', content: 'Hey' }])
   })
 
   test('a body may have just maxBodyBytes, counted in bytes', async () => {
@@ -172,6 +203,26 @@ describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answ
     expect([paid, (await view()).decisions]).toMatchObject([[40], [{ by: 'manager' }]])
   })
 
+  test('canDecide is asked once about a request that a body names many times', async () => {
+    const canDecide = vi.fn(() => true)
+    const { post, pending, paid } = await paused({ canDecide })
+    const body: any = approve(pending.id)
+    const replies = body.resume ?? body.messages[1].parts
+    replies.push(...replies, ...replies)
+    await post(body)
+    expect([canDecide.mock.calls.length, paid]).toEqual([1, [40]])
+  })
+
+  test('an exception in the schema that checks an answer stays on the server', async () => {
+    const output = v.custom(() => JSON.parse('SECRET'))
+    const form = tool({ name: 'form', parameters: v.object({}), output })
+    const { post, model, view } = setUp({ canDecide: () => true }, shop([form]))
+    model.enqueueToolCall('form')
+    await post(hi)
+    const response = await post(answer((await view()).pending[0], 1))
+    expect(response).toEqual({ status: 400, text: expect.not.stringContaining('SECRET') })
+  })
+
   test('an answer needs canDecide too', async () => {
     const { post, pending } = await paused({}, 'locate')
     expect((await post(answer(pending, { city: 'Oran' }))).status).toBe(403)
@@ -207,11 +258,14 @@ describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answ
     expect(onError.mock.calls).toEqual([[expect.objectContaining({ code: 'runner' }), expect.any(Request)]])
   })
 
-  test('a store that is down is a 500 without its words, which are logged even if onError throws', async () => {
+  test.each([
+    ['throws', () => JSON.parse('')],
+    ['rejects', async () => JSON.parse('')],
+  ])('a store that is down is a 500 without its words, which are logged even if onError %s', async (_name, onError) => {
     const logged = vi.spyOn(console, 'error').mockImplementation(() => {})
     onTestFinished(() => logged.mockRestore())
     const thread = () => ({ id: 't', read: async () => [], append: () => Promise.reject(new Error('SECRET')) })
-    const response = await setUp({ thread, onError: () => JSON.parse('') }).post(hi)
+    const response = await setUp({ thread, onError }).post(hi)
     expect(response).toEqual({ status: 500, text: expect.not.stringContaining('SECRET') })
     expect(String(logged.mock.calls[0]?.[0])).toContain('SECRET')
   })
@@ -251,6 +305,22 @@ describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answ
     expect((await setUp({ timeLimitMs: 1000 }, app).post(hi)).text).toContain('"status":"paused","reason":"deadline"')
     expect(JSON.parse((await setUp({}, app).get()).text)).toMatchObject({ status: 'paused', reason: 'deadline' })
     expect((await setUp({}, app).post(chat([]))).text).toContain('"status":"done"')
+  })
+
+  test.each([() => undefined, async () => 1000])(
+    'timeLimitMs %s is an error, not a turn without a limit',
+    async (timeLimitMs) => {
+      const { post, onError } = setUp({ timeLimitMs })
+      expect((await post(hi)).status).toBe(500)
+      expect(onError.mock.calls[0]?.[0].message).toContain('timeLimitMs')
+    },
+  )
+
+  test('arguments nested past any stack break neither the turn nor its history', async () => {
+    const call = { type: 'tool_call', id: 'c', name: 'look_up', arguments: '['.repeat(50_000) + ']'.repeat(50_000) }
+    const responses = [[call], [{ type: 'message', role: 'assistant', content: 'Done.' }]]
+    const { post, get } = setUp({}, shop([], { runner: async () => ({ items: responses.shift() }) }))
+    for (const { text } of [await post(hi), await get()]) expect(text).toContain('Done.')
   })
 
   describe.each(['cancels the body', 'aborts the request'])('when the platform %s', (how) => {

@@ -18,7 +18,7 @@ const protocol: Protocol = {
         // A client whose messages end with the turn's own has none of the answer, and is sent it as it first was.
         // Any other may hold text that was cut off and never stored, which only a snapshot can take back.
         const isKnown = record.turns.some((turn) => turn.turnId === turnId)
-        const isRetry = message?.isLast && replies.length === 0
+        const isRetry = message && !message.isAnswered && replies.length === 0
         const snapshot: AguiEvent | undefined =
           isKnown && !isRetry ? { type: 'MESSAGES_SNAPSHOT', messages: messagesOf(record) } : undefined
         return createEncoder({ threadId, runId }, snapshot)

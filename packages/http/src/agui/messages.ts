@@ -1,4 +1,5 @@
-import { inputMessages, type ThreadRecord } from '../protocol.ts'
+import type { ThreadRecord } from '../protocol.ts'
+import { inputMessages } from '../user-message.ts'
 import type { Update } from '../updates.ts'
 import { contentOf, resultFields } from './content.ts'
 import { messageIdOf } from './encoder.ts'

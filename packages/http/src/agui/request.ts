@@ -1,7 +1,8 @@
 import type { Part } from 'pawl'
 import * as v from 'valibot'
 import { checkSent } from '../failures.ts'
-import { fileUrlSchema, idSchema, toContent, type Reply, type Submission } from '../protocol.ts'
+import type { Reply, Submission } from '../protocol.ts'
+import { fileUrlSchema, idSchema, toContent } from '../user-message.ts'
 
 const inputSchema = v.object({
   threadId: idSchema,
@@ -46,7 +47,10 @@ export function readInput(body: unknown): Omit<Submission, 'encoder'> & { runId:
   if (!last) return { threadId, runId, replies }
   const { id, content } = checkSent('The user message', userMessageSchema, last)
   const parts: Part[] = typeof content === 'string' ? [{ type: 'text', text: content }] : content.map(toPart)
-  return { threadId, runId, replies, message: { id, content: toContent(parts), isLast: last === messages.at(-1) } }
+  const isAnswered = messages
+    .slice(messages.indexOf(last))
+    .some(({ role }) => ['assistant', 'reasoning'].includes(role))
+  return { threadId, runId, replies, message: { id, content: toContent(parts), isAnswered } }
 }
 
 function toPart(part: v.InferOutput<typeof partSchema>): Part {

@@ -2,7 +2,8 @@ import type { PendingRequest, ThreadView, ToolResultItem } from 'pawl'
 import type { Encoder, Standing } from '../protocol.ts'
 import type { Update } from '../updates.ts'
 import type { HeldMessage } from './request.ts'
-import { inputOf, subAgentChunks, type Chunk } from './sub-agents.ts'
+import { subAgentChunks, type Chunk } from './sub-agents.ts'
+import { inputOf, readable } from './values.ts'
 
 const blockChunks = { open: 'start', delta: 'delta', close: 'end' }
 const finishReasons: Record<string, string> = { pending: 'tool-calls', length: 'length', filtered: 'content-filter' }
@@ -36,7 +37,9 @@ export function createEncoder({ decisions }: ThreadView, turnId: string, held?: 
   function update(each: Update): Chunk[] {
     if (each.type === 'tool.progress') {
       const { toolCallId, toolName, path, data } = each
-      return [{ type: 'data-tool-progress', transient: true, data: { toolCallId, toolName, path, data } }]
+      return [
+        { type: 'data-tool-progress', transient: true, data: { toolCallId, toolName, path, data: readable(data) } },
+      ]
     }
     const nested = each.path.length > 0 ? fromSubAgent(each) : undefined
     if (each.type === 'tool.result') return [...(nested ?? []), ...resultChunks(each.result)]
@@ -69,7 +72,7 @@ export function createEncoder({ decisions }: ThreadView, turnId: string, held?: 
       const response = { type: 'tool-approval-response', approvalId: verdict.id, approved: verdict.type === 'approve' }
       chunks.push(approvalChunk(verdict.request), response)
     }
-    if (ok) return [...chunks, { type: 'tool-output-available', toolCallId, output }]
+    if (ok) return [...chunks, { type: 'tool-output-available', toolCallId, output: readable(output) }]
     const isDenied = code === 'denied' && (isAnswered || verdict?.type === 'deny')
     const failure = isDenied ? { type: 'tool-output-denied' } : { type: 'tool-output-error', errorText }
     return [...chunks, { ...failure, toolCallId }]
@@ -106,7 +109,7 @@ export function createEncoder({ decisions }: ThreadView, turnId: string, held?: 
     // with the call that leads to it.
     const chunks = state ? [] : enterStep('pending')
     if (!state || (kind === 'answer' && state !== 'input-available'))
-      chunks.push(callChunk(toolCallId, toolName, input))
+      chunks.push(callChunk(toolCallId, toolName, readable(input)))
     return kind === 'approval' && state !== 'approval-requested' ? [...chunks, approvalChunk(request)] : chunks
   }
 
@@ -119,7 +122,7 @@ export function createEncoder({ decisions }: ThreadView, turnId: string, held?: 
     }
     const finishReason = reason === undefined ? 'stop' : (finishReasons[reason] ?? 'other')
     // Metadata is merged, so only `null` clears an earlier reason.
-    const messageMetadata = { status, reason: reason ?? null, output }
+    const messageMetadata = { status, reason: reason ?? null, output: readable(output) }
     return [...chunks, ...leaveStep(), { type: 'finish', finishReason, messageMetadata }]
   }
 
@@ -136,5 +139,6 @@ export function createEncoder({ decisions }: ThreadView, turnId: string, held?: 
 
 /** The descriptor has the validated input, which is what an approval covers. */
 function approvalChunk({ id, toolCallId, input, path, expiresAt }: PendingRequest): Chunk {
-  return { type: 'tool-approval-request', approvalId: id, toolCallId, approvalDescriptor: { input, path, expiresAt } }
+  const approvalDescriptor = { input: readable(input), path, expiresAt }
+  return { type: 'tool-approval-request', approvalId: id, toolCallId, approvalDescriptor }
 }

@@ -1,5 +1,6 @@
 import type { Part } from 'pawl'
-import { inputMessages, type ThreadRecord } from '../protocol.ts'
+import type { ThreadRecord } from '../protocol.ts'
+import { inputMessages } from '../user-message.ts'
 import { createEncoder } from './encoder.ts'
 import type { Chunk } from './sub-agents.ts'
 

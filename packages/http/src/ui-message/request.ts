@@ -1,7 +1,8 @@
 import type { Part } from 'pawl'
 import * as v from 'valibot'
 import { checkSent } from '../failures.ts'
-import { fileUrlSchema, idSchema, toContent, type Reply, type Submission } from '../protocol.ts'
+import type { Reply, Submission } from '../protocol.ts'
+import { fileUrlSchema, idSchema, toContent } from '../user-message.ts'
 
 const chatSchema = v.object({
   id: idSchema,
@@ -48,14 +49,15 @@ export type HeldMessage = v.InferOutput<typeof assistantMessageSchema>
 /** Takes the last user message from a `useChat` request, and the replies in the message that it continues. */
 export function readChat(body: unknown): Omit<Submission, 'encoder'> & { held?: HeldMessage } {
   const { id: threadId, messages, messageId } = checkSent('The body', chatSchema, body)
-  const target = (messageId && messages.find(({ id }) => id === messageId)) || messages.at(-1)
+  const target =
+    (messageId && messages.find(({ id }) => id === messageId)) || messages.findLast(({ role }) => role !== 'system')
   const held =
     target?.role === 'assistant' ? checkSent('The assistant message', assistantMessageSchema, target) : undefined
   const replies = held?.parts.flatMap(toReplies) ?? []
   const last = messages.slice(0, target && messages.indexOf(target) + 1).findLast(({ role }) => role === 'user')
   if (!last) return { threadId, replies, held }
   const { id, parts } = checkSent('The user message', userMessageSchema, last)
-  const message = { id, content: toContent(parts.flatMap(toParts)), isLast: last === target }
+  const message = { id, content: toContent(parts.flatMap(toParts)), isAnswered: held !== undefined }
   return { threadId, replies, held, message }
 }
 

@@ -1,16 +1,8 @@
 import type { Update } from '../updates.ts'
+import { inputOf, readable } from './values.ts'
 
 /** A chunk of the UI message stream. */
 export type Chunk = { type: string; [field: string]: any }
-
-/** A call's arguments as a value. Text that is not JSON stays text, and the call's result says what was wrong. */
-export function inputOf(text: string): unknown {
-  try {
-    return JSON.parse(text.trim() || '{}')
-  } catch {
-    return text
-  }
-}
 
 /** The protocol has no sub-agents, so each of their texts and calls is a `data-subagent` part, updated under its id. */
 export function subAgentChunks(): (update: Update) => Chunk[] {
@@ -28,7 +20,7 @@ export function subAgentChunks(): (update: Update) => Chunk[] {
     }
     if (update.type === 'tool.result') {
       const { output, error: errorText } = update.result
-      return part(update.toolCallId, { ...calls.get(update.toolCallId), output, errorText })
+      return part(update.toolCallId, { ...calls.get(update.toolCallId), output: readable(output), errorText })
     }
     if (!('kind' in update) || update.kind !== 'text') return []
     // A data part can only be replaced whole, so text is sent when it is complete.
