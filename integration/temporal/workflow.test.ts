@@ -189,6 +189,16 @@ describe.concurrent('a thread on Temporal', () => {
     expect((await threads.run('t', 'Next')).text).toBe('Short.')
   })
 
+  test('a turn goes on after a deadline pause whose text is too large for Temporal', async (ctx) => {
+    const call = { type: 'tool_call', id: 'c', name: 'look', arguments: '{}' }
+    const responses = [{ items: [...said('x'.repeat(1_600_000)).items, call] }, new Promise(() => {})]
+    const runner = async () => responses.shift() ?? said('Done.')
+    const agent = createAgent({ runner, tools: [tool({ name: 'look', idempotent: true, execute: () => 1 })] })
+    const { threads, startWorker } = setUp(ctx, agent, {}, { timeLimitMs: 5000 })
+    await startWorker()
+    expect((await threads.run('t', 'Long')).text).toBe('Done.')
+  })
+
   test('a turn is woken when its approval expires', async (ctx) => {
     const runner = mockRunner().enqueueToolCall('pay').enqueueResponse({ content: 'Too late.' })
     const { threads, thread, startWorker } = setUp(ctx, gated(runner, { approvalTtlMs: 3000 }).agent)

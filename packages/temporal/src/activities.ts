@@ -60,6 +60,10 @@ export function turnActivities(agent: Agent, options: TurnActivitiesOptions): Ac
       const { thread: _thread, items, toolResults, ...report } = await run(agent, job.input, settings)
       const result = { report, pending: (await readThread(thread)).pending }
       if (fitsPayload(result)) return result
+      // The workflow needs only the turn's id to carry it on, and a failure here would leave it stalled.
+      if (report.status === 'paused' && report.reason === 'deadline') {
+        return { report: { ...report, text: '', pending: [] }, pending: [] }
+      }
       const message = `The turn ran, but its result is over ${maxPayloadBytes} bytes. Get it with readThread().`
       throw Object.assign(new PawlError(message), { code: 'too_large' })
     } catch (error) {
