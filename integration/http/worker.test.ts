@@ -47,7 +47,7 @@ test('the page goes through ask, reload, approve and a streamed answer, and pays
 
   await page.reload()
   const refund = page.getByRole('region', { name: 'billing' }).getByRole('region', { name: 'refund' })
-  expect(await refund.innerText()).toMatch(/needs approval\s+dollars\s+40\s+orderId\s+A-17/)
+  expect(await refund.innerText()).toMatch(/needs approval\s+orderId\s+A-17\s+dollars\s+40/)
   await page.evaluate(() => {
     const seen = (Object(window).seen = new Set())
     const look = () => seen.add(document.querySelector('#messages > .assistant')?.textContent)
