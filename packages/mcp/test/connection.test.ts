@@ -115,3 +115,31 @@ test('a server that is down is named, and is tried again on the next turn', asyn
   await client.close()
   await expect(turn([given])).rejects.toThrow('"fixture" cannot be reached: its client is not connected')
 })
+
+test('an object with only listTools and callTool is a client, whose pages are read once', async () => {
+  const listTools = vi.fn(async ({ cursor }) =>
+    cursor ? { tools: [tools[1]] } : { tools: [tools[0]], nextCursor: '2' },
+  )
+  const callTool = async ({ name }) => (name === 'pay' ? text('paid') : { structuredContent: { n: 1 } })
+  const plugin = mcp({ listTools, callTool }, { prefix: 'p' })
+  await turn([plugin])
+  expect((await turn([plugin], ['p_pay', 'p_look'])).outcomes).toEqual(['paid', { n: 1 }])
+  expect(listTools).toHaveBeenCalledTimes(2)
+  await plugin.close()
+})
+
+test('a wrapper around a client is renewed after an expiry or a cut, even if it fails to close', async () => {
+  const { call, host, connect } = hosted()
+  const plugin = mcp(async () => {
+    const client = await connect()
+    const close = () => Promise.reject(new Error('Already gone'))
+    return { listTools: client.listTools.bind(client), callTool: client.callTool.bind(client), close }
+  })
+  await turn([plugin])
+  host.sessions.clear()
+  expect((await turn([plugin], ['pay'])).outcomes).toEqual(['pay'])
+  loseReplies(host)
+  expect((await turn([plugin], ['pay'])).outcomes[0]).toContain('may have run')
+  await turn([plugin])
+  expect([connect.mock.calls.length, call.mock.calls.length]).toEqual([3, 2])
+})

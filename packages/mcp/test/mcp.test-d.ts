@@ -11,6 +11,7 @@ declare const server: McpServer
 const plugins = [mcp(client), toolSearch(mcp(async () => client)), toolSearch([mcp(client), { name: 'plain' }])]
 await run(createAgent({ runner, plugins }), 'Hi')
 
+mcp({ listTools: async () => ({ tools: [] }), callTool: async () => ({ content: [] }) })
 // @ts-expect-error A server is not a client.
 mcp(server)
 

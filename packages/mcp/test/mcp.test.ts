@@ -105,6 +105,16 @@ test.each([
     { content: [image], structuredContent: { n: 1 } },
     content([{ type: 'text', text: '{"n":1}' }, imagePart]),
   ],
+  [
+    'an image, a caption and data',
+    { content: [...text('a').content, image], structuredContent: { n: 1 } },
+    content([{ type: 'text', text: '{"n":1}' }, { type: 'text', text: 'a' }, imagePart]),
+  ],
+  [
+    'an image and data that its text repeats',
+    { content: [...text('{ "n": 1 }').content, image], structuredContent: { n: 1 } },
+    content([{ type: 'text', text: '{ "n": 1 }' }, imagePart]),
+  ],
   ['an image that its data repeats', { content: [image], structuredContent: { image } }, content([imagePart])],
   ['a link', { content: [{ type: 'resource_link', uri: 'file:///a', name: 'a' }] }, '[a](file:///a)'],
   ['a text resource', { content: [{ type: 'resource', resource: { uri: 'file:///a', text: 'b' } }] }, 'file:///a:\nb'],
@@ -191,6 +201,8 @@ test('a misspelt name in approval stops the turn, and bad arguments are refused 
   const client = await linked(serverOf([definition('drop')]))
   await expect(turn([mcp(client, { prefix: 'p', approval: ['p_drop'] })])).rejects.toThrow('has no tool "p_drop"')
   expect(() => mcp({ callTool() {} })).toThrow('needs a Client')
+  const versionOne = { listTools() {}, callTool() {}, assertCapabilityForMethod() {} }
+  expect(() => mcp(versionOne)).toThrow('needs a Client')
   expect(() => mcp(client, { aproval: true })).toThrow('"aproval" is not an option')
   expect(() => mcp(client, { timeoutMs: -1 })).toThrow('timeoutMs')
 })

@@ -132,5 +132,6 @@ test('what cannot be served is refused at once', () => {
   expect(() => serve([{ name: 'ask' }])).toThrow('"ask" has no execute')
   expect(() => serve([{ name: 'word', parameters: v.string(), execute() {} }])).toThrow('to be an object')
   expect(() => serve([], { contxt: 1 })).toThrow('"contxt" is not an option')
+  expect(() => serve({ name: 'alone' })).toThrow('needs an array')
   expect(() => registerTools({}, [])).toThrow('needs an McpServer')
 })

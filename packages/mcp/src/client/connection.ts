@@ -1,6 +1,6 @@
 import { ConfigError } from 'pawl'
 import { failOnCutStreams, streamWasCut } from './cut-streams.ts'
-import type { McpClient } from './types.ts'
+import { official, type McpClient } from './types.ts'
 
 /** A client that is connected, or a function that makes one. */
 export type ClientSource = McpClient | (() => McpClient | PromiseLike<McpClient>)
@@ -23,10 +23,15 @@ interface Session {
 /** Why a request failed. Only after `expired` is it certain that the server did nothing and a new session may help. */
 type Fault = 'expired' | 'refused' | 'cut' | 'unknown'
 
-/** Checks for a client of version 2. Version 1 has methods of the same names that take other arguments. */
+/** Checks for a client. Version 1 is refused, as its `callTool` takes other arguments. */
 export function checkClient(client: McpClient): McpClient {
-  if (typeof client?.getProtocolEra === 'function') return client
+  const hasMethods = typeof client?.listTools === 'function' && typeof client.callTool === 'function'
+  if (hasMethods && (official(client) || !('assertCapabilityForMethod' in client))) return client
   throw new ConfigError('mcp() needs a Client from @modelcontextprotocol/client 2, or a function that returns one.')
+}
+
+function isConnected(client: McpClient): boolean {
+  return !official(client) || !!official(client)?.transport
 }
 
 /** Connects on first use. Turns that run at once share one session, and one attempt to open it. */
@@ -36,7 +41,7 @@ export function createConnection(source: ClientSource, name: string | undefined)
   let opening: Promise<Session> | undefined
 
   // A client forgets this when it closes.
-  name ??= session?.client.getServerVersion()?.name
+  name ??= official(session?.client)?.getServerVersion()?.name
 
   function subject(): string {
     return name === undefined ? 'The MCP server' : `The MCP server "${name}"`
@@ -56,7 +61,7 @@ export function createConnection(source: ClientSource, name: string | undefined)
   async function open(): Promise<Session> {
     try {
       const client = checkClient(canReconnect ? await source() : source)
-      if (client.transport) return (session = { client, requests: 0 })
+      if (isConnected(client)) return (session = { client, requests: 0 })
       throw new Error('its client is not connected. Give mcp() a function that connects a new one.')
     } catch (cause) {
       throw failure('cannot be reached', cause)
@@ -65,40 +70,43 @@ export function createConnection(source: ClientSource, name: string | undefined)
 
   async function use<T>(work: (client: McpClient) => Promise<T>, isRepeatable: boolean, isRetry?: true): Promise<T> {
     const used =
-      session?.client.transport && !session.isLost
+      session && isConnected(session.client) && !session.isLost
         ? session
         : await (opening ??= open().finally(() => (opening = undefined)))
     const { client } = used
-    const hasSession = client.transport?.sessionId !== undefined
-    name ??= client.getServerVersion()?.name
-    if (client.transport) failOnCutStreams(client.transport)
+    const transport = official(client)?.transport
+    const mayHaveSession = !transport || transport.sessionId !== undefined
+    name ??= official(client)?.getServerVersion()?.name
+    if (transport) failOnCutStreams(transport)
     used.requests++
     try {
       return await work(client)
     } catch (error) {
-      const fault = faultOf(error, hasSession)
-      if (fault === 'expired' && canReconnect) used.isLost = true
+      const fault = faultOf(error, mayHaveSession)
+      // Only the official client can say whether its connection has outlived a cut.
+      if (canReconnect && (fault === 'expired' || (fault === 'cut' && !transport))) used.isLost = true
       const isSafe = fault === 'expired' || (fault === 'cut' && isRepeatable)
       if (!isSafe || !canReconnect || isRetry) throw failure(describe(fault, isRepeatable), error)
     } finally {
-      // Closing any sooner would cut off other calls before they learn whether they ran.
-      if (--used.requests === 0 && used.isLost) await client.close()
+      // Closing any sooner would cut off other calls before they learn whether they ran. A failure to close what is
+      // already dead must not take the place of this call's outcome.
+      if (--used.requests === 0 && used.isLost) await Promise.allSettled([client.close?.()])
     }
     return use(work, isRepeatable, true)
   }
 
   async function close(): Promise<void> {
     await Promise.allSettled([opening])
-    await session?.client.close()
+    await session?.client.close?.()
   }
 
   return { subject, use, close }
 }
 
-function faultOf(error: unknown, hasSession: boolean): Fault {
+function faultOf(error: unknown, mayHaveSession: boolean): Fault {
   const { name, code, status, message, data } = Object(error)
   // The specification says 404. The reference servers, and the many copied from them, say 400.
-  if (hasSession && (status === 404 || (status === 400 && /session/i.test(message)))) return 'expired'
+  if (mayHaveSession && (status === 404 || (status === 400 && /session/i.test(message)))) return 'expired'
   // `fetch` reports every failure of the network as a TypeError.
   if (code === 'CONNECTION_CLOSED' || data === streamWasCut || error instanceof TypeError) return 'cut'
   return name === 'ProtocolError' || (status >= 400 && status < 500) ? 'refused' : 'unknown'

@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import type { McpClient } from './types.ts'
+import { official, type McpClient, type OfficialClient } from './types.ts'
 
 /** What is known of one session's list of tools. */
 interface Watch {
@@ -16,29 +16,41 @@ const wholeList = 'pawl/tools'
 // By transport, so that any number of plugins can share a client.
 const watches = new WeakMap<object, Watch>()
 
-/** Reads every page of the list. The client's own `listTools` refuses the whole of it if one tool is malformed. */
+type Page = Awaited<ReturnType<McpClient['listTools']>>
+
+/** Reads every page of the list. */
 export async function listTools(client: McpClient): Promise<unknown[]> {
-  if (!client.getServerCapabilities()?.tools) return []
-  const watch = watchOf(client)
-  const tools = v.array(v.unknown())
-  const _meta = v.optional(v.object({ [wholeList]: v.optional(tools) }))
-  const pageSchema = v.object({ tools, nextCursor: v.nullish(v.string()), _meta })
+  const full = official(client)
   const pages: unknown[][] = []
-  let cursor: string | null | undefined
+  let cursor: Page['nextCursor']
   do {
     if (pages.length === maxPages) throw new RangeError(`its list of tools has not ended after ${maxPages} pages`)
-    watch.listings++
-    const page = (await client
-      .request({ method: 'tools/list', params: cursor ? { cursor } : {} }, pageSchema)
-      .finally(() => watch.listings--)) as v.InferOutput<typeof pageSchema>
-    pages.push(page._meta?.[wholeList] ?? page.tools)
+    const params = cursor ? { cursor } : {}
+    const page: Page = await (full ? uncheckedPage(full, params) : client.listTools(params))
+    pages.push(page.tools)
     cursor = page.nextCursor
   } while (cursor)
   return pages.flat()
 }
 
+/** The official client's own `listTools` refuses the whole list if one tool is malformed. */
+async function uncheckedPage(client: OfficialClient, params: object): Promise<Page> {
+  const watch = watchOf(client)
+  if (!client.getServerCapabilities()?.tools) return { tools: [] }
+  const tools = v.array(v.unknown())
+  const _meta = v.optional(v.object({ [wholeList]: v.optional(tools) }))
+  const pageSchema = v.object({ tools, nextCursor: v.nullish(v.string()), _meta })
+  watch.listings++
+  const page = (await client
+    .request({ method: 'tools/list', params }, pageSchema)
+    .finally(() => watch.listings--)) as v.InferOutput<typeof pageSchema>
+  return { ...page, tools: page._meta?.[wholeList] ?? page.tools }
+}
+
 /** A value that stays the same until the server says that its tools have changed, or the session is another. */
-export async function revisionOf(client: McpClient): Promise<object> {
+export async function revisionOf(given: McpClient): Promise<object> {
+  const client = official(given)
+  if (!client) return given
   const watch = watchOf(client)
   // From the 2026 protocol on, a server tells only those who subscribe.
   if (client.getProtocolEra() === 'modern' && client.getServerCapabilities()?.tools?.listChanged) {
@@ -52,7 +64,7 @@ export async function revisionOf(client: McpClient): Promise<object> {
 }
 
 /** Listens on the transport, because a client has one handler for each notification and the app may be using it. */
-function watchOf(client: McpClient): Watch {
+function watchOf(client: OfficialClient): Watch {
   const { transport } = client
   if (!transport) throw new TypeError('the connection has closed')
   const known = watches.get(transport)

@@ -2,7 +2,7 @@ import { content, type Part } from 'pawl'
 import type { Block, CallResult } from '../blocks.ts'
 
 /** What a Pawl tool returns for an MCP result. Throws for one with `isError`. */
-export function outputOf({ content: blocks, structuredContent, isError }: CallResult): unknown {
+export function outputOf({ content: blocks = [], structuredContent, isError }: Partial<CallResult>): unknown {
   const parts = blocks.map(partOf)
   const text = parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n')
   const json = JSON.stringify(structuredContent)
@@ -11,9 +11,13 @@ export function outputOf({ content: blocks, structuredContent, isError }: CallRe
   if (blocks.every((block) => block.type === 'text') && json) return structuredContent
   // Some servers repeat an image's base64 in the structured content, where the model would get it as text.
   const repeatsMedia = parts.some((part) => part.type !== 'text' && json?.includes(part.url.split(',').at(-1)!))
-  const hasCopy = blocks.some((block) => block.type === 'text')
+  const hasCopy = parts.some((part) => part.type === 'text' && unspaced(part.text) === unspaced(json ?? ''))
   if (json && !hasCopy && !repeatsMedia) parts.unshift({ type: 'text', text: json })
   return parts.every((part) => part.type === 'text') ? parts.map((part) => part.text).join('\n') : content(parts)
+}
+
+function unspaced(json: string): string {
+  return json.replace(/\s/g, '')
 }
 
 function partOf(block: Block): Part {

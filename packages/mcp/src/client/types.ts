@@ -18,14 +18,24 @@ export interface McpTransport {
   onmessage?(message: any, extra?: any): void
 }
 
-/** What Pawl uses of a `Client` from `@modelcontextprotocol/client`. Naming that type would make everyone install it. */
+/** A `Client` from `@modelcontextprotocol/client`, or a wrapper or test double with these of its methods. */
 export interface McpClient {
+  listTools(params?: { cursor?: string }): Promise<{ tools: unknown[]; nextCursor?: string | null }>
+  callTool(params: any, options: any): Promise<unknown>
+  close?(): unknown
+}
+
+/** What more Pawl uses of the official `Client`. Naming that type would make everyone install it. */
+export interface OfficialClient extends McpClient {
   readonly transport: McpTransport | undefined
   getProtocolEra(): string | undefined
   getServerVersion(): { name: string } | undefined
   getServerCapabilities(): { tools?: { listChanged?: boolean } } | undefined
   request(request: any, resultSchema: any): Promise<unknown>
-  callTool(params: any, options: any): Promise<unknown>
   listen(filter: { toolsListChanged: boolean }): Promise<{ closed: Promise<unknown> }>
-  close(): Promise<void>
+}
+
+/** The client, if it is the official one and so can tell of its session and its server. */
+export function official(client: McpClient | undefined): OfficialClient | undefined {
+  return client && 'getProtocolEra' in client ? (client as OfficialClient) : undefined
 }

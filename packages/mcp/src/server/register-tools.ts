@@ -1,4 +1,4 @@
-import { checkOptions, ConfigError, createAgent, type PendingRequest, type Tool, type ToolLike } from 'pawl'
+import { checkOptions, ConfigError, toTool, type PendingRequest, type Tool, type ToolLike } from 'pawl'
 import * as v from 'valibot'
 import { resultOf } from './result.ts'
 import { serveCall } from './serve-call.ts'
@@ -38,7 +38,8 @@ export function registerTools<Context = unknown>(
   }
   const callback = v.optional(v.function())
   checkOptions('registerTools()', v.strictObject({ context: callback, approve: callback }), options)
-  const served = createAgent({ runner: async () => ({ items: [] }), tools }).tools
+  if (!Array.isArray(tools)) throw new ConfigError('registerTools() needs an array of tools after the server.')
+  const served = tools.map(toTool)
   served.forEach(checkServable)
 
   for (const tool of served) {
