@@ -104,6 +104,8 @@ test.each([
   ['cities', 'places'],
   ['github', 'openGitHubIssue'],
   ['issues', 'openGitHubIssue'],
+  ['buckets', 'listS3Buckets'],
+  ['encode', 'base64Encode'],
   ['temprature', 'nested'],
   ['fahrenheit', 'nested'],
   ['meteo', 'french'],
@@ -115,10 +117,22 @@ test.each([
     { name: 'places', description: 'Describes a city' },
     { name: 'openGitHubIssue' },
     rawTool({ name: 'nested', parameters: { properties: { list: { items: { properties: { unit } } } } } }),
+    { name: 'listS3Buckets' },
+    { name: 'base64Encode' },
     { name: 'french', description: 'Donne la météo' },
     { name: 'chinese', description: '查询天气预报' },
   ]
   expect(await search(tools, query)).toEqual({ loaded: [name] })
+})
+
+test('a number tells apart tools that are otherwise alike', async () => {
+  const tools = Array.from({ length: 50 }, (_, at) => ({ name: `stock_${at}`, description: `Counts warehouse ${at}` }))
+  expect(await search(tools, 'what is in warehouse 41?', { maxResults: 1 })).toEqual({ loaded: ['stock_41'] })
+})
+
+test.each(['who_am_i', 'whoAmI', 'who.am.i', 'Who am I?'])('the name written as "%s" comes first', async (query) => {
+  const tools = [{ name: 'help', description: 'Says when to call who_am_i or whoAmI' }, { name: 'who_am_i' }]
+  expect(await search(tools, query, { maxResults: 1 })).toEqual({ loaded: ['who_am_i'] })
 })
 
 test('a search that finds nothing says so, and an endless query is refused', async () => {

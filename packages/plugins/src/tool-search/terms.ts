@@ -19,12 +19,12 @@ export function termsOf(text: string): string[] {
         .replace(/[\u0300-\u036f]/g, '')
         .toLowerCase(),
     )
-    .filter((word) => !stopWords.test(word) && !/^(\d*|[a-z])$/.test(word))
+    .filter((word) => !stopWords.test(word) && !/^[a-z]?$/.test(word))
     .map(stem)
 }
 
 function wordsOf(identifier: string): string[] {
-  const words = identifier.split(/[_-]+|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u).filter(Boolean)
+  const words = identifier.split(/[_-]+|(?<=\p{Ll})(?=\p{Lu})|(?<=[\p{Lu}\d])(?=\p{Lu}\p{Ll}{2})/u).filter(Boolean)
   if (/^[\w-]+$/.test(identifier)) return words
   // Chinese, Japanese and Thai put no spaces between words.
   const spaceless = (segmenter ??= new Intl.Segmenter(undefined, { granularity: 'word' }))

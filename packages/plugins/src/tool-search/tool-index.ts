@@ -8,7 +8,8 @@ export function indexTools(tools: readonly ToolDefinition[]): (query: string) =>
     idField: 'name',
     fields: ['name', 'description', 'parameters'],
     tokenize: termsOf,
-    processTerm: (term) => term,
+    // A number can tell one tool from another, but in a parameter it is only an example or a default.
+    processTerm: (term, field) => (field !== 'parameters' || /\D/.test(term)) && term,
     searchOptions: {
       // A request that repeats a word does not want it more.
       tokenize: (query) => [...new Set(termsOf(query))],
@@ -18,7 +19,17 @@ export function indexTools(tools: readonly ToolDefinition[]): (query: string) =>
     },
   })
   index.addAll(tools.map((tool) => ({ ...tool.function, parameters: proseOf(tool.function.parameters).join(' ') })))
-  return (query) => index.search(query).map(({ id }) => id)
+  const names = tools.map((tool) => tool.function.name)
+  return (query) => {
+    const wanted = unstyled(query)
+    const named = names.includes(query) ? [query] : names.filter((name) => unstyled(name) === wanted)
+    return [...new Set([...named, ...index.search(query).map(({ id }) => id)])]
+  }
+}
+
+/** The same for `get_user`, `getUser`, `get.user` and "get user". */
+function unstyled(name: string): string {
+  return name.toLowerCase().replace(/[\s\p{P}]/gu, '')
 }
 
 /** What a schema says in words, at any depth: names, descriptions and allowed values. */

@@ -1,4 +1,13 @@
-import { checkOptions, ConfigError, createAgent, tool, type AgentPlugin, type Tool, type ToolLike } from 'pawl'
+import {
+  checkOptions,
+  ConfigError,
+  DuplicateToolError,
+  tool,
+  toTool,
+  type AgentPlugin,
+  type Tool,
+  type ToolLike,
+} from 'pawl'
 import * as v from 'valibot'
 import { namedBy } from '../tool-choice.ts'
 import { atLeast } from '../whole-number.ts'
@@ -31,15 +40,16 @@ export function toolSearch<Context = unknown>(
   )
   const given = [tools].flat()
   const sources = given.filter(isSource).map(checkSource)
-  const fixed = toTools(given.filter((each) => !isSource(each)))
+  const fixed = given.flatMap((each) => (isSource(each) ? [] : toTool(each)))
+  checkUnique(fixed)
   const hidden = new Set<string>()
   let catalog: { tools: readonly Tool[]; search: Tool } | undefined
 
   return {
     name: 'toolSearch',
     async extendTools(ctx) {
-      const brought = await Promise.all(sources.map(async (source) => toTools((await source.extendTools?.(ctx)) ?? [])))
-      const all = fixed.concat(...brought)
+      const brought = await Promise.all(sources.map(async (source) => (await source.extendTools?.(ctx)) ?? []))
+      const all = fixed.concat(brought.flat().map(toTool))
       if (catalog?.tools.length !== all.length || catalog.tools.some((known, at) => known !== all[at])) {
         catalog = { tools: all, search: searchTool(all, maxResults) }
         for (const each of all) hidden.add(each.function.name)
@@ -97,7 +107,14 @@ function checkSource(source: ToolSource<any>): ToolSource<any> {
   )
 }
 
-/** Checks tools of any shape and gives each as a `Tool`, the same one every time. */
-function toTools(tools: readonly ToolLike[]): readonly Tool[] {
-  return createAgent({ runner: async () => ({ items: [] }), tools }).tools
+function checkUnique(tools: readonly Tool[]): void {
+  const seen = new Set<string>()
+  for (const { name } of tools.map((each) => each.function)) {
+    if (seen.has(name)) {
+      throw new DuplicateToolError(
+        `Two tools are named "${name}" in toolSearch(). Rename one, or give each MCP server a prefix.`,
+      )
+    }
+    seen.add(name)
+  }
 }
