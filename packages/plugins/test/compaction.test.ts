@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { asTool, createAgent, memoryThread, readThread, resume, run, RunnerError, user } from 'pawl'
 import { compaction } from 'pawl/plugins'
 import { mockRunner } from 'pawl/testing'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { reloaded } from './restart.ts'
 
 const assistant = (content) => ({ type: 'message', role: 'assistant', content })
@@ -80,6 +80,30 @@ test('a summary and its usage outlive a failed model call and a restart, and the
   const [first, second, third] = runner.requests.map(({ items }) => items)
   expect(first.slice(0, 2)).toEqual([system, user(expect.stringContaining('Summary 1.'))])
   expect([second, third.slice(0, -2)]).toEqual([first, first])
+})
+
+test('a summary is stored by the first append after it is made, so a crash just then does not repeat it', async () => {
+  const [writer, thread] = [summariser(), memoryThread()]
+  let survivor
+  async function append(at, entries) {
+    const isFirstAfterSummary = writer.requests.length > 0 && !survivor
+    const isAppended = await thread.append(at, entries)
+    if (isFirstAfterSummary) survivor = await reloaded(thread)
+    return isAppended
+  }
+  const agent = createAgent({ runner: model(() => 'Hi'), plugins: [compaction({ runner: writer, maxTokens: 2500 })] })
+  await run(agent, [...chat(18), user('Now')], { thread: { ...thread, append } })
+  vi.setSystemTime(Date.now() + 60_000)
+  onTestFinished(() => vi.useRealTimers())
+  expect((await run(agent, resume(), { thread: survivor })).usage.modelCalls).toBe(2)
+  expect(writer.requests).toHaveLength(1)
+})
+
+test('a huge result in the first step is clipped, with no summary of the one message before it', async () => {
+  const runner = mockRunner().enqueueToolCall('look').enqueueResponse(done)
+  const tools = [{ name: 'look', execute: () => words(30_000) }]
+  await run(createAgent({ runner, tools, plugins: [compaction({ runner: mockRunner(), maxTokens: 2000 })] }), 'Go')
+  expect(runner.requests[1].items).toMatchObject([user('Go'), {}, { output: expect.stringContaining('left out') }])
 })
 
 test('whatever the sizes and scripts of messages, calls, results and summaries, the limit holds', async () => {
@@ -168,8 +192,13 @@ test('a summary follows its place when another hook removes earlier items', asyn
   expect(runner.requests[1].items.slice(0, -2)).toEqual(runner.requests[0].items)
 })
 
-test('after an overflow error even a short history is summarised, and the call is made again', async () => {
-  const [runner, writer] = [mockRunner().enqueueError(overflow()).enqueueResponse(done), summariser()]
+test.each([
+  overflow(),
+  new RunnerError('Payload too large', { status: 413 }),
+  new Error("400 This model's maximum context length is 8192 tokens"),
+  new Error('prompt is too long: 210000 tokens > 200000 maximum'),
+])('after "%s" even a short history is summarised, and the call is made again', async (error) => {
+  const [runner, writer] = [mockRunner().enqueueError(error).enqueueResponse(done), summariser()]
   const agent = createAgent({ runner, plugins: [compaction({ runner: writer, maxTokens: 100_000 })] })
   expect((await run(agent, [user('Hi'), assistant('Hello'), user('Now')])).text).toBe('Done.')
   expect(runner.requests[1].items).toEqual([user(expect.stringContaining('Summary 1.')), user('Now')])
@@ -185,7 +214,7 @@ test('a limit set too high for both models is found by halving', async () => {
 test('an overflow that no summary can cure is thrown, and other errors are not retried', async () => {
   for (const [error, input] of [
     [overflow(), 'Hi'],
-    [new RunnerError('No', { kind: 'auth' }), chat(3)],
+    [new RunnerError('Your plan lacks this context window', { kind: 'auth' }), chat(3)],
   ]) {
     const runner = mockRunner().enqueueError(error)
     const agent = createAgent({ runner, plugins: [compaction({ runner: summariser(), maxTokens: 2000 })] })
@@ -232,7 +261,8 @@ test('an empty summary fails the turn, which can be resumed', async () => {
   const agent = createAgent({ runner: model(() => 'Hi'), plugins: [compaction({ runner: writer, maxTokens: 2500 })] })
   const failure = await run(agent, [...chat(18), user('Now')]).catch((error) => error)
   expect(failure.message).toContain('wrote no summary')
-  expect((await run(agent, resume(), { thread: failure.result.thread })).text).toBe('Hi')
+  const { text, usage } = await run(agent, resume(), { thread: failure.result.thread })
+  expect([text, usage.modelCalls]).toEqual(['Hi', 3])
 })
 
 test('instructions and tools that leave no room are an error before any call, as are bad options', async () => {

@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { content, createAgent, readThread, run } from 'pawl'
+import { asTool, content, createAgent, readThread, run } from 'pawl'
 import { largeResults } from 'pawl/plugins'
 import { mockRunner } from 'pawl/testing'
 import { expect, test } from 'vitest'
@@ -94,6 +94,21 @@ test('a long error is cut too, and content keeps its images', async () => {
   expect((await fetched(() => content([image]), { maxChars: 500 })).shown.output.parts).toEqual([image])
   const { shown } = await fetched(() => content([{ type: 'text', text: 't'.repeat(900) }, image]), { maxChars: 500 })
   expect(shown.output.parts).toEqual([{ type: 'text', text: expect.stringContaining('of 900') }, image])
+})
+
+test('one plugin on a parent and its sub-agent cuts the results of both, and the sub-agent can read its own', async () => {
+  const plugins = [largeResults({ maxChars: 500 })]
+  const runner = mockRunner()
+    .enqueueToolCall('child', { input: 'Go' })
+    .enqueueToolCall('fetch')
+    .enqueueToolCall('read_result', { id: 'call_2', offset: 900 })
+    .enqueueResponse({ content: 'y'.repeat(800) })
+    .enqueueResponse(done)
+  const child = createAgent({ runner, plugins, tools: [{ name: 'fetch', execute: () => `${'x'.repeat(900)}tail` }] })
+  await run(createAgent({ runner, plugins, tools: [asTool(child, { name: 'child' })] }), 'Go')
+  expect(runner.requests.slice(2).map(({ items }) => items.at(-1).output)).toEqual(
+    [/of 904/, /^tail/, /of 800/].map((pattern) => expect.stringMatching(pattern)),
+  )
 })
 
 test('a wrong id or offset gives an error that the model can act on', async () => {

@@ -1,4 +1,12 @@
-import { checkOptions, ConfigError, type AgentPlugin, type Item, type Runner, type RunnerContext } from 'pawl'
+import {
+  checkOptions,
+  ConfigError,
+  type AgentPlugin,
+  type Item,
+  type Runner,
+  type RunnerContext,
+  type RunnerResult,
+} from 'pawl'
 import * as v from 'valibot'
 import { atLeast } from '../whole-number.ts'
 import { fit, type Compactor } from './fit.ts'
@@ -46,12 +54,13 @@ export function compaction(options: CompactionOptions): AgentPlugin {
       const limit = Math.floor(maxTokens / (ledger.get('scale') ?? 1))
       const [system, items] = splitSystem(request.items)
       const fixed = meter.preamble(request) + meter.items(system)
+      const { call, save } = billed(runner, request, ledger)
       const compactor: Compactor = {
         items,
         meter,
         summary: locate(ledger.get('summary'), items),
-        summariser: { call: billed(runner, request, ledger), count: meter.text, limit: Math.max(limit, leastLimit) },
-        save: (summary) => ledger.set('summary', summary),
+        summariser: { call, count: meter.text, limit: Math.max(limit, leastLimit) },
+        save,
       }
 
       // A provider's count of one request is too rough a guide to refuse another by.
@@ -72,8 +81,8 @@ export function compaction(options: CompactionOptions): AgentPlugin {
           const result = await next(shortened)
           calibrate(ledger, fixed + size, result.usage?.inputTokens ?? 0, maxTokens)
           if (!ledger.get('usage')) return result
-          const usage = withOwed(ledger, result)
-          ledger.set('usage', undefined)
+          const usage = withOwed(ledger, [result])
+          ledger.set({ usage: undefined })
           return { ...result, usage }
         } catch (error) {
           if (!isOverflow(error) || overflows === maxOverflows) throw error
@@ -94,13 +103,25 @@ function splitSystem(items: readonly Item[]): [Item[], Item[]] {
 }
 
 /** The usage waits in the state, so that it is still reported if the agent's own call fails and the turn resumes. */
-function billed(runner: Runner, { signal, turnId }: RunnerContext, ledger: Ledger): Summariser['call'] {
-  return async (prompt) => {
-    signal.throwIfAborted()
-    const result = await runner({ ...prompt, tools: [], params: {}, signal, turnId, emit() {} })
-    signal.throwIfAborted()
-    ledger.set('usage', withOwed(ledger, result))
-    return result
+function billed(
+  runner: Runner,
+  { signal, turnId }: RunnerContext,
+  ledger: Ledger,
+): Pick<Summariser, 'call'> & Pick<Compactor, 'save'> {
+  const unsaved: RunnerResult[] = []
+  return {
+    async call(prompt) {
+      signal.throwIfAborted()
+      const result = await runner({ ...prompt, tools: [], params: {}, signal, turnId, emit() {} })
+      unsaved.push(result)
+      return result
+    },
+    save(summary) {
+      signal.throwIfAborted()
+      if (unsaved.length > 0 || summary) {
+        ledger.set({ ...(summary && { summary }), usage: withOwed(ledger, unsaved.splice(0)) })
+      }
+    },
   }
 }
 
@@ -108,7 +129,7 @@ function billed(runner: Runner, { signal, turnId }: RunnerContext, ledger: Ledge
 function calibrate(ledger: Ledger, measured: number, reported: number, maxTokens: number): void {
   if (reported < maxTokens / 8) return
   const scale = Math.min(Math.max(Math.ceil((reported / measured) * 10) / 10, 1), 4)
-  if (scale !== (ledger.get('scale') ?? 1)) ledger.set('scale', scale)
+  if (scale !== (ledger.get('scale') ?? 1)) ledger.set({ scale })
 }
 
 function checked(countTokens: CountTokens): CountTokens {

@@ -2,7 +2,7 @@ import type { Item } from 'pawl'
 import { clipToFit } from './clip.ts'
 import type { Meter } from './meter.ts'
 import { summarise, transcriptOf, type Summariser } from './summarise.ts'
-import { canCut, shares, summaryOf, viewOf, type Summary } from './summary.ts'
+import { canCut, isFromUser, shares, summaryOf, viewOf, type Summary } from './summary.ts'
 
 /** One model call's history, and what it takes to shorten it. */
 export interface Compactor {
@@ -10,7 +10,8 @@ export interface Compactor {
   summary: Summary | undefined
   meter: Meter
   summariser: Summariser
-  save(summary: Summary): void
+  /** Stores what the summariser has used, and its summary if it made one. */
+  save(summary?: Summary): void
 }
 
 const nearlyFull = 0.9
@@ -25,7 +26,11 @@ export async function fit(compactor: Compactor, room: number, target: number): P
   const view = (): readonly Item[] => viewOf(items, compactor.summary, room, meter)
   const budget = Math.min(room * shares.summary, mostSummaryTokens)
   if (meter.items(view()) > target * nearlyFull) {
-    await summariseUpTo(compactor, startOfRecent(compactor, target * shares.recent), budget)
+    const end = startOfRecent(compactor, target * shares.recent)
+    // A short first message would be shown again after its own summary, which could only add to the request.
+    const isOnlyRequest =
+      end === 1 && isFromUser(items[0]) && !isFromUser(items[1]) && meter.items([items[0]]) <= room * shares.request
+    if (!isOnlyRequest || target < room) await summariseUpTo(compactor, end, budget)
   }
   const clipped = clipToFit(view(), room, meter)
   if (clipped) return clipped
@@ -45,7 +50,7 @@ function startOfRecent({ items, meter, summary }: Compactor, budget: number): nu
     if (size > budget && start !== undefined) break
     if (!canCut(items, at)) continue
     start = at
-    if (item.type === 'message' && item.role === 'user') turnStart = at
+    if (isFromUser(item)) turnStart = at
   }
   return turnStart ?? start ?? covered
 }
@@ -60,8 +65,13 @@ async function summariseUpTo(compactor: Compactor, end: number, budget: number):
     transcript += line
     size += summariser.count(line)
     if (at < end && (size < 4 * summariser.limit || !canCut(items, at))) continue
-    const text = await summarise(summariser, compactor.summary?.text ?? '', transcript, budget)
-    compactor.save((compactor.summary = summaryOf(text, items, at)))
+    let made: Summary | undefined
+    try {
+      made = summaryOf(await summarise(summariser, compactor.summary?.text ?? '', transcript, budget), items, at)
+      compactor.summary = made
+    } finally {
+      compactor.save(made)
+    }
     transcript = ''
     size = 0
   }

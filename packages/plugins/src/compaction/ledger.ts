@@ -13,7 +13,8 @@ interface Kept {
 /** Compaction's part of the state. Each field has its own key, so that changing one does not log the others again. */
 export interface Ledger {
   get<Field extends keyof Kept>(field: Field): Kept[Field] | undefined
-  set<Field extends keyof Kept>(field: Field, value: Kept[Field] | undefined): void
+  /** Stores the fields together, so that no crash comes between them. */
+  set(fields: Partial<Kept>): void
 }
 
 /** The ledger of the compaction that has `depth` others around it. */
@@ -21,15 +22,17 @@ export function ledgerOf(ctx: StepContext, depth: number): Ledger {
   const prefix = `pawl.compaction${depth || ''}.`
   return {
     get: (field) => (ctx.state[prefix + field] ?? undefined) as never,
-    set: (field, value) => ctx.setState({ [prefix + field]: value }),
+    set: (fields) =>
+      ctx.setState(Object.fromEntries(Object.entries(fields).map(([field, value]) => [prefix + field, value]))),
   }
 }
 
-/** A result's usage, with what is owed added to it. */
-export function withOwed(ledger: Ledger, { usage }: RunnerResult): Partial<Usage> {
-  const total = { ...usage, modelCalls: usage?.modelCalls ?? 1 }
-  for (const [key, owed] of Object.entries(ledger.get('usage') ?? {}) as [keyof Usage, number][]) {
-    total[key] = (total[key] ?? 0) + owed
+/** The usage of some model calls, with what is owed added to it. */
+export function withOwed(ledger: Ledger, results: readonly RunnerResult[]): Partial<Usage> {
+  const total = { ...ledger.get('usage') }
+  for (const { usage } of results) {
+    const counts = Object.entries({ ...usage, modelCalls: usage?.modelCalls ?? 1 }) as [keyof Usage, number?][]
+    for (const [key, count = 0] of counts) total[key] = (total[key] ?? 0) + count
   }
   return total
 }

@@ -15,7 +15,11 @@ export const leastLimit = 250
 
 /** Whether a model refused a request as too long. */
 export function isOverflow(error: unknown): boolean {
-  return error instanceof RunnerError && (error.kind === 'context_overflow' || error.status === 413)
+  if (!(error instanceof Error)) return false
+  const { kind = 'unknown', status, message } = error as Partial<RunnerError> & Error
+  // A custom runner may just pass on what its provider's library threw.
+  const isSaidInWords = kind === 'unknown' && /context.(length|window|overflow)|prompt is too long/i.test(message)
+  return kind === 'context_overflow' || status === 413 || isSaidInWords
 }
 
 /** An item as plain text, which any provider takes with no tools declared. Reasoning is not passed on. */

@@ -61,7 +61,8 @@ export function viewOf(
   return opening.items.concat(recent)
 }
 
-function isFromUser(item: Item | undefined): item is MessageItem {
+/** Whether an item is a user's message. */
+export function isFromUser(item: Item | undefined): item is MessageItem {
   return item?.type === 'message' && item.role === 'user'
 }
 
