@@ -25,7 +25,9 @@ for (const name of only) await suites[name]()
 
 async function concurrent() {
   const run = (library) => measure('concurrent', { library, turns: 1000 })
-  printRounds('1,000 turns at once', await interleave(rounds, jobs({ floor: 'floor', pawl: 'pawl' }, run)))
+  const rows = await interleave(rounds, jobs({ floor: 'floor', pawl: 'pawl' }, run))
+  printRounds('1,000 turns at once', rows)
+  if (!rows.some((row) => row.error)) console.log('\nNone lost: every answer was right, and no request was repeated.')
 }
 
 async function heap() {
@@ -36,7 +38,11 @@ async function heap() {
   const [samples = [{}]] = row.runs
   const growth = samples.at(-1).bytes - samples[0].bytes
   const cells = rowCells(row, () => samples.map(({ bytes }) => (bytes / 1e6).toFixed(2)))
-  printTable('Heap over 100,000 turns', ['After turn', ...samples.map(({ turns = 0 }) => short(turns))], [cells])
+  printTable(
+    'Heap over 100,000 turns, one run',
+    ['After turn', ...samples.map(({ turns = 0 }) => short(turns))],
+    [cells],
+  )
   if (row.error) return
   const verdict = growth <= mostGrowth ? 'Flat' : '**FAILED, not flat**'
   console.log(
