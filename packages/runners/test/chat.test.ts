@@ -358,3 +358,8 @@ describe('reasoning', () => {
     })
   })
 })
+
+test('an event of nothing but white space is passed over', async () => {
+  const { fetch } = replying(['  ', chunk({ content: 'Hi' }, 'stop'), '[DONE]'])
+  expect((await ask(chat({ model: 'm', fetch }))).items).toMatchObject([{ content: 'Hi' }])
+})

@@ -31,6 +31,7 @@ export function attempt<Result>(
     const connection = new AbortController()
     let response: Response | undefined
     let chunks: ReadableStreamDefaultReader<Uint8Array> | undefined
+    let hasFailed = false
     const silence = watchSilence(fail, request.idleTimeoutMs)
 
     function stopWatching(): void {
@@ -39,6 +40,7 @@ export function attempt<Result>(
     }
 
     function fail(thrown?: unknown): void {
+      hasFailed = true
       stopWatching()
       const target = new URL(url)
       reject(signal.aborted ? signal.reason : reportFailure(thrown, target.host, secretsIn(headers, target), response))
@@ -60,10 +62,10 @@ export function attempt<Result>(
       const take = bodySink(response, reader)
       let result: Result | undefined
       while (result === undefined) {
-        connection.signal.throwIfAborted()
+        if (hasFailed) return fail()
         silence.heard()
         const chunk = await chunks?.read()
-        if (!connection.signal.aborted) result = take(chunk?.value)
+        if (!hasFailed) result = take(chunk?.value)
       }
       stopWatching()
       resolve(result)

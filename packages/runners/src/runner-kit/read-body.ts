@@ -1,7 +1,7 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
 import { RunnerError } from 'pawl'
 import { isPayload, parseJson, type Payload } from '../wire/json.ts'
-import { cutShort, malformed, providerError } from './failures.ts'
+import { cutShort, malformed, providerError, tooLarge } from './failures.ts'
 
 /** Builds a result from one response. What it throws fails the attempt. */
 export interface ResponseReader<Result> {
@@ -20,12 +20,8 @@ const maxErrorCharacters = 2 ** 16
 /** The start of JSON, of a comment or of an event's field, or nothing at all. */
 const cutBeforeAnEvent = /^\s*([{:]|$|[a-z]+(:|\s*$))/
 
-function tooLarge(what: string): never {
-  throw new RunnerError(`${what}, which is the limit.`, { kind: 'too_large' })
-}
-
 function eventTooLarge(): never {
-  tooLarge(`An event or JSON body has more than ${maxEventCharacters} characters`)
+  throw tooLarge(`An event or JSON body has more than ${maxEventCharacters} characters`)
 }
 
 function throwIfError(payload: unknown): void {
@@ -63,7 +59,8 @@ export function bodySink<Result>({ ok, status }: Response, reader: ResponseReade
     throwIfError(payload)
     if (isPayload(payload)) complete = reader.event(payload) === true
     // Some proxies keep a connection alive with named events that hold no JSON.
-    else if (!event || data[0] === '{') throw ended ? cutShort() : malformed('an event is not a JSON object.')
+    else if ((!event && data.trim()) || data[0] === '{')
+      throw ended ? cutShort() : malformed('an event is not a JSON object.')
   }
 
   function readPlain(text: string): Result {
@@ -79,7 +76,7 @@ export function bodySink<Result>({ ok, status }: Response, reader: ResponseReade
   function take(chunk: Uint8Array | undefined): Result | undefined {
     ended = !chunk
     bytes += chunk?.length ?? 0
-    if (bytes > maxResponseBytes) tooLarge(`The response has more than ${maxResponseBytes} bytes`)
+    if (bytes > maxResponseBytes) throw tooLarge(`The response has more than ${maxResponseBytes} bytes`)
     // The last event may lack its blank line.
     const text = chunk ? decoder.decode(chunk, { stream: true }) : '\n\n'
     if (ok) parser.feed(text)

@@ -13,9 +13,12 @@ export function historyWriter(convert: RunConverter): (items: readonly Item[]) =
     let previous: Item[] = []
     for (let start = 0, end = 0; start < items.length; start = end) {
       const first = items[start]!
-      while (end < items.length && isFromModel(items[end]!) === isFromModel(first)) end++
+      const fromModel = isFromModel(first)
       let entry = known.get(first)
-      if (entry?.run.length !== end - start || entry.run.some((item, at) => item !== items[start + at])) {
+      for (; end < items.length && isFromModel(items[end]!) === fromModel; end++) {
+        if (entry?.run[end - start] !== items[end]) entry = undefined
+      }
+      if (entry?.run.length !== end - start) {
         const run = items.slice(start, end)
         known.set(first, (entry = { run, text: wireJson(convert(run, previous)).slice(1, -1) }))
       }
