@@ -22,7 +22,7 @@ import {
 import { mockRunner } from 'pawl/testing'
 import * as v from 'valibot'
 import { describe, expect, test, vi } from 'vitest'
-import { call, codes, collect, deferred, never, rejection, reopen, say, scripted, spyTool } from './support.ts'
+import { call, codes, collect, deferred, never, rejection, reopen, say, scripted, spyTool, tick } from './support.ts'
 
 const looping = () => scripted(...Array.from({ length: 20 }, () => call('a')))
 
@@ -292,6 +292,14 @@ describe('stream', () => {
     const ids = events.flatMap(({ toolCallId }) => toolCallId ?? [])
     expect(ids).toEqual(['x', 'x', 'x', ids[3], ids[3], ids[3]])
     expect(ids[3]).not.toBe('x')
+  })
+
+  test('keeps every event for a reader that is slow, or asks for several at once', async () => {
+    const events = stream(createAgent({ runner: scripted() }), 'go')
+    const first = await Promise.all([events.next(), events.next()])
+    await tick()
+    const types = [...first.map(({ value }) => value), ...(await collect(events))].map(({ type }) => type)
+    expect(types).toEqual(['turn.start', 'step.start', 'text.delta', 'step.end', 'turn.end'])
   })
 
   test('throws what run would', async () => {

@@ -205,6 +205,14 @@ describe('wrapping', () => {
     expect(a.execute).not.toHaveBeenCalled()
   })
 
+  test('state that wrapRunner sets after the model call is stored with the step', async () => {
+    const thread = memoryThread()
+    const append = vi.spyOn(thread, 'append')
+    const wrapRunner = (_, next, { setState }) => next().finally(() => setState({ after: true }))
+    await run(createAgent({ runner: scripted(), plugins: [{ name: 'p', wrapRunner }] }), 'go', { thread })
+    expect(append.mock.calls[1][1].map(({ type }) => type)).toEqual(['state', 'step', 'end', 'release'])
+  })
+
   test('wrapRunner may change the request, try again and change the response', async () => {
     const runner = vi
       .fn(async ({ instructions }) => ({ items: [say(instructions)] }))

@@ -31,13 +31,11 @@ const optionsSchema = v.strictObject({
 export function otel(options: OtelOptions = {}): AgentPlugin {
   checkOptions('otel()', optionsSchema, options)
   const { tracer, recordContent = false } = options
-  // Parents are tracked here since not every runtime has a context manager. Two runs of one turn can overlap and
-  // have equal ids, but each has a `path` array of its own.
-  const roots = new WeakMap<TurnContext['path'], Parent>()
-  const openCalls = new Map<string, Parent>()
-  const keyOf = (ctx: TurnContext, callId?: string): string => JSON.stringify([ctx.threadId, ctx.turnId, callId])
+  // Parents are tracked here since not every runtime has a context manager.
+  const parents = new Map<string, Parent>()
+  const keyOf = (ctx: TurnContext, callId: string = ''): string => `${ctx.runId} ${callId}`
   const parentOf = (ctx: TurnContext, path: TurnContext['path'] = ctx.path): Parent | undefined =>
-    path.length === 0 ? roots.get(path) : openCalls.get(keyOf(ctx, path.at(-1)))
+    parents.get(keyOf(ctx, path.at(-1)))
 
   function start(operation: string, subject: unknown, ctx: TurnContext, own: Attributes, parent?: Parent): Span {
     const attributes = {
@@ -72,7 +70,7 @@ export function otel(options: OtelOptions = {}): AgentPlugin {
     onEvent(event, ctx) {
       if (event.type === 'turn.start') {
         const span = start('invoke_agent', agentName(ctx), ctx, {})
-        roots.set(event.path, { span, run: { usage: {}, tracedCalls: new Set() } })
+        parents.set(keyOf(ctx), { span, run: { usage: {}, tracedCalls: new Set() } })
       } else if (event.type === 'tool.result') {
         // A call that was refused, denied, answered or cached never reaches `wrapTool`.
         const parent = parentOf(ctx, event.path)
@@ -84,7 +82,8 @@ export function otel(options: OtelOptions = {}): AgentPlugin {
         addResult(span, result)
         span.end()
       } else if (event.type === 'turn.end') {
-        const { span, run } = roots.get(event.path) ?? {}
+        const { span, run } = parents.get(keyOf(ctx)) ?? {}
+        parents.delete(keyOf(ctx))
         const { status, reason } = event.result
         span?.setAttributes({ ...run?.usage, 'pawl.turn.status': status, 'pawl.turn.reason': reason })
         if (span && event.error) markFailed(span, event.error, recordContent)
@@ -120,12 +119,12 @@ export function otel(options: OtelOptions = {}): AgentPlugin {
       const key = keyOf(ctx, ctx.toolCallId)
       const call = { span, run: parent?.run }
       call.run?.tracedCalls.add(ctx.toolCallId)
-      openCalls.set(key, call)
+      parents.set(key, call)
       return during(span, ctx.signal, recordContent, async () => {
         const result = await next()
         addResult(span, result)
         return result
-      }).finally(() => openCalls.get(key) === call && openCalls.delete(key))
+      }).finally(() => parents.get(key) === call && parents.delete(key))
     },
   }
 }

@@ -30,7 +30,7 @@ export interface StepParams extends Omit<ModelParams, 'outputSchema'> {
 
 /** A turn's context, in hooks that may write to the thread. */
 export interface StepContext<Context = unknown> extends TurnContext<Context> {
-  /** Replaces top-level keys of this agent's state in the thread. Storing starts at once, and ends before the next model call. */
+  /** Replaces top-level keys of this agent's state in the thread. It is stored as soon as the hook waits or ends. */
   setState(patch: State): void
 }
 

@@ -3,10 +3,13 @@ import { TurnAbortedError } from '../model/errors.ts'
 import type { AgentEvent } from '../model/events.ts'
 import { sortInput, type AgentInput } from '../model/input.ts'
 import { checkOptions } from '../model/options.ts'
+import type { TurnResult } from '../model/result.ts'
 import { createStopper, stop } from '../model/stopper.ts'
 import type { WithContext } from '../tools/types.ts'
 import { runTurn, type RunOptions } from '../turn/run-turn.ts'
 import { agentSchema, runOptionsSchema } from './run.ts'
+
+type Next = IteratorResult<AgentEvent, undefined>
 
 /**
  * Like `run`, as events. The turn starts when the first is asked for and does not wait for a slow reader.
@@ -16,57 +19,68 @@ export function stream<Output, Context>(
   agent: Agent<Output, Context>,
   input: AgentInput | readonly AgentInput[],
   ...options: WithContext<NoInfer<Context>, RunOptions<NoInfer<Output>>>
-): AsyncGenerator<AgentEvent<Output>, void, undefined>
+): AsyncIterableIterator<AgentEvent<Output>, undefined>
 export function stream(
   agent: Agent,
   input: AgentInput | readonly AgentInput[],
   options: RunOptions<any> = {},
-): AsyncGenerator<AgentEvent, void, undefined> {
+): AsyncIterableIterator<AgentEvent, undefined> {
+  // Not a generator, which would put off `return()` until an event that a stalled model or tool may never give.
   const stopper = createStopper()
+  const readers: ((next: Next | Promise<Next>) => void)[] = []
+  const unread: AgentEvent[] = []
+  let nextUnread = 0
+  let turn: Promise<void> | undefined
   let isOver = false
-  const leave = (): void => {
-    if (!isOver) stop(stopper, new TurnAbortedError('The stream was left before the turn had ended.'))
+  let failure: unknown
+
+  function onEvent(event: AgentEvent): unknown {
+    const reader = readers.shift()
+    if (reader) reader({ done: false, value: event })
+    else if (!isOver) unread.push(event)
+    return options.onEvent?.(event)
   }
 
-  async function* events(): AsyncGenerator<AgentEvent, void, undefined> {
+  async function start(): Promise<TurnResult> {
     checkOptions('stream()', agentSchema, agent)
     checkOptions('stream()', runOptionsSchema, options)
-    let queue: AgentEvent[] = []
-    let wake: (() => void) | undefined
-    const onEvent = (event: AgentEvent): unknown => {
-      queue.push(event)
-      wake?.()
-      return options.onEvent?.(event)
-    }
-    const turn = runTurn(agent, sortInput(input), { ...options, onEvent }, stopper)
-    const settled = Promise.allSettled([turn]).then(() => {
-      isOver = true
-      wake?.()
-    })
-    try {
-      while (!isOver || queue.length > 0) {
-        if (queue.length === 0) await new Promise<void>((resolve) => (wake = resolve))
-        const batch = queue
-        queue = []
-        wake = undefined
-        for (const event of batch) yield event
-      }
-      if (!hasLeft) await turn
-    } finally {
-      leave()
-      // The lease is free by the time the caller's loop has ended.
-      await settled
-    }
+    return runTurn(agent, sortInput(input), { ...options, onEvent }, stopper)
   }
 
-  // A generator would put off `return()` until its next event, which a stalled model or tool may never give.
-  let hasLeft = false
-  const generator = events()
-  const finish = generator.return.bind(generator)
-  generator.return = (value) => {
-    hasLeft = true
-    leave()
-    return finish(value)
+  function end(error?: unknown): void {
+    if (!isOver) failure = error
+    isOver = true
+    for (const reader of readers.splice(0)) reader(next())
   }
-  return generator
+
+  function next(): Promise<Next> {
+    const value = unread[nextUnread]
+    if (value) {
+      if (++nextUnread === unread.length) nextUnread = unread.length = 0
+      return Promise.resolve({ done: false, value })
+    }
+    if (!isOver) {
+      turn ??= start().then(() => end(), end)
+      return new Promise((resolve) => readers.push(resolve))
+    }
+    const error = failure
+    failure = undefined
+    return error ? Promise.reject(error) : Promise.resolve({ done: true, value: undefined })
+  }
+
+  return {
+    next,
+    async return() {
+      if (!isOver) stop(stopper, new TurnAbortedError('The stream was left before the turn had ended.'))
+      unread.length = 0
+      failure = undefined
+      end()
+      // The lease is free by the time the caller's loop has ended.
+      await turn
+      return next()
+    },
+    [Symbol.asyncIterator]() {
+      return this
+    },
+  }
 }

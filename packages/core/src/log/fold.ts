@@ -89,7 +89,8 @@ function foldIntoTurn(log: Log, turn: Turn, entry: Exclude<LogEntry, { type: 'le
 function newFrame(input: Item[], key: string, previous?: Frame): Frame {
   const history = previous?.history ?? []
   for (const item of input) history.push(item)
-  const state = previous?.state ?? Object.create(null)
+  // With no prototype, a key named `__proto__` is a key like any other.
+  const state = previous?.state ?? Object.setPrototypeOf({}, null)
   return { path: [], key, history, state, input, items: [], calls: [], iterations: 0, usage: addUsage() }
 }
 
@@ -117,7 +118,7 @@ function addResult(log: Log, call: Call, { item, patch, cache, at }: LogEntry<'r
   if (call.child) idle(call.child)
   call.result = item
   Object.assign(frame.state, patch)
-  if (cache && item.ok) log.cache.set(cacheKey(call), { output: item.output, at })
+  if (cache && item.ok) (log.cache ??= new Map()).set(cacheKey(call), { output: item.output, at })
   if (!frame.step || --frame.step.open > 0) return
   for (const { result } of frame.step.calls) if (result) produce(frame, result)
 }

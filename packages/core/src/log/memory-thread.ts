@@ -7,7 +7,8 @@ export function memoryThread(entries: readonly Entry[] = []): Thread {
   // Kept as text, like any other store, so that nobody's later change to an object can rewrite the log.
   const rows = entries.map((entry) => JSON.stringify(entry))
   return {
-    id: crypto.randomUUID(),
+    // Node builds a UUID as a rope of twenty strings, ten times its size, until something like `trim` reads it whole.
+    id: crypto.randomUUID().trim(),
     read: async (from = 0) => rows.slice(from).map((row) => JSON.parse(row)),
     async append(at, added) {
       if (at !== rows.length) return false

@@ -23,7 +23,7 @@ export async function readLog(thread: Thread): Promise<Log> {
       throw new StorageError(message, { position })
     }
     try {
-      const parsed = v.safeParse(entrySchema, entry)
+      const parsed = v.safeParse(entrySchema, entry, { abortEarly: true })
       if (!parsed.success) throw new Error(describeMismatch(parsed.issues))
       fold(log, parsed.output)
     } catch (cause) {

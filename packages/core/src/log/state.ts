@@ -17,7 +17,7 @@ export interface Log {
   /** Also those of imported history, and of calls that a model is still writing. */
   callIds: Set<string>
   requests: Map<string, Request>
-  cache: Map<string, { output: unknown; at: number }>
+  cache?: Map<string, { output: unknown; at: number }>
   /** Whether the holder of the lease has got the turn any further. */
   progressed: boolean
   /** Deadline pauses and takeovers since the last progress. */
@@ -102,7 +102,6 @@ export function emptyLog(): Log {
     calls: new Map(),
     callIds: new Set(),
     requests: new Map(),
-    cache: new Map(),
     progressed: false,
     stalls: 0,
     takeovers: 0,

@@ -7,6 +7,8 @@ import type { Log } from './state.ts'
 
 /** One `run` call's hold on a thread. */
 export interface Writer {
+  /** Random, and on each of its entries. */
+  id: string
   /** Folds a fact into the log now, and stores it with the next flush. `onStored` runs once the store has it. */
   stage(fact: Fact, onStored?: () => void): void
   /** Stores all that is staged, in one append. Once it has rejected, it always does. */
@@ -126,5 +128,5 @@ export function createWriter(thread: Thread, log: Log, leaseMs: number, onFailur
   }
 
   stageLease()
-  return { stage, flush, underLease, close }
+  return { id: writer, stage, flush, underLease, close }
 }

@@ -14,7 +14,7 @@ export function describeMismatch([issue]: readonly [v.BaseIssue<unknown>, ...v.B
 
 /** Checks a definition or options with Valibot, and throws a `ConfigError` that begins with `owner`. */
 export function checkOptions<Output>(owner: string, schema: v.GenericSchema<unknown, Output>, value: unknown): Output {
-  const parsed = v.safeParse(schema, value)
+  const parsed = v.safeParse(schema, value, { abortEarly: true })
   if (parsed.success) return parsed.output
   throw new ConfigError(`${owner}: ${describeMismatch(parsed.issues)}.`)
 }

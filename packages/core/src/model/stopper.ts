@@ -36,13 +36,16 @@ export function signalOf(stopper: Stopper): AbortSignal {
 /** Waits for `work`, or rejects with the stopper's reason without waiting for it. */
 export function untilStopped<T>(stopper: Stopper, work: T | PromiseLike<T>): Promise<T> {
   return new Promise((resolve, reject) => {
-    const settleWith =
-      <Value>(settle: (value: Value) => void) =>
-      (value: Value): void => {
+    Promise.resolve(work).then(
+      (value) => {
         stopper.listeners.delete(reject)
-        settle(value)
-      }
-    Promise.resolve(work).then(settleWith(resolve), settleWith(reject))
+        resolve(value)
+      },
+      (error: unknown) => {
+        stopper.listeners.delete(reject)
+        reject(error)
+      },
+    )
     // Queued second, so that work which has already finished is not thrown away.
     if (stopper.reason) void Promise.resolve(stopper.reason).then(reject)
     else stopper.listeners.add(reject)

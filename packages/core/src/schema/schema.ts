@@ -1,7 +1,5 @@
+import type { Validation } from '../model/arguments.ts'
 import type { JsonSchema } from '../model/json.ts'
-
-/** The validated value, or what is wrong in words that a model can act on: which field, and what was expected. */
-export type Validation = { ok: true; value: unknown } | { ok: false; issues: string }
 
 /** A user's schema, ready for use. */
 export interface Schema {

@@ -11,6 +11,7 @@ export async function runDirectly(tool: Tool, args: unknown, given: Partial<Tool
   const ctx: ToolContext = {
     threadId: id,
     turnId: id,
+    runId: id,
     toolCallId: id,
     idempotencyKey: id,
     path: [],

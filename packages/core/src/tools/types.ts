@@ -11,6 +11,8 @@ export interface TurnContext<Context = unknown> {
   readonly signal: AbortSignal
   readonly threadId: string
   readonly turnId: string
+  /** Unique to this `run` call. A turn that resumes has several, and after a takeover two may overlap. */
+  readonly runId: string
   /** The ids of the calls that lead to this agent: `[]` for the root. */
   readonly path: readonly string[]
   /** What the caller gave to `run`. It is never stored or sent. */

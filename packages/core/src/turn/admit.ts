@@ -57,7 +57,7 @@ async function check(scope: Scope, call: Call, tool: Tool | undefined, draft: Dr
     return { type: 'ask', kind: 'approval', input }
   }
 
-  const cached = tool.cache && !call.child && call.starts.length === 0 && scope.run.log.cache.get(cacheKey(call))
+  const cached = tool.cache && !call.child && call.starts.length === 0 && scope.run.log.cache?.get(cacheKey(call))
   const ttlMs = typeof tool.cache === 'object' ? tool.cache.ttlMs : Infinity
   if (cached && Date.now() - cached.at < ttlMs) return settle({ ok: true, output: cached.output })
   if (!tool.execute) return { type: 'ask', kind: 'answer', input }

@@ -21,15 +21,20 @@ const resultSchema: v.GenericSchema<unknown, RunnerResult> = v.object({
 })
 
 /** Calls the agent's runner through the `wrapRunner` hooks from `index` on, and checks what each returns. */
-export async function callRunner(scope: Scope, request: RunnerContext, index: number = 0): Promise<RunnerResult> {
+export function callRunner(scope: Scope, request: RunnerContext, index: number = 0): Promise<RunnerResult> {
   const plugin = scope.plugins[index]
   if (!plugin) return callModel(scope, request)
-  if (!plugin.wrapRunner) return callRunner(scope, request, index + 1)
+  const next = (changed: RunnerContext = request): Promise<RunnerResult> => callRunner(scope, changed, index + 1)
+  return plugin.wrapRunner
+    ? callWrapper(plugin.name, () => plugin.wrapRunner?.(request, next, stepContext(scope)))
+    : next()
+}
+
+async function callWrapper(plugin: string, hook: () => unknown): Promise<RunnerResult> {
   try {
-    const next = (changed: RunnerContext = request): Promise<RunnerResult> => callRunner(scope, changed, index + 1)
-    return checkResult(await plugin.wrapRunner(request, next, stepContext(scope)), (problem) => new Error(problem))
+    return checkResult(await hook(), (problem) => new Error(problem))
   } catch (cause) {
-    throw cause instanceof PawlError ? cause : new PluginError(plugin.name, 'wrapRunner', cause)
+    throw cause instanceof PawlError ? cause : new PluginError(plugin, 'wrapRunner', cause)
   }
 }
 

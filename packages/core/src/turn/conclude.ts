@@ -1,28 +1,31 @@
 import { itemsOf, pendingIn, textOf } from '../log/views.ts'
 import { messageOf, PawlError } from '../model/errors.ts'
 import type { Ending, TurnResult } from '../model/result.ts'
-import { emit, settleListeners } from './events.ts'
+import { emit } from './events.ts'
 import type { Scope } from './scope.ts'
 
-/** Waits for a run's ending, emits its one `turn.end`, and returns the result or throws an error that carries it. */
-export async function conclude(scope: Scope, ending: Promise<Ending>): Promise<TurnResult> {
+/** Does `work` between `turn.start` and `turn.end`, and returns the result or throws an error that carries it. */
+export async function conclude(scope: Scope, work: (scope: Scope) => Promise<Ending>): Promise<TurnResult> {
   const { run } = scope
   let result: TurnResult
   let error: PawlError | undefined
+  emit(scope, { type: 'turn.start' })
   try {
-    result = resultOf(scope, await ending)
+    result = resultOf(scope, await work(scope))
   } catch (cause) {
     error = cause instanceof PawlError ? cause : new PawlError(messageOf(cause), { cause })
     result = resultOf(scope, { status: 'stopped', reason: error.code })
   }
-  const withResult = (failure: PawlError): PawlError =>
-    Object.defineProperty(failure, 'result', { value: result, configurable: true })
-
-  emit(scope, { type: 'turn.end', result, ...(error && { error: withResult(error) }) })
-  await settleListeners(run)
+  emit(scope, { type: 'turn.end', result, ...(error && { error: withResult(error, result) }) })
+  // A serverless platform would cut off what async listeners have not finished.
+  await run.listeners
   error ??= run.listenerError
-  if (error) throw withResult(error)
+  if (error) throw withResult(error, result)
   return result
+}
+
+function withResult(error: PawlError, result: TurnResult): PawlError {
+  return Object.defineProperty(error, 'result', { value: result, configurable: true })
 }
 
 function resultOf({ run, frame }: Scope, ending: Ending): TurnResult {

@@ -10,56 +10,44 @@ import type { Settlement } from './record.ts'
 import type { Scope } from './scope.ts'
 import { invoke } from './wrap-tool.ts'
 
-/** The `readOnly` calls of a response that start while the model is still writing it. They log no start. */
-export interface EarlyStarts {
-  /** Tells of a call whose arguments are whole. */
-  offer(item: ToolCallItem): void
-  /** Aborts and drops every start but those that match one of the finished response's `calls`. */
-  keep(calls: readonly Call[]): void
-  /** How the call's early start ends. It has no settlement if the call turned out to need the usual way. */
-  settlementOf(call: Call): Promise<Settlement | undefined> | undefined
-}
+/** The calls that a runner has reported whole while the model was still writing, by id. */
+export type ReadyCalls = Map<string, ReadyCall>
 
-interface EarlyStart {
+interface ReadyCall {
   item: ToolCallItem
   stopper?: Stopper
+  /** How its early start ends. It gives no settlement if the call turns out to need the usual way. */
   settlement?: Promise<Settlement | undefined>
 }
 
-/** Starts what may start early, within the limits that would hold for the finished response. */
-export function earlyStarts(scope: Scope, { toolList, params }: StepPlan): EarlyStarts {
-  const offered = new Map<string, EarlyStart>()
-  const isSequential = (item: ToolCallItem): boolean => !!toolList.byName.get(item.name)?.sequential
-  let slots = scope.agent['~config'].toolConcurrency
+/** Starts a `readOnly` call early, within the limits that would hold for the finished response. It logs no start. */
+export function startEarly(scope: Scope, { toolList, params }: StepPlan, ready: ReadyCalls, item: ToolCallItem): void {
+  const earlier = ready.get(item.id)
+  if (earlier) return isSame(earlier.item, item) ? undefined : drop(earlier)
+  const tool = toolList.byName.get(item.name)
+  const index = ready.size
+  const start: ReadyCall = { item }
+  ready.set(item.id, start)
+  if (!tool?.readOnly || subAgentOf(tool) || !isChosen(params.toolChoice, item.name)) return
+  if (index >= scope.agent['~config'].toolConcurrency) return
+  // What follows a sequential call must see its effect.
+  for (const each of ready.values()) if (toolList.byName.get(each.item.name)?.sequential) return
+  // It rejects only when paused or stopped, which the usual way then finds out for itself.
+  start.settlement = beneath(scope.stopper, (stopper) => {
+    start.stopper = stopper
+    return runEarly({ ...scope, stopper }, newCall(scope.frame, item, index), tool)
+  }).catch(() => undefined)
+}
 
-  function offer(item: ToolCallItem): void {
-    const earlier = offered.get(item.id)
-    if (earlier) return isSame(earlier.item, item) ? undefined : drop(earlier)
-    const start: EarlyStart = { item }
-    const call = newCall(scope.frame, item, offered.size)
-    offered.set(item.id, start)
-    const tool = toolList.byName.get(item.name)
-    // What follows a sequential call must see its effect.
-    if (isSequential(item)) slots = 0
-    if (slots-- <= 0 || !tool?.readOnly || subAgentOf(tool) || !isChosen(params.toolChoice, item.name)) return
-    // It rejects only when paused or stopped, which the usual way then finds out for itself.
-    start.settlement = beneath(scope.stopper, (stopper) => {
-      start.stopper = stopper
-      return runEarly({ ...scope, stopper }, call, tool)
-    }).catch(() => undefined)
+/** Aborts and drops every early start but those that match one of the finished response's `calls`. */
+export function keepEarlyStarts({ toolList }: StepPlan, ready: ReadyCalls, calls: readonly Call[]): void {
+  const kept = new Set<ReadyCall>()
+  for (const { item, result } of calls) {
+    if (toolList.byName.get(item.name)?.sequential) break
+    const start = ready.get(item.id)
+    if (start && !result && isSame(start.item, item)) kept.add(start)
   }
-
-  function keep(calls: readonly Call[]): void {
-    const kept = new Set<EarlyStart>()
-    for (const { item, result } of calls) {
-      if (isSequential(item)) break
-      const start = offered.get(item.id)
-      if (start && !result && isSame(start.item, item)) kept.add(start)
-    }
-    for (const start of offered.values()) if (!kept.has(start)) drop(start)
-  }
-
-  return { offer, keep, settlementOf: (call) => offered.get(call.item.id)?.settlement }
+  for (const start of ready.values()) if (!kept.has(start)) drop(start)
 }
 
 async function runEarly(scope: Scope, call: Call, tool: Tool): Promise<Settlement | undefined> {
@@ -68,7 +56,7 @@ async function runEarly(scope: Scope, call: Call, tool: Tool): Promise<Settlemen
   return admission.type === 'run' ? invoke(scope, { ...admission, draft }, execute) : undefined
 }
 
-function drop(start: EarlyStart): void {
+function drop(start: ReadyCall): void {
   if (start.stopper) stop(start.stopper, new Error('The response that asked for this call failed or changed.'))
   start.settlement = undefined
 }

@@ -1,14 +1,25 @@
 import { callHook } from '../agent/plugin.ts'
+import type { Frame } from '../log/state.ts'
 import { untilStopped } from '../model/stopper.ts'
 import { toTool } from '../tools/define.ts'
-import { listTools, type ToolSource } from '../tools/list.ts'
-import { turnContext, type Equipment, type Scope } from './scope.ts'
+import { listTools, type ToolList, type ToolSource } from '../tools/list.ts'
+import { turnContext, type Scope } from './scope.ts'
+
+/** An agent's tools and instructions for a turn, with what its plugins add. */
+export interface Equipment {
+  toolList: ToolList
+  instructions: string
+}
+
+// Each run folds the log anew, and so has frames of its own.
+const equipped = new WeakMap<Frame, Promise<Equipment>>()
 
 /** The agent's tools and instructions for this turn. Its plugins are asked once in each run. */
-export function equipmentOf(scope: Scope): Promise<Equipment> {
-  const { run, frame, stopper } = scope
-  let equipment = run.equipment.get(frame)
-  if (!equipment) run.equipment.set(frame, (equipment = untilStopped(stopper, equip(scope))))
+export function equipmentOf(scope: Scope): Equipment | Promise<Equipment> {
+  const { plugins, toolList, instructions = '' } = scope.agent['~config']
+  if (plugins.length === 0) return { toolList, instructions }
+  let equipment = equipped.get(scope.frame)
+  if (!equipment) equipped.set(scope.frame, (equipment = untilStopped(scope.stopper, equip(scope))))
   return equipment
 }
 

@@ -13,29 +13,27 @@ export function emit(scope: Scope, body: EventBody, frame: Frame = scope.frame):
   const event = body as AgentEvent
   event.turnId = run.turnId
   event.path = frame.path
-  let ctx = contexts.get(scope)
   for (const plugin of scope.plugins) {
-    if (!plugin.onEvent) continue
-    if (!ctx) contexts.set(scope, (ctx = turnContext(scope)))
-    try {
-      const returned = plugin.onEvent(event, ctx)
-      if (returned instanceof Promise) follow(run, plugin.name, returned)
-    } catch (cause) {
-      blame(run, plugin.name, cause)
-    }
+    if (plugin.onEvent) notify(run, plugin.name, () => plugin.onEvent?.(event, contextOf(scope)))
   }
+  notify(run, 'run', () => run.onEvent?.(event))
 }
 
-/** Waits for async listeners, whose work a serverless platform would otherwise cut off. */
-export async function settleListeners(run: Run): Promise<void> {
-  if (run.listening.size > 0) await Promise.all(run.listening)
+function contextOf(scope: Scope): TurnContext {
+  let ctx = contexts.get(scope)
+  if (!ctx) contexts.set(scope, (ctx = turnContext(scope)))
+  return ctx
 }
 
-function follow(run: Run, plugin: string, work: Promise<unknown>): void {
-  const settled: Promise<unknown> = work
-    .catch((cause) => blame(run, plugin, cause))
-    .then(() => run.listening.delete(settled))
-  run.listening.add(settled)
+function notify(run: Run, listener: string, call: () => unknown): void {
+  try {
+    const returned = call()
+    if (!(returned instanceof Promise)) return
+    const settled = returned.catch((cause) => blame(run, listener, cause))
+    run.listeners = run.listeners?.then(() => settled) ?? settled
+  } catch (cause) {
+    blame(run, listener, cause)
+  }
 }
 
 function blame(run: Run, plugin: string, cause: unknown): void {

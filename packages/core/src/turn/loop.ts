@@ -4,7 +4,8 @@ import type { Ending } from '../model/result.ts'
 import { untilStopped } from '../model/stopper.ts'
 import { outputError, readAnswer, repairRequest } from './answer.ts'
 import { decide, isBetweenSteps } from './decide.ts'
-import { takeStep, type FreshStep } from './model-step.ts'
+import type { LiveResponse } from './live-response.ts'
+import { takeStep } from './model-step.ts'
 import { lineage, owner, progressOf, turnContext, type Scope } from './scope.ts'
 import { runCalls } from './tool-step.ts'
 
@@ -12,7 +13,8 @@ import { runCalls } from './tool-step.ts'
 export async function runAgent(scope: Scope): Promise<Ending> {
   const { run, agent, frame } = scope
   const { maxToolIterations, stopConditions } = agent['~config']
-  let fresh: FreshStep | undefined
+  // The last response, if this run got it: its calls may have started early.
+  let fresh: LiveResponse | undefined
 
   while (true) {
     const stoppedBy = stopConditions && isBetweenSteps(frame) ? await matchStopCondition(scope) : undefined

@@ -1,25 +1,18 @@
 import type { Call } from '../log/state.ts'
 import { failure, type ToolOutcome } from '../model/items.ts'
-import type { FinishReason, RunnerResult } from '../model/runner.ts'
+import type { FinishReason, RunnerContext, RunnerResult } from '../model/runner.ts'
 import { signalOf, throwIfStopped, untilStopped } from '../model/stopper.ts'
 import { addUsage } from '../model/usage.ts'
-import type { ToolList } from '../tools/list.ts'
 import { callRunner } from './call-runner.ts'
-import { earlyStarts, type EarlyStarts } from './early-start.ts'
+import { keepEarlyStarts } from './early-start.ts'
 import { emit } from './events.ts'
-import { liveResponse } from './live-response.ts'
+import { finishedItems, report, type LiveResponse } from './live-response.ts'
 import { isChosen, planStep, type StepPlan } from './plan-step.ts'
 import { announceStepEnd, recordResult } from './record.ts'
 import { checkRunning, lineage, owner, type Scope } from './scope.ts'
 
-/** What a step leaves for its calls, when they run in the same process. */
-export interface FreshStep {
-  toolList: ToolList
-  early: EarlyStarts
-}
-
 /** Makes one model call and stages it. The append is left to what follows, which saves a trip to the store. */
-export async function takeStep(scope: Scope): Promise<FreshStep> {
+export async function takeStep(scope: Scope): Promise<LiveResponse> {
   const { run, frame, stopper } = scope
   const budgeted = lineage(scope)
   for (const each of budgeted) each.inFlight.modelCalls++
@@ -28,25 +21,36 @@ export async function takeStep(scope: Scope): Promise<FreshStep> {
     const plan = await planStep(scope)
     checkRunning(scope)
     emit(scope, { type: 'step.start', iteration: frame.iterations + 1 })
-    const early = earlyStarts(scope, plan)
-    const live = liveResponse(scope, early)
-    const { instructions, history: items, toolList, params } = plan
-    const tools = toolList.definitions
-    const request = { instructions, items, tools, params, signal: signalOf(stopper), turnId: run.turnId }
+    const live: LiveResponse = { scope, plan }
     try {
-      const result = await untilStopped(stopper, callRunner(scope, { ...request, emit: live.report }))
-      stageStep(scope, plan, { ...result, items: live.finish(result.items) })
-      early.keep(frame.step?.calls ?? [])
-      return { toolList, early }
+      const result = await untilStopped(stopper, callRunner(scope, requestFor(live)))
+      stageStep(scope, plan, { ...result, items: finishedItems(live, result.items) })
+      if (live.ready) keepEarlyStarts(plan, live.ready, frame.step?.calls ?? [])
+      return live
     } catch (error) {
-      early.keep([])
+      if (live.ready) keepEarlyStarts(plan, live.ready, [])
       throwIfStopped(stopper)
       throw error
     } finally {
-      live.close()
+      live.isOver = true
     }
   } finally {
     for (const each of budgeted) each.inFlight.modelCalls--
+  }
+}
+
+function requestFor(live: LiveResponse): RunnerContext {
+  const { stopper, run } = live.scope
+  const { instructions, history: items, toolList, params } = live.plan
+  const emit: RunnerContext['emit'] = (event) => report(live, event)
+  return {
+    instructions,
+    items,
+    tools: toolList.definitions,
+    params,
+    signal: signalOf(stopper),
+    turnId: run.turnId,
+    emit,
   }
 }
 

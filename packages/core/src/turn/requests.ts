@@ -1,10 +1,10 @@
 import { callHook } from '../agent/plugin.ts'
 import type { Call, Request } from '../log/state.ts'
 import { failure, type ToolOutcome } from '../model/items.ts'
-import { canonicalJson } from '../model/json.ts'
+import { canonicalJson, toReadableJson } from '../model/json.ts'
 import type { Tool } from '../tools/types.ts'
 import type { Scope } from './scope.ts'
-import { callInfo, shownInput, toolContext, type Draft } from './tool-context.ts'
+import { callInfo, toolContext, type Draft } from './tool-context.ts'
 
 /** Whether the tool, or a plugin of this agent or one above it, wants a person to approve the call. */
 export async function needsApproval(
@@ -32,7 +32,7 @@ export async function needsApproval(
 export function ask(scope: Scope, call: Call, kind: Request['kind'], input: unknown, ttlMs?: number): void {
   const expiry = ttlMs && { expiresAt: Date.now() + ttlMs }
   const id = crypto.randomUUID()
-  scope.run.writer.stage({ type: 'ask', callId: call.item.id, id, kind, input: shownInput(input), ...expiry })
+  scope.run.writer.stage({ type: 'ask', callId: call.item.id, id, kind, input: toReadableJson(input), ...expiry })
 }
 
 /** The failure of a call whose request was denied, or was not approved in time. */

@@ -12,7 +12,6 @@ import type { Thread } from '../model/thread.ts'
 import { outputError, readAnswer } from './answer.ts'
 import { checkAnswers } from './check-answers.ts'
 import { conclude } from './conclude.ts'
-import { emit } from './events.ts'
 import { abortError, stopTime, watchInterruptions } from './interruptions.ts'
 import { runAgent } from './loop.ts'
 import { planOpening, refuseToCancel } from './opening.ts'
@@ -46,7 +45,7 @@ export async function runTurn(
   options: RunOptions & { context?: unknown },
   stopper: Stopper = createStopper(),
 ): Promise<TurnResult> {
-  const { thread = memoryThread(), signal, context, leaseMs = 30_000 } = options
+  const { thread = memoryThread(), signal, context, onEvent, leaseMs = 30_000 } = options
   const stopAt = stopTime(options.deadline)
   const log = await readLog(thread)
   if (signal?.aborted) throw abortError(signal)
@@ -60,25 +59,14 @@ export async function runTurn(
   const writer = createWriter(thread, log, leaseMs, (error) => stop(stopper, error))
   for (const fact of opening.facts) writer.stage(fact)
   const turn = (opening.turn ?? log.turn) as Turn
-  const run: Run = {
-    thread,
-    turnId: turn.id,
-    context,
-    log,
-    writer,
-    stopper,
-    stopAt,
-    outOfTime: false,
-    equipment: new Map(),
-    listening: new Set(),
-  }
-  const scope = rootScope(run, agent, turn, options.onEvent)
-  if (turn.end) return replay(scope, turn.end.stopped)
+  const run: Run = { thread, turnId: turn.id, context, log, writer, stopper, stopAt, outOfTime: false, onEvent }
+  const { plugins } = agent['~config']
+  const scope: Scope = { run, agent, frame: turn.root, stopper, plugins, inFlight: { modelCalls: 0 } }
+  if (turn.end) return conclude(scope, storedEnding)
   if (log.takeovers >= maxTakeovers) {
     const advice = 'Find what kills it, then send a new message.'
     const error = new NoProgressError(`The turn was taken over ${maxTakeovers} times without progress. ${advice}`)
-    emit(scope, { type: 'turn.start' })
-    return conclude(scope, Promise.reject(error))
+    return conclude(scope, () => Promise.reject(error))
   }
 
   const stopWatching = watchInterruptions(run, signal)
@@ -86,28 +74,23 @@ export async function runTurn(
     // Cut short by the deadline, an answer is stored unchecked, and checked when its call is settled.
     await checkAnswers(scope, opening.facts).catch(unlessPause)
     await writer.flush()
-    emit(scope, { type: 'turn.start' })
-    return await conclude(scope, advance(scope))
+    return await conclude(scope, advance)
   } finally {
     stopWatching()
   }
 }
 
-function rootScope(run: Run, agent: Agent, turn: Turn, onEvent: RunOptions['onEvent']): Scope {
-  const listener = onEvent ? [{ name: 'run', onEvent: (event: AgentEvent) => onEvent(event) }] : []
-  const plugins = [...agent['~config'].plugins, ...listener]
-  return { run, agent, frame: turn.root, stopper: run.stopper, plugins, inFlight: { modelCalls: 0 } }
-}
-
 async function advance(scope: Scope): Promise<Ending> {
   const { writer, log } = scope.run
-  let ending: Ending
+  let ending: Ending = { status: 'paused', reason: 'deadline' }
   try {
-    ending = (await runAgent(scope).catch(unlessPause)) ?? { status: 'paused', reason: 'deadline' }
+    ending = await runAgent(scope)
   } catch (error) {
-    // The first error is the one to report. If the store fails too, the lease lapses by itself.
-    await Promise.allSettled([writer.close({ type: 'release' })])
-    throw error
+    if (!(error instanceof Pause)) {
+      // The first error is the one to report. If the store fails too, the lease lapses by itself.
+      await Promise.allSettled([writer.close({ type: 'release' })])
+      throw error
+    }
   }
   const isOutOfTime = ending.status === 'paused' && ending.reason === 'deadline'
   if (ending.status !== 'paused')
@@ -119,16 +102,12 @@ async function advance(scope: Scope): Promise<Ending> {
   )
 }
 
-/** The stored result of a turn that has ended. */
-function replay(scope: Scope, stopped: string | undefined): Promise<TurnResult> {
-  const storedEnding = async (): Promise<Ending> => {
-    if (stopped !== undefined) return { status: 'stopped', reason: stopped }
-    const answer = await readAnswer(scope.agent, scope.frame)
-    if (!answer.ok) throw outputError(answer.issues)
-    return { status: 'done', output: answer.value }
-  }
-  emit(scope, { type: 'turn.start' })
-  return conclude(scope, storedEnding())
+async function storedEnding({ run, agent, frame }: Scope): Promise<Ending> {
+  const reason = run.log.turns.get(run.turnId)?.end?.stopped
+  if (reason !== undefined) return { status: 'stopped', reason }
+  const answer = await readAnswer(agent, frame)
+  if (!answer.ok) throw outputError(answer.issues)
+  return { status: 'done', output: answer.value }
 }
 
 function unlessPause(error: unknown): undefined {

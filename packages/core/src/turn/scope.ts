@@ -3,10 +3,10 @@ import type { AgentPlugin, Progress, StepContext } from '../agent/plugin.ts'
 import type { Frame, Log } from '../log/state.ts'
 import type { Writer } from '../log/writer.ts'
 import { PawlError } from '../model/errors.ts'
+import type { AgentEvent } from '../model/events.ts'
 import { toPatch } from '../model/state.ts'
 import { signalOf, stop, throwIfStopped, type Stopper } from '../model/stopper.ts'
 import type { Thread } from '../model/thread.ts'
-import type { ToolList } from '../tools/list.ts'
 import type { TurnContext } from '../tools/types.ts'
 
 /** One `run` call: what every agent in the tree shares. None of it is needed to resume. */
@@ -21,16 +21,10 @@ export interface Run {
   stopAt: number
   /** Set once a call has been put off because its `timeoutMs` does not fit. */
   outOfTime: boolean
-  equipment: Map<Frame, Promise<Equipment>>
-  /** The `onEvent` calls that have not settled. */
-  listening: Set<Promise<unknown>>
+  onEvent?: (event: AgentEvent) => unknown
+  /** Settles once all async `onEvent` calls so far have. */
+  listeners?: Promise<unknown>
   listenerError?: PawlError
-}
-
-/** An agent's tools and instructions for a turn, with what its plugins add. */
-export interface Equipment {
-  toolList: ToolList
-  instructions: string
 }
 
 /** One agent at work in a run. */
@@ -85,6 +79,7 @@ export function turnContext({ run, agent, frame, stopper }: Scope): TurnContext 
     },
     threadId: run.thread.id,
     turnId: run.turnId,
+    runId: run.writer.id,
     path: frame.path,
     context: run.context,
   }
@@ -97,7 +92,8 @@ export function stepContext(scope: Scope): StepContext {
     // A hook that outlives its agent has nowhere to write.
     if (frame.parent?.result) return
     run.writer.stage({ type: 'state', ...owner(frame), patch: toPatch(patch) })
-    void run.writer.flush()
+    // Not at once, so that it shares the step's append if that is about to come.
+    setTimeout(() => void run.writer.flush())
   }
   return Object.assign(turnContext(scope), { setState })
 }

@@ -28,6 +28,7 @@ export function toolContext(scope: Scope, call: Call, draft: Draft = {}): ToolCo
     },
     threadId: run.thread.id,
     turnId: run.turnId,
+    runId: run.writer.id,
     path: frame.path,
     context: run.context,
     toolCallId,
@@ -44,10 +45,5 @@ export function toolContext(scope: Scope, call: Call, draft: Draft = {}): ToolCo
 
 /** A call as one hook sees it. */
 export function callInfo({ item, frame }: Call, input: unknown): ToolCallInfo {
-  return { name: item.name, input: shownInput(input), path: frame.path }
-}
-
-/** A validated input as people and hooks are shown it. */
-export function shownInput(input: unknown): unknown {
-  return toReadableJson(input)
+  return { name: item.name, input: toReadableJson(input), path: frame.path }
 }

@@ -1,15 +1,15 @@
 import { cacheKey, openCalls } from '../log/state.ts'
 import { stop, throwIfStopped } from '../model/stopper.ts'
-import type { FreshStep } from './model-step.ts'
+import type { LiveResponse } from './live-response.ts'
 import { toolsOfOpenStep } from './plan-step.ts'
 import type { Scope } from './scope.ts'
 import { settleCall, type RunAgent } from './settle-call.ts'
 
 /** Takes each open call of the agent's last step as far as it can go, in call order and as concurrently as allowed. */
-export async function runCalls(scope: Scope, fresh: FreshStep | undefined, runAgent: RunAgent): Promise<void> {
+export async function runCalls(scope: Scope, fresh: LiveResponse | undefined, runAgent: RunAgent): Promise<void> {
   const { run, frame, stopper } = scope
   const { toolConcurrency } = scope.agent['~config']
-  const toolList = fresh?.toolList ?? (await toolsOfOpenStep(scope))
+  const toolList = fresh?.plan.toolList ?? (await toolsOfOpenStep(scope))
   const running = new Set<Promise<unknown>>()
   const twins = new Map<string, Promise<unknown>>()
   let sequenceWaits = false
@@ -18,7 +18,7 @@ export async function runCalls(scope: Scope, fresh: FreshStep | undefined, runAg
     const tool = toolList.byName.get(call.item.name)
     const alone = !!tool?.sequential
     while (running.size >= (alone ? 1 : toolConcurrency)) await Promise.race(running)
-    const early = fresh?.early.settlementOf(call)
+    const early = fresh?.ready?.get(call.item.id)?.settlement
     // No call may overtake one that was put off, but one that has started early must be seen to its end.
     if (run.outOfTime && !early) continue
 
