@@ -360,6 +360,5 @@ describe('reasoning', () => {
 })
 
 test('an event of nothing but white space is passed over', async () => {
-  const { fetch } = replying(['  ', chunk({ content: 'Hi' }, 'stop'), '[DONE]'])
-  expect((await ask(chat({ model: 'm', fetch }))).items).toMatchObject([{ content: 'Hi' }])
+  expect((await read(['  ', chunk({ content: 'Hi' }), ...ending])).items).toMatchObject([{ content: 'Hi' }])
 })
