@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec'
 import * as v from 'valibot'
 import type { JsonSchema } from '../model/json.ts'
 import { callback, checkOptions, wholeNumber } from '../model/options.ts'
-import type { Runner } from '../model/runner.ts'
+import type { ModelParams, Runner } from '../model/runner.ts'
 import type { State } from '../model/state.ts'
 import { compileSchema } from '../schema/compile.ts'
 import type { Schema } from '../schema/schema.ts'
@@ -59,6 +59,7 @@ export interface AgentConfig extends Omit<AgentOptions<any>, 'tools' | 'output'>
   maxToolIterations: number
   toolConcurrency: number
   toolList: ToolList
+  params: ModelParams
   output?: Schema
 }
 
@@ -130,6 +131,8 @@ export function createAgent(options: AgentOptions<any>): Agent {
   checkOptions('createAgent()', optionsSchema, options)
   const { tools = [], plugins = [], output, maxToolIterations = 5, toolConcurrency = Infinity, ...rest } = options
   const toolList = listTools([{ from: "the agent's tools", tools }])
+  const schema = output && compileSchema(output, { owner: "The agent's output" })
+  const { model, temperature, maxOutputTokens } = options
   return {
     state: createState({ ...options.initialState }),
     tools: toolList.tools,
@@ -139,9 +142,15 @@ export function createAgent(options: AgentOptions<any>): Agent {
       maxToolIterations,
       toolConcurrency,
       toolList,
-      output: output && compileSchema(output, { owner: "The agent's output" }),
+      params: definedParams({ model, temperature, maxOutputTokens, outputSchema: schema?.json }),
+      output: schema,
     },
   }
+}
+
+/** `params` without those that are `undefined`, which would hide an earlier value. */
+export function definedParams(params: ModelParams): ModelParams {
+  return Object.fromEntries(Object.entries(params).filter(([, value]) => value !== undefined))
 }
 
 function createState(current: State): AgentState {

@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import { modelSettings } from '../agent/agent.ts'
+import { definedParams, modelSettings } from '../agent/agent.ts'
 import { callHook, type AgentPlugin, type StepParams, type StepProgress } from '../agent/plugin.ts'
 import type { Frame } from '../log/state.ts'
 import { ConfigError } from '../model/errors.ts'
@@ -41,10 +41,9 @@ export async function planStep(
   frame: Frame = scope.frame,
   overrides: Partial<StepProgress> = {},
 ): Promise<StepPlan> {
-  const { model, temperature, maxOutputTokens, output, dynamicParams, plugins } = scope.agent['~config']
+  const { params, dynamicParams, plugins } = scope.agent['~config']
   const equipment = await equipmentOf(scope)
-  const params = defined({ model, temperature, maxOutputTokens, outputSchema: output?.json })
-  const plan: StepPlan = { ...equipment, history: [...frame.history], params, ownTools: false }
+  const plan: StepPlan = { ...equipment, history: [...frame.history], params: { ...params }, ownTools: false }
 
   for (const plugin of [{ name: 'agent', dynamicParams } satisfies AgentPlugin, ...plugins]) {
     if (!plugin.dynamicParams) continue
@@ -84,7 +83,7 @@ export function isChosen(choice: ToolChoice | undefined, name: string): boolean 
 function applyParams(plan: StepPlan, changes: StepParams): void {
   checkOptions('What it returned', stepParamsSchema, changes)
   const { tools, history, instructions, ...params } = changes
-  plan.params = { ...plan.params, ...defined(params) }
+  plan.params = { ...plan.params, ...definedParams(params) }
   plan.instructions = instructions ?? plan.instructions
   if (tools) plan.toolList = listTools([{ from: 'dynamicParams', tools }])
   if (history) {
@@ -101,8 +100,4 @@ function checkToolChoice({ params: { toolChoice }, toolList }: StepPlan): void {
 
 function chosenNames(choice: Exclude<ToolChoice, string>): readonly string[] {
   return 'name' in choice ? [choice.name] : choice.allow
-}
-
-function defined(params: ModelParams): ModelParams {
-  return Object.fromEntries(Object.entries(params).filter(([, value]) => value !== undefined))
 }

@@ -34,14 +34,10 @@ export function attempt<Result>(
     let hasFailed = false
     const silence = watchSilence(fail, request.idleTimeoutMs)
 
-    function stopWatching(): void {
-      silence.stop()
-      signal.removeEventListener('abort', fail)
-    }
-
     function fail(thrown?: unknown): void {
       hasFailed = true
-      stopWatching()
+      silence.stop()
+      signal.removeEventListener('abort', fail)
       const target = new URL(url)
       reject(signal.aborted ? signal.reason : reportFailure(thrown, target.host, secretsIn(headers, target), response))
       connection.abort()
@@ -67,15 +63,12 @@ export function attempt<Result>(
         const chunk = await chunks?.read()
         if (!hasFailed) result = take(chunk?.value)
       }
-      stopWatching()
+      signal.removeEventListener('abort', fail)
+      silence.allow(lingerMs)
       resolve(result)
-      const timer = setTimeout(fail, lingerMs)
-      try {
-        // At most a `[DONE]` should follow.
-        if (!(await chunks?.read())?.done && !(await chunks?.read())?.done) fail()
-      } finally {
-        clearTimeout(timer)
-      }
+      // At most a `[DONE]` should follow.
+      if (!(await chunks?.read())?.done && !(await chunks?.read())?.done) fail()
+      silence.stop()
     }
 
     signal.addEventListener('abort', fail)
