@@ -11,7 +11,8 @@ export type Validation = { ok: true; value: unknown } | { ok: false; issues: str
 /** Parses JSON that a model wrote. The limits keep it from overflowing the stack of whatever walks it next. */
 export function parseModelJson(text: string): Validation {
   if (text.length > maxLength) return { ok: false, issues: `The JSON is longer than ${maxLength} characters.` }
-  if (text.length > maxDepth && isTooDeep(text)) return { ok: false, issues: `The JSON is nested more than ${maxDepth} levels deep.` }
+  if (text.length > maxDepth && isTooDeep(text))
+    return { ok: false, issues: `The JSON is nested more than ${maxDepth} levels deep.` }
   try {
     return { ok: true, value: JSON.parse(text) }
   } catch (error) {

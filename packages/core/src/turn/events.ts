@@ -9,14 +9,16 @@ const contexts = new WeakMap<Scope, TurnContext>()
 
 /** Gives an event to every listener. It never throws: a listener's failure stops the run. */
 export function emit(scope: Scope, body: EventBody, frame: Frame = scope.frame): void {
-  const { run } = scope
-  const event = body as AgentEvent
-  event.turnId = run.turnId
-  event.path = frame.path
-  for (const plugin of scope.plugins) {
-    if (plugin.onEvent) notify(run, plugin.name, () => plugin.onEvent?.(event, contextOf(scope)))
+  publish(scope, Object.assign(body, { turnId: scope.run.turnId, path: frame.path }))
+}
+
+/** `emit` for an event that is made whole, as is worth doing for each of a response's deltas. */
+export function publish(scope: Scope, event: AgentEvent): void {
+  const { run, plugins } = scope
+  for (const plugin of plugins) {
+    if (plugin.onEvent) notify(run, plugin.name, () => plugin.onEvent?.(event, contextOf(scope)), event)
   }
-  notify(run, 'run', () => run.onEvent?.(event))
+  if (run.onEvent) notify(run, 'run', run.onEvent, event)
 }
 
 function contextOf(scope: Scope): TurnContext {
@@ -25,9 +27,9 @@ function contextOf(scope: Scope): TurnContext {
   return ctx
 }
 
-function notify(run: Run, listener: string, call: () => unknown): void {
+function notify(run: Run, listener: string, call: (event: AgentEvent) => unknown, event: AgentEvent): void {
   try {
-    const returned = call()
+    const returned = call(event)
     if (!(returned instanceof Promise)) return
     const settled = returned.catch((cause) => blame(run, listener, cause))
     run.listeners = run.listeners?.then(() => settled) ?? settled

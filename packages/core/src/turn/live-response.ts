@@ -2,7 +2,7 @@ import { claimCallId } from '../model/history.ts'
 import { assistantTexts, type Item } from '../model/items.ts'
 import type { RunnerEvent } from '../model/runner.ts'
 import { startEarly, type ReadyCalls } from './early-start.ts'
-import { emit } from './events.ts'
+import { emit, publish } from './events.ts'
 import type { StepPlan } from './plan-step.ts'
 import type { Scope } from './scope.ts'
 
@@ -13,10 +13,10 @@ export interface LiveResponse {
   /** The thread's id for each of the provider's. Like `ready`, it is made only for a response that has calls. */
   ids?: Map<string, string>
   ready?: ReadyCalls
-  sawText?: boolean
-  sawReasoning?: boolean
+  sawText: boolean
+  sawReasoning: boolean
   /** From here on, what the runner reports is ignored. */
-  isOver?: boolean
+  isOver: boolean
 }
 
 /** Turns what a runner reports into the turn's events and early starts. */
@@ -33,7 +33,7 @@ export function report(live: LiveResponse, event: RunnerEvent): void {
   } else if (event.delta) {
     if (event.type === 'text.delta') live.sawText = true
     else live.sawReasoning = true
-    emit(scope, { type: event.type, delta: event.delta })
+    publish(scope, { type: event.type, delta: event.delta, turnId: scope.run.turnId, path: scope.frame.path })
   }
 }
 

@@ -21,7 +21,7 @@ export async function takeStep(scope: Scope): Promise<LiveResponse> {
     const plan = await planStep(scope)
     checkRunning(scope)
     emit(scope, { type: 'step.start', iteration: frame.iterations + 1 })
-    const live: LiveResponse = { scope, plan }
+    const live: LiveResponse = { scope, plan, sawText: false, sawReasoning: false, isOver: false }
     try {
       const result = await untilStopped(stopper, callRunner(scope, requestFor(live)))
       stageStep(scope, plan, { ...result, items: finishedItems(live, result.items) })

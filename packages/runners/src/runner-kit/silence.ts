@@ -19,7 +19,10 @@ export function watchSilence(fail: (error: RunnerError) => void, idleTimeoutMs: 
   function check(): void {
     const left = due - Date.now()
     if (left > 0) timer = setTimeout(check, Math.min(left, checkEveryMs))
-    else fail(new RunnerError(`Nothing came for ${idleTimeoutMs} ms (idleTimeoutMs).`, { kind: 'timeout', retryable: true }))
+    else
+      fail(
+        new RunnerError(`Nothing came for ${idleTimeoutMs} ms (idleTimeoutMs).`, { kind: 'timeout', retryable: true }),
+      )
   }
 
   const allow = (ms: number): void => void (due = Date.now() + ms)
