@@ -41,7 +41,10 @@ test('a function that makes threads, a single thread and a store with no delete 
   }
 })
 
-test('memoryThread passes', () => checkThread(() => memoryThread()))
+test('memoryThread passes, wrapped or as it is', async () => {
+  await checkThread(() => memoryThread())
+  await checkThread(memoryThread)
+})
 
 test('the order of keys need not be kept', async () => {
   await checkThread(mapStore({ encode: ({ v, ...rest }) => JSON.stringify({ ...rest, v }) }))

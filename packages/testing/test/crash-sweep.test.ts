@@ -123,3 +123,12 @@ test('a scenario that fails unbroken gives its own error, and one that ignores i
   await expect(crashSweep(() => run(agent, 'Pay'))).rejects.toThrow('Pass its thread to run()')
   await expect(crashSweep(() => run(agent, 'Pay'), { verify() {} })).rejects.toThrow(ConfigError)
 })
+
+test('a check that gives false fails its trial', async () => {
+  const { agent, payments, setup } = shop()
+  const sweep = (turnId, check) => crashSweep((thread) => run(agent, 'Pay', { thread, turnId }), { setup, check })
+  const paidOnceAtMost = async () => payments.length <= 1
+  await sweep('one', paidOnceAtMost)
+  await expect(sweep(undefined, paidOnceAtMost)).rejects.toThrow('killed after append 4 of 4: the check gave false')
+  await expect(sweep('one', (_result, { crash }) => !!crash)).rejects.toThrow('the check gave false')
+})

@@ -11,8 +11,10 @@ type Store = { thread: Open; delete?(id: string): unknown }
  * It takes a store, a function that makes an empty thread, or one thread that is of no further use. Only a store
  * shows whether ids are kept apart and entries outlive their handle. Its `delete`, if it has one, cleans up.
  */
-export async function checkThread(subject: Store | Open | Thread): Promise<void> {
-  if (typeof subject === 'function') return checkHandles(subject)
+export async function checkThread(subject: Store | Open | (() => Thread | Promise<Thread>) | Thread): Promise<void> {
+  // An optional first parameter, such as that of `memoryThread`, is not for an id.
+  if (typeof subject === 'function')
+    return checkHandles(subject.length > 0 ? subject : () => (subject as () => Thread)())
   if ('thread' in Object(subject)) return checkStore(subject as Store)
   if ('append' in Object(subject)) return checkHandles(() => unusedPart(subject as Thread))
   throw new ConfigError('checkThread() takes a store with thread(id), a function that makes a thread, or a thread.')

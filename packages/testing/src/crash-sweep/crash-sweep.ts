@@ -7,14 +7,14 @@ import { doomedThread, type CrashPoint } from './doomed-thread.ts'
 export interface CrashSweepOptions<Result> {
   /** Runs before each trial. Reset here whatever the scenario's effects are counted in. */
   setup?: () => unknown
-  /** Runs after each trial, and throws to fail it. The first trial has no `crash`. */
+  /** Runs after each trial, and fails it by throwing or by giving `false`. The first trial has no `crash`. */
   check?: (result: Result, trial: { thread: Thread; crash?: CrashPoint }) => unknown
 }
 
 /**
  * Runs a scenario unbroken, then once for each moment just before and just after each of its appends. There it is
  * killed, and called again on what is left of its thread, as a retried request would be. Rejects with an error that
- * lists each crash after which the scenario or `check` threw, or the turn was left unfinished.
+ * lists each crash after which the scenario or `check` failed, or the turn was left unfinished.
  */
 export async function crashSweep<Result>(
   scenario: (thread: Thread) => Promise<Result>,
@@ -24,19 +24,23 @@ export async function crashSweep<Result>(
   const callback = v.optional(v.function())
   checkOptions('crashSweep()', v.strictObject({ setup: callback, check: callback }), options)
 
+  async function check(result: Result, trial: { thread: Thread; crash?: CrashPoint }): Promise<void> {
+    ensure((await options.check?.(result, trial)) !== false, 'the check gave false')
+  }
+
   await options.setup?.()
   const unbroken = doomedThread()
   const result = await scenario(unbroken.thread)
   const appends = unbroken.appends()
   if (appends === 0) throw new ConfigError('crashSweep(): the scenario wrote nothing. Pass its thread to run().')
-  await options.check?.(result, { thread: unbroken.thread })
+  await check(result, { thread: unbroken.thread })
   const mayEndInterrupted = await isInterrupted(unbroken.thread)
 
   async function trial(crash: CrashPoint): Promise<void> {
     await options.setup?.()
     const { result, thread } = await killAndRetry(scenario, crash)
     ensure(mayEndInterrupted || !(await isInterrupted(thread)), 'the scenario returned and left its turn interrupted')
-    await options.check?.(result, { thread, crash })
+    await check(result, { thread, crash })
   }
 
   const trials: Checklist = {}
