@@ -53,8 +53,9 @@ async function main([command, ticket, ...words]: string[]): Promise<void> {
   if (command === 'pending') return listPending()
   if (ticket && request) {
     if (command === 'ask') return ask(ticket, words.join(' '))
-    if (command === 'approve') return send(ticket, approve(request, { by: userInfo().username }))
-    if (command === 'deny') return send(ticket, deny(request, reason.join(' ') || undefined))
+    const manager = { by: userInfo().username }
+    if (command === 'approve') return send(ticket, approve(request, manager))
+    if (command === 'deny') return send(ticket, deny(request, reason.join(' ') || undefined, manager))
   }
   fail(usage)
 }

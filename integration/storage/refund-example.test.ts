@@ -1,12 +1,14 @@
 import { spawnSync } from 'node:child_process'
 import { mkdtempSync, rmSync } from 'node:fs'
-import { tmpdir } from 'node:os'
+import { tmpdir, userInfo } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import Database from 'better-sqlite3'
+import { readThread } from 'pawl'
+import { sqlite } from 'pawl/storage'
 import { expect, onTestFinished, test } from 'vitest'
 
-test('the refund example asks, lists, approves and denies, each in a process of its own', () => {
+test('the refund example asks, lists, approves and denies, each in a process of its own', async () => {
   const folder = mkdtempSync(join(tmpdir(), 'pawl-refund-'))
   onTestFinished(() => rmSync(folder, { recursive: true }))
   const file = join(folder, 'refunds.sqlite')
@@ -40,4 +42,8 @@ test('the refund example asks, lists, approves and denies, each in a process of 
   expect(cli('approve', 't2', second[1])).toMatch(/^exit 1: [^\n]+$/)
   expect(cli('pending')).toBe('Nothing is waiting.')
   expect(new Database(file).prepare('SELECT order_id, dollars FROM payments').raw().all()).toEqual([['A-17', 40]])
+  for (const ticket of ['t1', 't2']) {
+    const { decisions } = await readThread(sqlite(new Database(file)).thread(ticket))
+    expect(decisions).toMatchObject([{ by: userInfo().username }])
+  }
 })
