@@ -1,4 +1,4 @@
-import { checkOptions, type Agent, type Thread } from 'pawl'
+import { checkOptions, ConfigError, type Agent, type PendingRequest, type Thread } from 'pawl'
 import { readJson } from './body.ts'
 import { checkSent, describeFailure, Refusal, type Failure } from './failures.ts'
 import { intentOf } from './intent.ts'
@@ -22,7 +22,13 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     const thread = await options.thread(request, threadId)
     if (thread instanceof Response) throw thread
     if (!thread) throw new Refusal(403, 'forbidden', 'You may not use this thread.')
-    return thread
+    if (typeof thread.append === 'function') return thread
+    throw new ConfigError(`${protocol.owner}: "thread" must return a thread, such as store.thread(threadId).`)
+  }
+
+  function canDecide(request: Request, pending: PendingRequest): unknown {
+    if (options.canDecide) return options.canDecide(request, pending)
+    throw new Refusal(403, 'forbidden', 'No client may decide a request, as the handler has no canDecide.')
   }
 
   async function get(request: Request): Promise<Response> {
@@ -38,7 +44,7 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     const body = await readJson(request, options.maxBodyBytes)
     const submission = protocol.read(body)
     const { record, pinned } = await readRecord(await open(request, submission.threadId), exposeErrors)
-    const { input, turnId } = await intentOf(submission, record, (pending) => options.canDecide?.(request, pending))
+    const { input, turnId } = await intentOf(submission, record, (pending) => canDecide(request, pending))
     const context = await options.context?.(request, body)
     const runOptions = { thread: pinned, turnId, deadline, context, leaseMs, whilePaused }
     return respond({ protocol, options, request, submission, record, agent, input, runOptions, report })
@@ -54,6 +60,10 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
 
   return async (request) => {
     try {
+      // Not `instanceof`: a framework may bring a Request class of its own.
+      if (typeof request?.headers?.get !== 'function') {
+        throw new ConfigError(`${protocol.owner}: the handler takes a web Request. Convert your framework's first.`)
+      }
       if (request.method === 'POST') return await post(request)
       if (request.method === 'GET') return await get(request)
       throw new Refusal(405, 'method_not_allowed', 'Use POST to run a turn, or GET for history.', {

@@ -16,17 +16,17 @@ export interface CommonOptions extends Pick<RunOptions, 'leaseMs' | 'whilePaused
    */
   thread: (request: Request, threadId: string) => Awaitable<Thread | Response | false | null | undefined>
   /** Whether this client may approve, deny or answer `pending`. `{ by }` is a yes that is logged. Default: never. */
-  canDecide?: (request: Request, pending: PendingRequest) => Awaitable<boolean | { by: string }>
+  canDecide?: ((request: Request, pending: PendingRequest) => Awaitable<boolean | { by: string }>) | undefined
   /** How long a request may take, from its arrival. The turn pauses shortly before, and the client can carry it on. */
-  timeLimitMs?: number | ((request: Request) => number)
+  timeLimitMs?: number | ((request: Request) => number) | undefined
   /** The platform's way to keep work alive. With it a turn outlives a closed connection; without, it is aborted. */
-  waitUntil?: (work: Promise<unknown>) => unknown
+  waitUntil?: ((work: Promise<unknown>) => unknown) | undefined
   /** A larger body is refused with 413. Defaults to 4 MiB. */
-  maxBodyBytes?: number
+  maxBodyBytes?: number | undefined
   /** Hears of each error that is the server's fault. Defaults to `console.error`. */
-  onError?: (error: unknown, request: Request) => unknown
+  onError?: ((error: unknown, request: Request) => unknown) | undefined
   /** Sends the text of errors, and of failed tool calls, to the client. For development. */
-  exposeErrors?: boolean
+  exposeErrors?: boolean | undefined
 }
 
 /** The options of both handlers. `context` is required when the agent's tools ask for one. */

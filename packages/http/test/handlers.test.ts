@@ -363,3 +363,31 @@ test('an AG-UI decision sent with a new message is refused whole', async () => {
   expect((await handler(new Request('http://localhost/', { method: 'POST', body }))).status).toBe(400)
   expect([paid, (await readThread(stored())).pending]).toEqual([[], pending])
 })
+
+describe.each([agui, ui])('$name names a mistake in its setup', ({ create, chat, message, approve }) => {
+  const posting = (body: unknown) => new Request('http://localhost/', { method: 'POST', body: JSON.stringify(body) })
+
+  test.each([
+    ['a request from node:http', { method: 'GET', url: '/', headers: {} }, {}, 'takes a web Request'],
+    [
+      'a store in place of a thread',
+      posting(chat([message('Hi')])),
+      { thread: () => ({ thread() {} }) },
+      'must return',
+    ],
+  ])('%s', async (_name, request, options, remedy) => {
+    const { agent, thread } = shop()
+    const onError = vi.fn()
+    expect((await create(agent, { thread, onError, ...options })(request)).status).toBe(500)
+    expect(onError.mock.calls[0]?.[0]).toMatchObject({ code: 'config', message: expect.stringContaining(remedy) })
+  })
+
+  test('a decision without canDecide', async () => {
+    const { agent, thread, model, stored, paid } = shop()
+    model.enqueueToolCall('refund', { dollars: 40 })
+    const { pending } = await run(agent, 'Hi', { thread: stored(), turnId: 'u' })
+    const response = await create(agent, { thread })(posting(approve(pending[0]!.id)))
+    expect([response.status, paid]).toEqual([403, []])
+    expect(await response.text()).toContain('has no canDecide')
+  })
+})

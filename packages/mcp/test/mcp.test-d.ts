@@ -1,7 +1,7 @@
 import type { Client } from '@modelcontextprotocol/client'
 import type { McpServer, ServerContext } from '@modelcontextprotocol/server'
 import { createAgent, run, tool, type Runner, type ToolContext } from 'pawl'
-import { mcp, registerTools } from 'pawl/mcp'
+import { mcp, registerTools, type McpRequest } from 'pawl/mcp'
 import { toolSearch } from 'pawl/plugins'
 
 declare const runner: Runner
@@ -27,3 +27,11 @@ registerTools(server, [whoAmI], { context: (request) => ({ userId: request.http?
 registerTools(server, [whoAmI], { context: (request: ServerContext) => ({ userId: request.mcpReq.method }) })
 // @ts-expect-error The context does not fit the tool.
 registerTools(server, [whoAmI], { context: () => ({ userId: 1 }) })
+// @ts-expect-error The tool needs a context.
+registerTools(server, [whoAmI])
+// @ts-expect-error Likewise, with other options.
+registerTools(server, [whoAmI], { approve: () => true })
+registerTools(server, [tool({ name: 'ping', execute: () => 'pong' })])
+
+const isAdmin = (request: McpRequest): boolean => request.http?.authInfo?.scopes.includes('admin') === true
+registerTools(server, [], { approve: isAdmin })

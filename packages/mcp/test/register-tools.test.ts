@@ -74,7 +74,7 @@ test('a call that needs approval runs only when approve returns true', async () 
   }
   expect(execute).not.toHaveBeenCalled()
   expect(await (await serve(tools)).callTool({ name: 'large', arguments: { dollars: 1 } })).toEqual(text('paid'))
-  const approving = await serve(tools, { approve: ({ input }) => input.dollars === 11 })
+  const approving = await serve(tools, { approve: (_request, { input }) => input.dollars === 11 })
   expect(await approving.callTool({ name: 'large', arguments: { dollars: 11 } })).toEqual(text('paid'))
   expect(execute).toHaveBeenCalledTimes(2)
 })
@@ -95,7 +95,7 @@ test('an agent is served, and a gated tool inside it is refused with word of wha
   }
   expect(await ask()).toEqual(failed(/"refund" did not run.*already run: email/))
   expect(refund).not.toHaveBeenCalled()
-  expect(await ask({ approve: ({ toolName }) => toolName === 'refund' })).toEqual(text('Refunded.'))
+  expect(await ask({ approve: (_request, { toolName }) => toolName === 'refund' })).toEqual(text('Refunded.'))
   expect(refund).toHaveBeenCalledOnce()
 })
 

@@ -8,9 +8,9 @@ import { during, markFailed } from './lifetime.ts'
 /** The options of `otel`. */
 export interface OtelOptions {
   /** Defaults to the global provider's tracer named `pawl`. */
-  tracer?: Tracer
+  tracer?: Tracer | undefined
   /** Also record instructions, messages, tool arguments, tool results and error messages. Off by default. */
-  recordContent?: boolean
+  recordContent?: boolean | undefined
 }
 
 /** The span that an agent's own spans go beneath, and what all agents of its `run` call share. */

@@ -13,7 +13,7 @@ import {
 } from 'pawl'
 import * as v from 'valibot'
 import { fitsPayload, maxPayloadBytes } from './payload.ts'
-import type { Activities, ActivityInput, ActivityResult, FailureDetails } from './protocol.ts'
+import type { ActivityInput, ActivityResult, FailureDetails, TurnActivities } from './protocol.ts'
 import { durationMs } from './schemas.ts'
 
 type PerThread<T> = (threadId: string) => T | PromiseLike<T>
@@ -23,7 +23,7 @@ export type TurnActivitiesOptions<Output = unknown, Context = unknown> = {
   /** Opens a thread in a store that all workers share. */
   thread: PerThread<Thread>
   /** How many attempts a turn gets when its model or store keeps failing. Defaults to 10. */
-  maxAttempts?: number
+  maxAttempts?: number | undefined
 } & (undefined extends Context ? { context?: PerThread<Context> } : { context: PerThread<Context> }) &
   Pick<RunOptions<Output>, 'leaseMs' | 'whilePaused' | 'onEvent'>
 
@@ -42,8 +42,8 @@ const optionsSchema = v.strictObject({
 export function turnActivities<Output, Context>(
   agent: Agent<Output, Context>,
   options: TurnActivitiesOptions<NoInfer<Output>, NoInfer<Context>>,
-): Activities
-export function turnActivities(agent: Agent, options: TurnActivitiesOptions): Activities {
+): TurnActivities
+export function turnActivities(agent: Agent, options: TurnActivitiesOptions): TurnActivities {
   checkOptions('turnActivities()', v.object({ agent: v.object({ state: v.object({ get: v.function() }) }) }), { agent })
   checkOptions('turnActivities()', optionsSchema, options)
   const { thread: openThread, context: makeContext, maxAttempts = 10, ...passedOn } = options

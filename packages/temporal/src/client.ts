@@ -10,9 +10,9 @@ export interface TemporalThreadsOptions {
   /** The task queue of the agent's workers. */
   taskQueue: string
   /** How long one activity works before the turn pauses and goes on in the next. Defaults to an hour. */
-  timeLimitMs?: number
+  timeLimitMs?: number | undefined
   /** How long a worker may be silent before its turn goes to another. Defaults to 30,000. */
-  heartbeatTimeoutMs?: number
+  heartbeatTimeoutMs?: number | undefined
 }
 
 type Input = AgentInput | readonly AgentInput[]
@@ -20,9 +20,9 @@ type Input = AgentInput | readonly AgentInput[]
 /** The threads of one agent. A thread takes its inputs one at a time, in the order in which Temporal got them. */
 export interface TemporalThreads<Output = unknown> {
   /** Resolves once Temporal has stored the input, even if no worker is up. `turnId` makes a repeat harmless. */
-  send(threadId: string, input: Input, options?: { turnId?: string }): Promise<void>
+  send(threadId: string, input: Input, options?: { turnId?: string | undefined }): Promise<void>
   /** Sends, then waits until the turn ends or needs a decision. If it fails, rejects with its error's `code`. */
-  run(threadId: string, input: Input, options?: { turnId?: string }): Promise<TurnReport<Output>>
+  run(threadId: string, input: Input, options?: { turnId?: string | undefined }): Promise<TurnReport<Output>>
   /** What the thread was waiting for when its workflow last ran it. */
   pending(threadId: string): Promise<PendingRequest[]>
 }

@@ -1,3 +1,3 @@
 export { turnActivities, type TurnActivitiesOptions } from './activities.ts'
 export { temporalThreads, type TemporalThreads, type TemporalThreadsOptions } from './client.ts'
-export type { TurnReport } from './protocol.ts'
+export type { TurnActivities, TurnReport } from './protocol.ts'

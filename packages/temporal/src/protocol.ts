@@ -43,6 +43,6 @@ export interface FailureDetails {
 export type Outcome = { report: TurnReport } | { error: { code: string; message: string } }
 
 /** What a worker registers. */
-export interface Activities {
+export interface TurnActivities {
   runPawlTurn(input: ActivityInput): Promise<ActivityResult>
 }

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client'
 import type { Agent, Thread } from 'pawl'
-import { temporalThreads, turnActivities } from 'pawl/temporal'
+import { temporalThreads, turnActivities, type TurnActivities } from 'pawl/temporal'
 import { expectTypeOf } from 'vitest'
 
 declare const client: Client
@@ -8,7 +8,7 @@ declare const thread: (id: string) => Thread
 declare const plain: Agent<string>
 declare const needy: Agent<string, { userId: string }>
 
-turnActivities(plain, { thread })
+expectTypeOf(turnActivities(plain, { thread })).toEqualTypeOf<TurnActivities>()
 turnActivities(needy, { thread, context: async (threadId) => ({ userId: threadId }) })
 // @ts-expect-error The agent's tools need a context.
 turnActivities(needy, { thread })

@@ -23,10 +23,13 @@ export function uiMessageHandler<Context>(
   options: HandlerOptions<NoInfer<Context>>,
 ): Handler {
   const handle = createHandler(protocol, agent, options)
-  return async (request) => {
-    // `resumeStream()` asks to join a stream that another request is writing. 204 tells it that there is none.
-    const { pathname, searchParams } = new URL(request.url)
-    const isReconnect = request.method === 'GET' && pathname.endsWith('/stream') && !searchParams.has('threadId')
-    return isReconnect ? new Response(null, { status: 204 }) : handle(request)
-  }
+  return async (request) => (isReconnect(request) ? new Response(null, { status: 204 }) : handle(request))
+}
+
+/** `resumeStream()` asks to join a stream that another request is writing. 204 tells it that there is none. */
+function isReconnect(request: Request): boolean {
+  // `handle` explains what is not a web request, such as one with only a path for its URL.
+  if (request?.method !== 'GET' || !URL.canParse(request.url)) return false
+  const { pathname, searchParams } = new URL(request.url)
+  return pathname.endsWith('/stream') && !searchParams.has('threadId')
 }

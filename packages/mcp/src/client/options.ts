@@ -5,11 +5,11 @@ import type { McpTool } from './types.ts'
 /** The options of `mcp`. Wherever one speaks of a tool, it uses the server's own name for it, without the prefix. */
 export interface McpOptions<Context = unknown> {
   /** Tools are named `prefix_name`. Without it they keep the server's names. */
-  prefix?: string
+  prefix?: string | undefined
   /** What errors call the server. Defaults to `prefix`, then to the name that the server gives. */
-  name?: string
+  name?: string | undefined
   /** The tools to take. Defaults to all. */
-  include?: readonly string[] | ((tool: McpTool) => boolean)
+  include?: readonly string[] | ((tool: McpTool) => boolean) | undefined
   /** The calls that pause for a person's approval: all, those to the tools named, or those that a function picks. */
   approval?:
     | boolean
@@ -18,16 +18,17 @@ export interface McpOptions<Context = unknown> {
         call: Pick<McpTool, 'name' | 'annotations'> & { input: any },
         ctx: ToolContext<Context>,
       ) => boolean | PromiseLike<boolean>)
+    | undefined
   /** How long a request for approval stays valid. */
-  approvalTtlMs?: number
+  approvalTtlMs?: number | undefined
   /** The limit of one call. Without it, a call fails after a minute with neither a result nor progress. */
-  timeoutMs?: number
+  timeoutMs?: number | undefined
   /** Makes a tool `readOnly` or `idempotent` when its server says that it is. Off by default. */
-  trustHints?: boolean
+  trustHints?: boolean | undefined
   /** How long the list is kept when the server announces no change. Defaults to five minutes. */
-  listTtlMs?: number
+  listTtlMs?: number | undefined
   /** Told once of each tool that is left out, and why. Defaults to `console.warn`. */
-  onSkip?: (skipped: { name: string; message: string }) => void
+  onSkip?: ((skipped: { name: string; message: string }) => void) | undefined
 }
 
 /** Throws a `ConfigError` for options that `mcp` does not take. */

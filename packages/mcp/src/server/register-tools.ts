@@ -21,17 +21,24 @@ export interface McpRequest {
 
 /** The options of `registerTools`. */
 export interface RegisterToolsOptions<Context = unknown> {
-  /** Makes the tools' `ctx.context` for one request. */
+  /** Makes the tools' `ctx.context` for one request. Required when a tool asks for one. */
   context?(request: McpRequest): Context | PromiseLike<Context>
   /** Decides a call that needs approval, at any depth. Only `true` lets it run. Without this, none does. */
-  approve?(pending: PendingRequest, request: McpRequest): boolean | PromiseLike<boolean>
+  approve?(request: McpRequest, pending: PendingRequest): boolean | PromiseLike<boolean>
 }
 
 /** Serves tools, and so agents through `asTool`, on an `McpServer`. Their approvals, timeouts and retries hold. */
 export function registerTools<Context = unknown>(
   server: McpToolServer,
   tools: readonly ToolLike<Context>[],
-  options: RegisterToolsOptions<Context> = {},
+  ...options: undefined extends Context
+    ? [options?: RegisterToolsOptions<Context>]
+    : [options: RegisterToolsOptions<Context> & { context: unknown }]
+): void
+export function registerTools(
+  server: McpToolServer,
+  tools: readonly ToolLike[],
+  options: RegisterToolsOptions = {},
 ): void {
   if (typeof server?.registerTool !== 'function') {
     throw new ConfigError('registerTools() needs an McpServer from @modelcontextprotocol/server 2.')
@@ -48,7 +55,7 @@ export function registerTools<Context = unknown>(
         signal: request.mcpReq.signal,
         context: await options.context?.(request),
         onProgress: progressReporter(request),
-        isApproved: (pending) => options.approve?.(pending, request) ?? false,
+        isApproved: (pending) => options.approve?.(request, pending) ?? false,
       })
       return resultOf(outcome)
     })

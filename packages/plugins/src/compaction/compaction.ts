@@ -22,7 +22,7 @@ export interface CompactionOptions {
   /** The most input tokens of a request, instructions and tools included. Leave the model room for its answer. */
   maxTokens: number
   /** A tokenizer to use in place of the built-in estimate, which errs on the high side. */
-  countTokens?: (text: string) => number
+  countTokens?: ((text: string) => number) | undefined
 }
 
 /** How many compactions a request has passed. A parent's and its sub-agent's own share one state. */

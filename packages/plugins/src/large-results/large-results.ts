@@ -8,7 +8,7 @@ import { matches, page } from './pages.ts'
 /** The options of `largeResults`. */
 export interface LargeResultsOptions {
   /** The most text that the model gets of one result at a time, in UTF-16 units. Defaults to 20,000. */
-  maxChars?: number
+  maxChars?: number | undefined
 }
 
 const readerName = 'read_result'

@@ -19,7 +19,7 @@ export type ToolSource<Context = unknown> = Pick<AgentPlugin<Context>, 'name' | 
 /** The options of `toolSearch`. */
 export interface ToolSearchOptions {
   /** How many tools one search loads. Defaults to 5. */
-  maxResults?: number
+  maxResults?: number | undefined
 }
 
 // Each loaded tool has a key of its own, so that two searches in one step do not overwrite each other.

@@ -1,6 +1,6 @@
 import { ActivityFailure, ApplicationFailure, isCancellation, proxyActivities, sleep } from '@temporalio/workflow'
 import type { PendingRequest } from 'pawl'
-import type { Activities, Delivery, FailureDetails, Outcome, WorkflowInput } from '../protocol.ts'
+import type { Delivery, FailureDetails, Outcome, TurnActivities, WorkflowInput } from '../protocol.ts'
 
 /** A delivery's outcome, or the delivery that carries it on, and what is pending if that is known. */
 export type Attempted = ({ outcome: Outcome } | { next: Delivery }) & { pending?: PendingRequest[] }
@@ -13,7 +13,7 @@ export async function attempt(
   { threadId, timeLimitMs, heartbeatTimeoutMs }: WorkflowInput,
   delivery: Delivery,
 ): Promise<Attempted> {
-  const { runPawlTurn } = proxyActivities<Activities>({
+  const { runPawlTurn } = proxyActivities<TurnActivities>({
     startToCloseTimeout: timeLimitMs + heartbeatTimeoutMs,
     heartbeatTimeout: heartbeatTimeoutMs,
     // No limit on attempts here: the activity knows whether giving up would lose the input.
