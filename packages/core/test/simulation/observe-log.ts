@@ -82,7 +82,9 @@ function checkResult(world: World, process: Process, call: StoredCall, result: T
     // A fault in the core could otherwise hide as the failure of a tool or a sub-agent.
     const isExplained = /simulated|stopped before it had finished \(length\)/.test(result.error)
     check(world, 'errors', result.code !== 'failed' || isExplained, `${call.id} failed with: ${result.error}`)
-    check(world, 'errors', result.code !== 'invalid_output', `${call.id} failed with: ${result.error}`)
+    // An answer that comes while its tool is removed can only be checked later, if the tool comes back.
+    const wasUnchecked = Object.values(call.answer?.decidedBy?.release.tools ?? {}).some(({ removed }) => removed)
+    check(world, 'errors', result.code !== 'invalid_output' || wasUnchecked, `${call.id} failed with: ${result.error}`)
     for (const effect of effectsBeneath(world, call)) {
       count(world, 'failed sub-agent had an effect')
       expect(result.error.includes(`${effect.name} (`), `does not mention that its sub-agent ran ${effect.name}`)

@@ -99,7 +99,9 @@ function checkOrder(world: World, attempt: Attempt, call: StoredCall | undefined
   if (!call || !traits.sequential) return
   count(world, 'sequential tool runs')
   const ahead = call.siblings.slice(0, call.siblings.indexOf(call))
-  const overtakes = ahead.some(({ name, result }) => !result && process.release.tools[name]?.sequential)
+  // The log does not keep `sequential`, so a call whose tool a deploy has removed holds nothing back.
+  const isSequential = ({ sequential, removed }: Traits) => sequential && !removed
+  const overtakes = ahead.some(({ name, result }) => !result && isSequential(process.release.tools[name]!))
   check(world, 'order', !overtakes, `${what} overtakes an earlier sequential call`)
 }
 
