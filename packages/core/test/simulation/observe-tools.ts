@@ -2,6 +2,7 @@ import type { ToolContext } from 'pawl'
 import type { Input } from './agents.ts'
 import { attemptsAt, identity, type Attempt, type StoredCall } from './ledger.ts'
 import { checkApproved, expectStored } from './observe-log.ts'
+import type { Traits } from './release.ts'
 import { check, count, note, type Process, type World } from './world.ts'
 
 /** Judges and records an entry into a tool's `execute`, which is when its effect is taken to happen. */
