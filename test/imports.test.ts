@@ -7,12 +7,25 @@ import manifest from '../package.json' with { type: 'json' }
 
 const layers = ['model', 'schema', 'tools', 'agent', 'log', 'turn', 'api', 'index.ts']
 
+function nodesIn(path) {
+  const nodes = []
+  const visit = (node) => void (nodes.push(node), ts.forEachChild(node, visit))
+  visit(ts.createSourceFile(path, readFileSync(path, 'utf8'), ts.ScriptTarget.Latest))
+  return nodes
+}
+
+const specifiersIn = (path) =>
+  nodesIn(path).flatMap((node) => {
+    const isDynamic = node.expression?.kind === ts.SyntaxKind.ImportKeyword
+    return (isDynamic ? node.arguments[0] : node.moduleSpecifier)?.text ?? []
+  })
+
 const imports = readdirSync('packages').flatMap((name) =>
   readdirSync(`packages/${name}/src`, { recursive: true })
     .filter((file) => file.endsWith('.ts'))
     .flatMap((file) => {
       const from = posix.join('packages', name, 'src', file)
-      return ts.preProcessFile(readFileSync(from, 'utf8')).importedFiles.map(({ fileName }) => {
+      return specifiersIn(from).map((fileName) => {
         const isRelative = fileName.startsWith('.')
         return { name, from, isRelative, to: isRelative ? posix.join(posix.dirname(from), fileName) : fileName }
       })
@@ -46,4 +59,20 @@ test('packages import declared libraries and nothing from Node, and core has no 
   expect(librariesOf(imports.filter(({ name }) => name === 'core'))).toEqual(
     new Set(['@standard-schema/spec', '@valibot/to-json-schema', 'valibot']),
   )
+})
+
+test("packages use none of Node's globals, and core does not fetch", () => {
+  const used = [...new Set(imports.map(({ from }) => from))].flatMap((path) => {
+    const banned = [
+      'process',
+      'Buffer',
+      'require',
+      'setImmediate',
+      ...(path.startsWith('packages/core') ? ['fetch'] : []),
+    ]
+    return nodesIn(path).flatMap((node) =>
+      ts.isIdentifier(node) && banned.includes(node.text) ? `${path}: ${node.text}` : [],
+    )
+  })
+  expect(used).toEqual([])
 })

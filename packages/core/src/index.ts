@@ -54,9 +54,10 @@ export type {
   ToolChoice,
   ToolDefinition,
 } from './model/runner.ts'
+export type { State } from './model/state.ts'
 export type { Entry, Thread } from './model/thread.ts'
 export type { Usage } from './model/usage.ts'
 export { toTool } from './tools/define.ts'
 export { rawTool, tool } from './tools/tool.ts'
-export type { Tool, ToolContext, ToolLike, ToolOptions, TurnContext } from './tools/types.ts'
+export type { Tool, ToolContext, ToolLike, TurnContext } from './tools/types.ts'
 export type { RunOptions } from './turn/run-turn.ts'

@@ -109,7 +109,8 @@ describe('bad use is refused with its cause', () => {
 
   test.each([
     [[], {}, /empty/],
-    [undefined, {}, /Input 1/],
+    [undefined, {}, /Input 1 must be a string/],
+    [{ prompt: 'hi' }, {}, /Input 1 must be a string/],
     [{ role: 'tool', content: 'x' }, {}, /"role"/],
     [{ role: 'assistant', content: '', tool_calls: [] }, {}, /tool_call items/],
     [{ type: 'tool_result', toolCallId: 'x', toolName: 'a', ok: true }, {}, /no such call/],
@@ -126,6 +127,8 @@ describe('bad use is refused with its cause', () => {
   test.each([
     [undefined],
     [{ items: [user('x')] }],
+    [{ items: [], toolCalls: [] }],
+    [{ items: [], usage: { promptTokens: 1 } }],
     [{ items: [{ ...call('a'), arguments: {} }] }],
     [{ items: [], usage: { inputTokens: NaN } }],
   ])('a runner that returns %j', async (returned) => {

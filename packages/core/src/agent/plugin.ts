@@ -4,7 +4,6 @@ import type { AgentEvent } from '../model/events.ts'
 import type { Item, ToolOutcome, ToolResultItem } from '../model/items.ts'
 import { callback } from '../model/options.ts'
 import type { ModelParams, RunnerContext, RunnerResult } from '../model/runner.ts'
-import type { State } from '../model/state.ts'
 import type { Usage } from '../model/usage.ts'
 import type { Tool, ToolContext, ToolLike, TurnContext } from '../tools/types.ts'
 
@@ -31,7 +30,7 @@ export interface StepParams extends Omit<ModelParams, 'outputSchema'> {
 /** A turn's context, in hooks that may write to the thread. */
 export interface StepContext<Context = unknown> extends TurnContext<Context> {
   /** Replaces top-level keys of this agent's state in the thread. It is stored as soon as the hook waits or ends. */
-  setState(patch: State): void
+  setState(patch: object): void
 }
 
 /** What `dynamicParams` sees: the progress, and the step as earlier hooks have left it. */

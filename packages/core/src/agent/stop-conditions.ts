@@ -1,3 +1,4 @@
+import * as v from 'valibot'
 import { callSignature } from '../model/arguments.ts'
 import { checkOptions, wholeNumber } from '../model/options.ts'
 import type { Progress } from './plugin.ts'
@@ -18,6 +19,7 @@ export function stepCountIs(count: number): StopCondition {
 
 /** Stops once the model has called the tool `name`. */
 export function hasToolCall(name: string): StopCondition {
+  checkOptions('hasToolCall()', v.string(), name)
   return {
     type: 'has_tool_call',
     check: ({ items }) => items.some((item) => item.type === 'tool_call' && item.name === name),
@@ -26,6 +28,7 @@ export function hasToolCall(name: string): StopCondition {
 
 /** Stops once a call has failed: any call, or one of the tool `name`. */
 export function hasToolError(name?: string): StopCondition {
+  checkOptions('hasToolError()', v.optional(v.string()), name)
   return {
     type: 'has_tool_error',
     check: ({ items }) =>

@@ -20,7 +20,7 @@ export interface TurnView {
   /** What the root agent produced. */
   items: Item[]
   /** Each sub-agent's part, at any depth, a parent before its children. The last id in `path` is its own call's. */
-  subAgents: { path: string[]; input: Item[]; items: Item[] }[]
+  subAgents: { path: readonly string[]; input: Item[]; items: Item[] }[]
   usage: Usage
 }
 

@@ -1,11 +1,14 @@
 import type { ToolResultItem } from '../model/items.ts'
 import type { TurnResult } from '../model/result.ts'
-import type { Tool } from '../tools/types.ts'
+import { toTool } from '../tools/define.ts'
+import type { Tool, ToolLike } from '../tools/types.ts'
 
 /** One tool's results in a turn, failed ones included. Where `ok` is true, `output` has the tool's type. */
 export function resultsOf<Output>(
   result: Pick<TurnResult, 'toolResults'>,
-  tool: Tool<any, Output>,
+  tool: Tool<any, Output> | ToolLike,
 ): ToolResultItem<Output>[] {
-  return result.toolResults.filter(({ toolName }) => toolName === tool.function.name) as ToolResultItem<Output>[]
+  return result.toolResults.filter(
+    ({ toolName }) => toolName === toTool(tool).function.name,
+  ) as ToolResultItem<Output>[]
 }

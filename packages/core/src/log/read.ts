@@ -7,11 +7,14 @@ import { fold } from './fold.ts'
 import { emptyLog, type Log } from './state.ts'
 
 /** Checks that a value can be used as a thread. */
-export const threadSchema: v.GenericSchema<unknown, unknown> = v.object({
-  id: v.string(),
-  read: v.function(),
-  append: v.function(),
-})
+export const threadSchema: v.GenericSchema<unknown, unknown> = v.object(
+  {
+    id: v.string(),
+    read: v.function(),
+    append: v.function(),
+  },
+  'must be a thread, such as memoryThread() or store.thread(id)',
+)
 
 /** Reads, checks and folds a whole thread. */
 export async function readLog(thread: Thread): Promise<Log> {

@@ -154,10 +154,10 @@ export class NoProgressError extends PawlError {
 
 /** Describes anything that can be thrown. */
 export function messageOf(thrown: unknown): string {
-  if (typeof thrown !== 'object' || thrown === null) return String(thrown)
-  if ('message' in thrown && typeof thrown.message === 'string' && thrown.message) return thrown.message
   try {
-    return thrown instanceof Error ? thrown.name : JSON.stringify(thrown)
+    if (typeof thrown !== 'object' || thrown === null) return String(thrown)
+    if ('message' in thrown && typeof thrown.message === 'string' && thrown.message) return thrown.message
+    return String(thrown instanceof Error ? thrown.name : JSON.stringify(thrown))
   } catch {
     return 'an error that cannot be written as text'
   }

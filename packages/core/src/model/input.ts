@@ -83,9 +83,11 @@ export function sortInput(given: AgentInput | readonly AgentInput[]): SortedInpu
 
 function toItem(owner: string, input: unknown): Item {
   if (typeof input === 'string') return user(input)
-  const item = isRecord(input) ? { type: 'message', ...input } : input
-  if (isRecord(input) && input.tool_calls) throw new ConfigError(`${owner}: give "tool_calls" as tool_call items.`)
-  return checkOptions(owner, itemSchema, item)
+  if (!isRecord(input) || !(input.type ?? input.role)) {
+    throw new ConfigError(`${owner} must be a string, { role, content }, an item, a decision or resume().`)
+  }
+  if (input.tool_calls) throw new ConfigError(`${owner}: give "tool_calls" as tool_call items.`)
+  return checkOptions(owner, itemSchema, { type: 'message', ...input })
 }
 
 function storable<T>(owner: string, convert: (value: unknown) => T, value: unknown): T {

@@ -4,7 +4,9 @@ import type { Json } from './json.ts'
 
 const text = v.string()
 const optionalText = v.optional(text)
-const provider = v.optional(v.object({ source: text, data: v.unknown() as v.GenericSchema<Json> }))
+const provider = v.optional(
+  v.object({ source: text, data: v.optional(v.unknown(), null) as v.GenericSchema<unknown, Json> }),
+)
 
 /** Checks a list of parts. */
 export const partsSchema: v.GenericSchema<unknown, Part[]> = v.array(

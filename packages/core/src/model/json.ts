@@ -48,3 +48,9 @@ function spellOut(field: unknown): unknown {
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
+
+/** Whether a value is an object literal, from this realm or another, and not an instance of a class. */
+export function isPlain(value: unknown): value is Record<string, unknown> {
+  const prototype = isRecord(value) && Object.getPrototypeOf(value)
+  return prototype === null || (!!prototype && Object.getPrototypeOf(prototype) === null)
+}

@@ -12,7 +12,7 @@ export interface PendingRequest {
   /** The validated input, as JSON. An approval covers exactly this. */
   input: unknown
   /** The ids of the calls that lead to the agent that asks: `[]` for the root. */
-  path: string[]
+  path: readonly string[]
   /** Epoch milliseconds after which an approval comes too late. */
   expiresAt?: number
 }

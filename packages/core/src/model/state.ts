@@ -1,4 +1,5 @@
-import { toJson, type Json } from './json.ts'
+import { ConfigError } from './errors.ts'
+import { isPlain, isRecord, toJson, type Json } from './json.ts'
 
 /** An agent's state, overlaid with what `setState` has written to the thread. */
 export type State = Readonly<Record<string, unknown>>
@@ -7,6 +8,18 @@ export type State = Readonly<Record<string, unknown>>
 export type StatePatch = Record<string, Json>
 
 /** A patch as JSON. A key set to `undefined` becomes `null`, since JSON would drop it and leave the old value. */
-export function toPatch(patch: State): StatePatch {
+export function toPatch(patch: object): StatePatch {
+  if (!isRecord(patch)) throw new ConfigError('setState() takes an object of the keys to replace.')
   return Object.fromEntries(Object.entries(patch).map(([key, value]) => [key, toJson(value)]))
+}
+
+/** Copies the arrays and plain objects in a value, so that changing one user's default state cannot reach another. */
+export function copyData<T>(value: T, copies: Map<unknown, object> = new Map()): T {
+  if (!Array.isArray(value) && !isPlain(value)) return value
+  const known = copies.get(value)
+  if (known) return known as T
+  const copy: any = Array.isArray(value) ? [...value] : { ...value }
+  copies.set(value, copy)
+  for (const key of Object.keys(copy)) copy[key] = copyData(copy[key], copies)
+  return copy
 }

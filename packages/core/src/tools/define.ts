@@ -1,6 +1,6 @@
 import * as v from 'valibot'
 import { ConfigError } from '../model/errors.ts'
-import { isRecord, type JsonSchema } from '../model/json.ts'
+import { isPlain, isRecord, type JsonSchema } from '../model/json.ts'
 import { callback, checkOptions, flag, spanMs, timerMs, wholeNumber } from '../model/options.ts'
 import { compileSchema } from '../schema/compile.ts'
 import { runDirectly } from './run-directly.ts'
@@ -35,6 +35,7 @@ const defined = new WeakMap<object, Tool>()
 export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<any, any> {
   const subject = typeof definition?.name === 'string' ? `tool "${definition.name}"` : 'tool'
   checkOptions(`The ${subject}`, definitionSchema, definition)
+  refuseInstance(definition)
   const { name, description, parameters = noParameters, output, jsonSchema, strict, ...options } = definition
   const kept = schemas?.input.json === parameters ? schemas?.input : undefined
   const input = kept ?? compileSchema(parameters, { owner: `The parameters of the ${subject}`, jsonSchema })
@@ -47,7 +48,10 @@ export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<
       ...(strict !== undefined && { strict }),
     },
     ...options,
-    run: (args, ctx) => runDirectly(tool, args, ctx),
+    run(args, ctx) {
+      // `this` may be a copy with another `execute`.
+      return runDirectly(this?.['~schemas'] ? toTool(this) : tool, args, ctx)
+    },
     '~schemas': {
       input,
       output:
@@ -65,12 +69,19 @@ export function toTool(given: ToolLike): Tool {
   if (!isRecord(given)) throw new ConfigError(`A tool must be an object, not ${typeof given}. Make one with tool().`)
   const known = defined.get(given)
   if (known) return known
+  if ('~config' in given) throw new ConfigError('An agent is not a tool. Wrap it in asTool().')
+  refuseInstance(given)
   const { type = 'function', function: nested, run, '~schemas': schemas, ...rest } = given as Partial<Tool>
   if (type !== 'function') {
     throw new ConfigError(`A tool's type must be "function". Give a provider's "${String(type)}" tool to its runner.`)
   }
   // On anything but a copy of a `Tool`, `run` is a misspelt `execute`, and is left in to be refused.
-  const tool = defineTool({ ...rest, ...nested, ...(run && !schemas && { run }) } as Definition, schemas)
+  const tool = defineTool({ ...nested, ...rest, ...(run && !schemas && { run }) } as Definition, schemas)
   defined.set(given, tool)
   return tool
+}
+
+/** Copying an instance would drop its methods, `approval` among them. */
+function refuseInstance(definition: object): void {
+  if (!isPlain(definition)) throw new ConfigError('A tool must be a plain object, not an instance of a class.')
 }

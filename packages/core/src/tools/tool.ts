@@ -14,7 +14,7 @@ export type Validated<Schema, Otherwise> = Schema extends StandardSchemaV1
 // Conditional as a whole, so that TypeScript resolves it before it reads `execute`. With only the return type
 // conditional, a returned 'a' would be widened to string before it met an enum in the schema.
 type Execute<Input, Output, Returned, Context> = [Output] extends [StandardSchemaV1]
-  ? (input: Input, ctx: ToolContext<Context>) => Accepted<Output, never> | PromiseLike<Accepted<Output, never>>
+  ? (input: Input, ctx: ToolContext<Context>) => NoInfer<Accepted<Output, never> | PromiseLike<Accepted<Output, never>>>
   : (input: Input, ctx: ToolContext<Context>) => Returned | PromiseLike<Returned>
 
 /** Defines a tool with a Standard Schema (Valibot, Zod, ArkType), from which its types are inferred. */

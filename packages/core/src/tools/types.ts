@@ -28,7 +28,7 @@ export interface ToolContext<Context = unknown> extends TurnContext<Context> {
   /** This agent's conversation as the thread holds it, whatever hooks have shown to the model. */
   readonly history: readonly Item[]
   /** Replaces top-level keys of the thread's state. It is committed with the result, unless `execute` fails. */
-  setState(patch: State): void
+  setState(patch: object): void
   /** Emits a `tool.progress` event. */
   progress(data: unknown): void
 }

@@ -12,10 +12,10 @@ const isFromModel = (item: Item): boolean =>
 
 const count = v.optional(v.custom<number>(Number.isFinite, 'must be a finite number'))
 
-const resultSchema: v.GenericSchema<unknown, RunnerResult> = v.object({
+const resultSchema: v.GenericSchema<unknown, RunnerResult> = v.strictObject({
   items: v.array(v.pipe(itemSchema, v.check(isFromModel, 'must be something that a model says'))),
   finishReason: v.optional(finishReasonSchema),
-  usage: v.optional(v.object(v.entriesFromList(usageKeys, count))),
+  usage: v.optional(v.strictObject(v.entriesFromList(usageKeys, count))),
   model: v.optional(v.string()),
   provider: v.optional(v.string()),
 })
@@ -24,7 +24,12 @@ const resultSchema: v.GenericSchema<unknown, RunnerResult> = v.object({
 export function callRunner(scope: Scope, request: RunnerContext, index: number = 0): Promise<RunnerResult> {
   const plugin = scope.plugins[index]
   if (!plugin) return callModel(scope, request)
-  const next = (changed: RunnerContext = request): Promise<RunnerResult> => callRunner(scope, changed, index + 1)
+  const next = (changed: RunnerContext = request): Promise<RunnerResult> => {
+    const response = callRunner(scope, changed, index + 1)
+    // A hook that does not wait for `next()` must not bring the process down.
+    void Promise.allSettled([response])
+    return response
+  }
   return plugin.wrapRunner
     ? callWrapper(plugin.name, () => plugin.wrapRunner?.(request, next, stepContext(scope)))
     : next()

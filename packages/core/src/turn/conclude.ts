@@ -15,17 +15,25 @@ export async function conclude(scope: Scope, work: (scope: Scope) => Promise<End
   } catch (cause) {
     error = cause instanceof PawlError ? cause : new PawlError(messageOf(cause), { cause })
     result = resultOf(scope, { status: 'stopped', reason: error.code })
+    error = withResult(error, result)
   }
-  emit(scope, { type: 'turn.end', result, ...(error && { error: withResult(error, result) }) })
+  emit(scope, { type: 'turn.end', result, ...(error && { error }) })
   // A serverless platform would cut off what async listeners have not finished.
   await run.listeners
-  error ??= run.listenerError
-  if (error) throw withResult(error, result)
+  if (error) throw error
+  if (run.listenerError) throw withResult(run.listenerError, result)
   return result
 }
 
 function withResult(error: PawlError, result: TurnResult): PawlError {
-  return Object.defineProperty(error, 'result', { value: result, configurable: true })
+  if (!error.result && Object.isExtensible(error)) return Object.defineProperty(error, 'result', { value: result })
+  // A runner may throw one error object in many turns, and each caller must get its own turn with it.
+  const fields = {
+    ...Object.getOwnPropertyDescriptors(error),
+    stack: { value: error.stack },
+    result: { value: result },
+  }
+  return Object.defineProperties(Object.setPrototypeOf(new Error(), Object.getPrototypeOf(error)), fields)
 }
 
 function resultOf({ run, frame }: Scope, ending: Ending): TurnResult {

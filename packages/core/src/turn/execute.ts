@@ -43,7 +43,9 @@ export function execute(scope: Scope, execution: Execution): Promise<ToolOutcome
         stopper,
         tool.execute?.(input, toolContext({ ...scope, stopper }, call, draft)),
       )
-      const outcome = await validateOutput(tool, returned)
+      const validating = validateOutput(tool, returned)
+      // Only a user's schema can hang. Without one, an output that has come is kept even if the turn is stopping.
+      const outcome = await (tool['~schemas'].output ? untilStopped(stopper, validating) : validating)
       if (outcome.ok) execution.draft.patch = draft.patch
       return outcome
     })

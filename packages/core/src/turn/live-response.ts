@@ -1,6 +1,8 @@
+import { RunnerError } from '../model/errors.ts'
 import { claimCallId } from '../model/history.ts'
 import { assistantTexts, type Item } from '../model/items.ts'
 import type { RunnerEvent } from '../model/runner.ts'
+import { stop } from '../model/stopper.ts'
 import { startEarly, type ReadyCalls } from './early-start.ts'
 import { emit, publish } from './events.ts'
 import type { StepPlan } from './plan-step.ts'
@@ -30,6 +32,9 @@ export function report(live: LiveResponse, event: RunnerEvent): void {
   } else if (event.type === 'tool.delta') {
     const { type, toolCallId, toolName, delta } = event
     emit(scope, { type, toolCallId: idFor(live, toolCallId), toolName, delta })
+  } else if (event.type !== 'text.delta' && event.type !== 'reasoning.delta') {
+    const message = 'The runner emitted an event other than text.delta, reasoning.delta, tool.delta or tool.ready.'
+    stop(scope.run.stopper, new RunnerError(message, { kind: 'protocol' }))
   } else if (event.delta) {
     if (event.type === 'text.delta') live.sawText = true
     else live.sawReasoning = true

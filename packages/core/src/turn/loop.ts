@@ -54,7 +54,7 @@ async function matchStopCondition(scope: Scope): Promise<string | undefined> {
   return undefined
 }
 
-function hasSpentBudget({ agent, frame: { usage }, inFlight }: Scope): boolean {
+function hasSpentBudget({ agent, frame: { usage }, unlogged }: Scope): boolean {
   const { tokens = Infinity, modelCalls = Infinity } = agent['~config'].budget ?? {}
-  return usage.inputTokens + usage.outputTokens >= tokens || usage.modelCalls + inFlight.modelCalls >= modelCalls
+  return usage.inputTokens + usage.outputTokens >= tokens || usage.modelCalls + unlogged.modelCalls >= modelCalls
 }

@@ -15,27 +15,24 @@ import { checkRunning, lineage, owner, type Scope } from './scope.ts'
 export async function takeStep(scope: Scope): Promise<LiveResponse> {
   const { run, frame, stopper } = scope
   const budgeted = lineage(scope)
-  for (const each of budgeted) each.inFlight.modelCalls++
+  for (const each of budgeted) each.unlogged.modelCalls++
+  await run.writer.flush()
+  const plan = await planStep(scope)
+  checkRunning(scope)
+  emit(scope, { type: 'step.start', iteration: frame.iterations + 1 })
+  const live: LiveResponse = { scope, plan, sawText: false, sawReasoning: false, isOver: false }
   try {
-    await run.writer.flush()
-    const plan = await planStep(scope)
-    checkRunning(scope)
-    emit(scope, { type: 'step.start', iteration: frame.iterations + 1 })
-    const live: LiveResponse = { scope, plan, sawText: false, sawReasoning: false, isOver: false }
-    try {
-      const result = await untilStopped(stopper, callRunner(scope, requestFor(live)))
-      stageStep(scope, plan, { ...result, items: finishedItems(live, result.items) })
-      if (live.ready) keepEarlyStarts(plan, live.ready, frame.step?.calls ?? [])
-      return live
-    } catch (error) {
-      if (live.ready) keepEarlyStarts(plan, live.ready, [])
-      throwIfStopped(stopper)
-      throw error
-    } finally {
-      live.isOver = true
-    }
+    const result = await untilStopped(stopper, callRunner(scope, requestFor(live)))
+    stageStep(scope, plan, { ...result, items: finishedItems(live, result.items) })
+    for (const each of budgeted) each.unlogged.modelCalls--
+    if (live.ready) keepEarlyStarts(plan, live.ready, frame.step?.calls ?? [])
+    return live
+  } catch (error) {
+    if (live.ready) keepEarlyStarts(plan, live.ready, [])
+    throwIfStopped(stopper)
+    throw error
   } finally {
-    for (const each of budgeted) each.inFlight.modelCalls--
+    live.isOver = true
   }
 }
 
@@ -80,6 +77,6 @@ function refusal({ toolList, params }: StepPlan, finishReason: FinishReason, { i
   const allowed = [...toolList.byName.keys()].filter((name) => isChosen(params.toolChoice, name))
   return failure(
     'unknown_tool',
-    `No tool "${item.name}" can be called now. Available: ${allowed.join(', ') || 'none'}.`,
+    `No tool "${item.name.slice(0, 100)}" can be called now. Available: ${allowed.join(', ') || 'none'}.`,
   )
 }

@@ -48,7 +48,10 @@ function applyDecisions(log: Log, decisions: readonly Decision[]): Opening {
   let turn: Turn | undefined
   for (const decision of decisions) {
     const request = log.requests.get(decision.id)
-    if (!request) throw new DecisionError('The thread has no request with that id. Take ids from "pending".')
+    if (!request)
+      throw new DecisionError(
+        'The thread has no request with that id. Pass the thread that paused, and an id from its "pending".',
+      )
     const earlier = request.decision ?? fresh.get(request.id)
     const problem = earlier ? contradiction(earlier, decision) : mismatch(request, decision)
     if (problem) throw new DecisionError(`The request for "${request.call.item.name}" ${problem}.`)

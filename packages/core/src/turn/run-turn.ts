@@ -1,7 +1,7 @@
 import type { Agent } from '../agent/agent.ts'
 import { memoryThread } from '../log/memory-thread.ts'
 import { readLog } from '../log/read.ts'
-import type { Turn } from '../log/state.ts'
+import type { Log, Turn } from '../log/state.ts'
 import { createWriter } from '../log/writer.ts'
 import { NoProgressError, ThreadBusyError } from '../model/errors.ts'
 import type { AgentEvent } from '../model/events.ts'
@@ -12,6 +12,7 @@ import type { Thread } from '../model/thread.ts'
 import { outputError, readAnswer } from './answer.ts'
 import { checkAnswers } from './check-answers.ts'
 import { conclude } from './conclude.ts'
+import { decide } from './decide.ts'
 import { abortError, stopTime, watchInterruptions } from './interruptions.ts'
 import { runAgent } from './loop.ts'
 import { planOpening, refuseToCancel } from './opening.ts'
@@ -53,7 +54,7 @@ export async function runTurn(
   const opening = planOpening(log, input, options.turnId)
   const busyMs = opening.turn?.end ? 0 : (log.lease?.until ?? 0) - Date.now()
   if (busyMs > 0) throw new ThreadBusyError(busyMs)
-  if (options.whilePaused === 'refuse') refuseToCancel(log, opening)
+  if (options.whilePaused === 'refuse' && !isStuck(agent, log)) refuseToCancel(log, opening)
 
   // Nothing reaches the store before the first flush, so a refusal up to there leaves no trace.
   const writer = createWriter(thread, log, leaseMs, (error) => stop(stopper, error))
@@ -61,7 +62,7 @@ export async function runTurn(
   const turn = (opening.turn ?? log.turn) as Turn
   const run: Run = { thread, turnId: turn.id, context, log, writer, stopper, stopAt, outOfTime: false, onEvent }
   const { plugins } = agent['~config']
-  const scope: Scope = { run, agent, frame: turn.root, stopper, plugins, inFlight: { modelCalls: 0 } }
+  const scope: Scope = { run, agent, frame: turn.root, stopper, plugins, unlogged: { modelCalls: 0 } }
   if (turn.end) return conclude(scope, storedEnding)
   if (log.takeovers >= maxTakeovers) {
     const advice = 'Find what kills it, then send a new message.'
@@ -78,6 +79,15 @@ export async function runTurn(
   } finally {
     stopWatching()
   }
+}
+
+/** Whether only a new message can get the thread further: resuming its last turn would fail as it did before. */
+function isStuck(agent: Agent, { turn, lease, takeovers }: Log): boolean {
+  if (lease && takeovers + 1 >= maxTakeovers) return true
+  if (!turn) return false
+  const { maxToolIterations } = agent['~config']
+  const { type } = decide(turn.root, { stoppedBy: undefined, isOverBudget: false, maxToolIterations })
+  return type === 'exceed_iterations' || (type === 'answer' && !!turn.root.repaired)
 }
 
 async function advance(scope: Scope): Promise<Ending> {

@@ -4,7 +4,7 @@ import type { Frame, Log } from '../log/state.ts'
 import type { Writer } from '../log/writer.ts'
 import { PawlError } from '../model/errors.ts'
 import type { AgentEvent } from '../model/events.ts'
-import { toPatch } from '../model/state.ts'
+import { copyData, toPatch } from '../model/state.ts'
 import { signalOf, stop, throwIfStopped, type Stopper } from '../model/stopper.ts'
 import type { Thread } from '../model/thread.ts'
 import type { TurnContext } from '../tools/types.ts'
@@ -36,8 +36,8 @@ export interface Scope {
   parent?: Scope
   /** Those of the agents above, then its own: the source of the hooks that reach sub-agents. */
   plugins: readonly AgentPlugin<any>[]
-  /** Model calls under way here and beneath, which a budget must count before they are logged. */
-  inFlight: { modelCalls: number }
+  /** Model calls here and beneath that a budget must count but the log lacks: those under way, and those that failed. */
+  unlogged: { modelCalls: number }
 }
 
 /** Unwinds work that cannot go on in this run. It never reaches the caller of `run`. */
@@ -49,12 +49,14 @@ export class Pause extends PawlError {
 /** The scope of a sub-agent. */
 export function childScope(parent: Scope, agent: Agent, frame: Frame, stopper: Stopper): Scope {
   const plugins = [...new Set([...parent.plugins, ...agent['~config'].plugins])]
-  return { run: parent.run, agent, frame, stopper, parent, plugins, inFlight: { modelCalls: 0 } }
+  return { run: parent.run, agent, frame, stopper, parent, plugins, unlogged: { modelCalls: 0 } }
 }
 
 /** A scope, then each one above it. */
 export function lineage(scope: Scope): Scope[] {
-  return scope.parent ? [scope, ...lineage(scope.parent)] : [scope]
+  const scopes: Scope[] = []
+  for (let each: Scope | undefined = scope; each; each = each.parent) scopes.push(each)
+  return scopes
 }
 
 /** Stops a run because its deadline is near. */
@@ -75,7 +77,7 @@ export function turnContext({ run, agent, frame, stopper }: Scope): TurnContext 
       return signalOf(stopper)
     },
     get state() {
-      return { ...agent.state.get(), ...frame.state }
+      return { ...copyData(agent.state.get()), ...frame.state }
     },
     threadId: run.thread.id,
     turnId: run.turnId,

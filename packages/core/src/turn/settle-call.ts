@@ -27,6 +27,8 @@ export interface CallSetting {
   runAgent: RunAgent
 }
 
+const maxDepth = 32
+
 /** Gives an open call its result, or leaves it open if it has to wait. Rejects only when the scope is stopped. */
 export async function settleCall(scope: Scope, call: Call, setting: CallSetting): Promise<void> {
   const { writer } = scope.run
@@ -88,6 +90,8 @@ async function runChild(
   runAgent: RunAgent,
 ): Promise<ToolOutcome> {
   const { writer } = scope.run
+  if (scope.frame.path.length >= maxDepth)
+    return failure('failed', `Sub-agents cannot be nested past ${maxDepth} deep.`)
   const outcome = await attempt(tool, scope.stopper, async (stopper) => {
     if (!call.child) {
       const message = await untilStopped(stopper, firstMessage(input))

@@ -1,7 +1,7 @@
 import type { ToolCallInfo } from '../agent/plugin.ts'
 import type { Call } from '../log/state.ts'
 import { toReadableJson } from '../model/json.ts'
-import { toPatch, type StatePatch } from '../model/state.ts'
+import { copyData, toPatch, type StatePatch } from '../model/state.ts'
 import { signalOf } from '../model/stopper.ts'
 import type { ToolContext } from '../tools/types.ts'
 import { emit } from './events.ts'
@@ -21,7 +21,7 @@ export function toolContext(scope: Scope, call: Call, draft: Draft = {}): ToolCo
       return signalOf(stopper)
     },
     get state() {
-      return { ...agent.state.get(), ...frame.state, ...draft.patch }
+      return { ...copyData(agent.state.get()), ...frame.state, ...draft.patch }
     },
     get history() {
       return [...frame.history]
