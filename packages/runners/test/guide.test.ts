@@ -11,7 +11,10 @@ async function importExample() {
   const guide = readFileSync(new URL('../../../docs/custom-runners.md', import.meta.url), 'utf8')
   const folder = mkdtempSync(join(tmpdir(), 'pawl-guide-'))
   onTestFinished(() => rmSync(folder, { recursive: true }))
-  writeFileSync(join(folder, 'acme.ts'), /```ts\n(.*?)```/s.exec(guide)[1])
+  writeFileSync(
+    join(folder, 'acme.ts'),
+    guide.split(/```(?:ts\n)?/).find((block) => block.includes('function acme')),
+  )
   return { ...(await import(join(folder, 'acme.ts'))), events: /```text\n(.*?)```/s.exec(guide)[1] }
 }
 

@@ -102,7 +102,7 @@ describe('typed output', () => {
 
   test('with no strict form, Anthropic is asked for JSON text in a string', () => {
     const record = { type: 'object', additionalProperties: { type: 'number' } }
-    const { schema, restore }: any = outputSchemaFor(record, 'anthropic')
+    const { schema, restore }: any = outputSchemaFor(record, { dialect: 'anthropic' })
     expectStrict(schema, 'anthropic')
     expect(schema.properties.value.description).toContain(JSON.stringify(record))
     expect(restore(JSON.stringify({ value: '{"a":1}' }))).toBe('{"a":1}')

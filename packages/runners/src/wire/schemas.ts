@@ -48,7 +48,7 @@ export function outputFormat(
   { params }: RunnerContext,
   dialect: Dialect,
 ): ReturnType<typeof outputSchemaFor> | undefined {
-  return params.outputSchema && outputSchemaFor(params.outputSchema, dialect)
+  return params.outputSchema && outputSchemaFor(params.outputSchema, { dialect })
 }
 
 /** Maps the final answer among new `items` back to the agent's schema, and keeps what the model wrote for replay. */

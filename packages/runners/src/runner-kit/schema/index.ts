@@ -46,7 +46,7 @@ export function rewriteSchema(
  * The form of an agent's `output` schema: strict wherever a strict form exists. Without one, OpenAI gets it not strict.
  * Anthropic's formats are always strict, so there the answer is asked for as JSON text inside a string.
  */
-export function outputSchemaFor(schema: JsonSchema, dialect: Dialect): OutputSchema {
+export function outputSchemaFor(schema: JsonSchema, { dialect }: { dialect: Dialect }): OutputSchema {
   const rewrite = (strict: boolean): OutputSchema => ({
     ...rewriteSchema(schema, { dialect, strict, owner: "The agent's output schema" }),
     strict,
