@@ -81,9 +81,8 @@ export async function runTurn(
   }
 }
 
-/** Whether only a new message can get the thread further: resuming its last turn would fail as it did before. */
-function isStuck(agent: Agent, { turn, lease, takeovers }: Log): boolean {
-  if (lease && takeovers + 1 >= maxTakeovers) return true
+/** Whether the last turn has failed for its iterations or its output, with no call left open for a message to cancel. */
+function isStuck(agent: Agent, { turn }: Log): boolean {
   if (!turn) return false
   const { maxToolIterations } = agent['~config']
   const { type } = decide(turn.root, { stoppedBy: undefined, isOverBudget: false, maxToolIterations })
