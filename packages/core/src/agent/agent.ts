@@ -15,22 +15,22 @@ import type { StopCondition } from './stop-conditions.ts'
 /** The options of `createAgent`. */
 export interface AgentOptions<Context = unknown> extends Pick<StepParams, 'model' | 'temperature' | 'maxOutputTokens'> {
   runner: Runner
-  instructions?: string
-  tools?: readonly ToolLike[]
-  plugins?: readonly AgentPlugin<any>[]
+  instructions?: string | undefined
+  tools?: readonly ToolLike[] | undefined
+  plugins?: readonly AgentPlugin<any>[] | undefined
   /** The start of `agent.state`. */
-  initialState?: object
+  initialState?: object | undefined
   /** A schema for the final answer. */
-  output?: StandardSchemaV1 | JsonSchema
-  stopConditions?: readonly StopCondition<Context>[]
+  output?: (StandardSchemaV1 | JsonSchema) | undefined
+  stopConditions?: readonly StopCondition<Context>[] | undefined
   /** Runs before each model call, and may change that step. */
-  dynamicParams?: AgentPlugin<Context>['dynamicParams']
+  dynamicParams?: AgentPlugin<Context>['dynamicParams'] | undefined
   /** How many calls of one step run at once. Unlimited by default. */
-  toolConcurrency?: number
+  toolConcurrency?: number | undefined
   /** No model call begins, here or in a sub-agent, once the turn has used this much. */
-  budget?: { tokens?: number; modelCalls?: number }
+  budget?: { tokens?: number; modelCalls?: number } | undefined
   /** This agent's model calls in one turn, across resumes. Defaults to 5. */
-  maxToolIterations?: number
+  maxToolIterations?: number | undefined
 }
 
 /** Process-wide configuration, and the default state of every thread. Never put a user's data in it. */

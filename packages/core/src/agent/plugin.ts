@@ -21,10 +21,10 @@ export interface Progress<Context = unknown> extends TurnContext<Context> {
 
 /** What `dynamicParams` may change, for one step. */
 export interface StepParams extends Omit<ModelParams, 'outputSchema'> {
-  tools?: readonly ToolLike[]
-  instructions?: string
+  tools?: readonly ToolLike[] | undefined
+  instructions?: string | undefined
   /** What the model is shown; the log is not changed. Calls and results are paired up again afterwards. */
-  history?: readonly Item[]
+  history?: readonly Item[] | undefined
 }
 
 /** A turn's context, in hooks that may write to the thread. */

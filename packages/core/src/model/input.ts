@@ -25,17 +25,17 @@ export function user(content: string | Part[]): MessageItem {
 }
 
 /** Lets a pending call run. `by` goes into the log. */
-export function approve(id: string, options: { by?: string } = {}): Decision {
+export function approve(id: string, options: { by?: string | undefined } = {}): Decision {
   return { ...options, type: 'approve', id }
 }
 
 /** Refuses a pending call. The model is told the reason. */
-export function deny(id: string, reason?: string, options: { by?: string } = {}): Decision {
+export function deny(id: string, reason?: string, options: { by?: string | undefined } = {}): Decision {
   return { ...options, type: 'deny', id, reason }
 }
 
 /** Supplies the output of a pending call to a tool without `execute`. */
-export function answer(id: string, output: unknown, options: { by?: string } = {}): Decision {
+export function answer(id: string, output: unknown, options: { by?: string | undefined } = {}): Decision {
   return { ...options, type: 'answer', id, output: storable('answer()', toOutput, output) }
 }
 

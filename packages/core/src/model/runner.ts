@@ -13,12 +13,12 @@ export type ToolChoice = 'auto' | 'none' | 'required' | { name: string } | { all
 
 /** Settings of one model call. Send only those that are set. */
 export interface ModelParams {
-  model?: string
-  toolChoice?: ToolChoice
-  temperature?: number
-  maxOutputTokens?: number
+  model?: string | undefined
+  toolChoice?: ToolChoice | undefined
+  temperature?: number | undefined
+  maxOutputTokens?: number | undefined
   /** The final answer must be JSON text that fits this schema. */
-  outputSchema?: JsonSchema
+  outputSchema?: JsonSchema | undefined
 }
 
 /** What a runner may report while the model is still answering. `toolCallId` is the `id` of the call it will return. */
@@ -51,13 +51,13 @@ export interface RunnerResult {
   /** Assistant messages, reasoning, tool calls and opaque items, in the model's order. Never tool results. */
   items: Item[]
   /** Defaults to `stop`, which is also right for a response with tool calls. */
-  finishReason?: FinishReason
+  finishReason?: FinishReason | undefined
   /** `modelCalls` defaults to 1. */
-  usage?: Partial<Usage>
+  usage?: Partial<Usage> | undefined
   /** The model that answered, for tracing. */
-  model?: string
+  model?: string | undefined
   /** Who serves that model, such as `openai`, for tracing. */
-  provider?: string
+  provider?: string | undefined
 }
 
 /**

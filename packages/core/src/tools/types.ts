@@ -36,21 +36,21 @@ export interface ToolContext<Context = unknown> extends TurnContext<Context> {
 /** How a tool's calls are run. */
 export interface ToolOptions<Input = any, Context = any> {
   /** The limit of one attempt. The loop moves on even if `execute` ignores its signal. */
-  timeoutMs?: number
+  timeoutMs?: number | undefined
   /** Further attempts after a throw or a timeout. Setting it declares that repeating is safe. */
-  retries?: number
+  retries?: number | undefined
   /** Equal arguments reuse a successful result, within one thread. */
-  cache?: boolean | { ttlMs: number }
+  cache?: (boolean | { ttlMs: number }) | undefined
   /** Pause for a person's approval first. */
-  approval?: boolean | ((input: Input, ctx: ToolContext<Context>) => boolean | PromiseLike<boolean>)
+  approval?: (boolean | ((input: Input, ctx: ToolContext<Context>) => boolean | PromiseLike<boolean>)) | undefined
   /** How long a request for approval stays valid. */
-  approvalTtlMs?: number
+  approvalTtlMs?: number | undefined
   /** Safe to run again, with the same `idempotencyKey`, when a crash left its outcome unknown. */
-  idempotent?: boolean
+  idempotent?: boolean | undefined
   /** Has no side effects. Implies `idempotent`, and may start while the model is still streaming. */
-  readOnly?: boolean
+  readOnly?: boolean | undefined
   /** Runs alone, in call order. */
-  sequential?: boolean
+  sequential?: boolean | undefined
 }
 
 /** What a definition holds besides its schemas. */

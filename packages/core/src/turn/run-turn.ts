@@ -21,19 +21,19 @@ import { Pause, type Run, type Scope } from './scope.ts'
 /** The options of `run` and `stream`, besides `context`. */
 export interface RunOptions<Output = unknown> {
   /** Where the conversation is kept. Defaults to a new `memoryThread()`, which the result returns. */
-  thread?: Thread
+  thread?: Thread | undefined
   /** Makes a retried request harmless: a turn that has this id is resumed, or its stored result returned. */
-  turnId?: string
+  turnId?: string | undefined
   /** Aborts the turn, which can be resumed. */
-  signal?: AbortSignal
+  signal?: AbortSignal | undefined
   /** When the process may be killed, in epoch milliseconds. The turn pauses shortly before. */
-  deadline?: number
+  deadline?: number | undefined
   /** How long other runs must wait after this one dies. Defaults to 30,000. */
-  leaseMs?: number
+  leaseMs?: number | undefined
   /** What a new message does to an unfinished turn: `cancel` it (the default), or be refused. */
-  whilePaused?: 'cancel' | 'refuse'
+  whilePaused?: ('cancel' | 'refuse') | undefined
   /** Sees every event. A throw stops the turn with a `PluginError`. */
-  onEvent?: (event: AgentEvent<Output>) => unknown
+  onEvent?: ((event: AgentEvent<Output>) => unknown) | undefined
 }
 
 const maxStalls = 3
