@@ -11,7 +11,6 @@ export async function sendWithRetries<Result>(
   createReader: (emit: RunnerContext['emit']) => ResponseReader<Result>,
 ): Promise<Result> {
   let result!: Promise<Result>
-  let askedWaitMs: number | undefined
 
   // To ky, an attempt has succeeded once output reaches the caller, so it also retries an error early in a stream.
   // The body goes past ky, which would copy it for each attempt.
@@ -29,12 +28,22 @@ export async function sendWithRetries<Result>(
       result.then(() => commit?.(), reject)
     })
 
-  await ky.post(request.url, {
+  await post(request, signal, untilOutput)
+  return result
+}
+
+async function post(
+  { url, retries = defaultRetries }: SseRequest,
+  signal: AbortSignal,
+  send: (() => Promise<Response>) | undefined,
+): Promise<void> {
+  let askedWaitMs: number | undefined
+  await ky.post(url, {
     signal,
     timeout: false,
-    fetch: untilOutput,
+    fetch: () => send!(),
     retry: {
-      limit: request.retries ?? defaultRetries,
+      limit: retries,
       methods: ['post'],
       shouldRetry({ error }) {
         if (!(error instanceof RunnerError)) return false
@@ -44,5 +53,6 @@ export async function sendWithRetries<Result>(
       delay: (retry) => waitMs(retry, askedWaitMs),
     },
   })
-  return result
+  // On V8, ky's options last until a full collection. Through `send` they would keep each step's whole body too.
+  send = undefined
 }
