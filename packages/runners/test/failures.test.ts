@@ -127,10 +127,25 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
   const { read } = harness(name)
   const apiKey = 'sk-0123456789abcdef'
 
+  test('a 401 says so if no key was sent', async () => {
+    expect((await failureOf(read(refusal(401), { apiKey: undefined }))).message).toContain('No API key')
+    expect((await failureOf(read(refusal(401), { apiKey }))).message).not.toContain('No API key')
+  })
+
+  test('lines of JSON are not taken for a stream that was cut', async () => {
+    const error = await failureOf(read(refusal(200, '{"done":false}\n{"done":true}\n')))
+    expect(error).toMatchObject({
+      kind: 'protocol',
+      retryable: false,
+      message: expect.stringContaining('lines of JSON'),
+    })
+  })
+
   test('no error holds the key, or a credential from the headers or the query', async () => {
     const echo = `Bad ${apiKey} and gateway-secret-1 and gateway-secret-2`
     const replies = [
       refusal(401, { error: { message: echo } }),
+      refusal(400, '', { 'x-request-id': apiKey }),
       refusal(502, 'x'.repeat(1990) + echo),
       refusal(200, `<html>${echo}`),
       [{ error: { message: echo } }],

@@ -1,4 +1,5 @@
-import { ConfigError } from 'pawl'
+import { ConfigError, createAgent, run } from 'pawl'
+import { aiSdk } from 'pawl/ai-sdk'
 import { describe, expect, test } from 'vitest'
 import { apis, definition, harness } from './support.ts'
 
@@ -28,6 +29,13 @@ test.each([
   const request = await harness(name).send({}, { baseURL, apiKey: 'k' })
   expect([request.url, request.headers]).toEqual([url, { ...headers, 'content-type': 'application/json' }])
 })
+
+test.each([...apis.map(({ create }) => create), aiSdk])(
+  'a factory given as a runner says to call it (%#)',
+  async (runner) => {
+    await expect(run(createAgent({ runner }), 'go')).rejects.toThrow(/makes a runner, and is not one/)
+  },
+)
 
 describe.each(apis)('$name', ({ name, create }) => {
   const { send } = harness(name)

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { ConfigError, rawTool } from 'pawl'
-import { rewriteSchema } from 'pawl/runner-kit'
+import { outputSchemaFor, rewriteSchema } from 'pawl/runner-kit'
 import { describe, expect, test } from 'vitest'
 import { expectObjectRoot, expectStrict } from './schema-rules.ts'
 
@@ -224,4 +224,9 @@ test('any value survives the round trip through a strict schema', async () => {
     await accept(source, JSON.parse(restored))
   })
   await fc.assert(property, { seed: 4, numRuns: 400 })
+})
+
+test('an unknown dialect is refused', () => {
+  expect(() => loose(object({}), 'gemini')).toThrow(/^rewriteSchema.*"dialect" must be/)
+  expect(() => outputSchemaFor(object({}), { dialect: 'gemini' })).toThrow(/^outputSchemaFor.*"dialect" must be/)
 })

@@ -3,7 +3,7 @@ import * as v from 'valibot'
 import { defaultRetries } from '../runner-kit/backoff.ts'
 import { defined, type HttpRunnerOptions } from '../wire/endpoint.ts'
 import { isPayload, type Payload } from '../wire/json.ts'
-import { optional, sharedOptions, toolsBelongToAgent } from '../wire/options.ts'
+import { optional, refuseRequest, sharedOptions, toolsBelongToAgent } from '../wire/options.ts'
 import { outputFormat, restoreAnswer, toolFormat } from '../wire/schemas.ts'
 import { attempt } from './attempt.ts'
 import type { AiSdkModel } from './model.ts'
@@ -24,6 +24,7 @@ export interface AiSdkOptions extends Pick<HttpRunnerOptions, 'retries' | 'idleT
 }
 
 function check(model: AiSdkModel, options: AiSdkOptions): void {
+  refuseRequest('aiSdk()', model)
   if (!/^v[234]$/.test(model?.specificationVersion) || typeof model.doStream !== 'function') {
     throw new ConfigError(
       "aiSdk() needs a language model of AI SDK 5 or later, such as google('gemini-3-pro'), not its name.",

@@ -108,13 +108,15 @@ export function reportFailure(
   const hide = (text: string): string =>
     secrets.reduce<string>((rest, secret) => rest.replaceAll(secret, '[redacted]'), text)
   const causeText = textIn(error.cause)
+  const requestId = headers?.get('x-request-id') ?? headers?.get('request-id') ?? error.requestId
+  const remedy = status === 401 && secrets.length === 0 ? ' No API key seems to have been sent: pass one.' : ''
   return new RunnerError(
-    `The request to ${target} failed${refused ? ` with ${status}` : ''}: ${hide(error.message).slice(0, 2000)}`,
+    `The request to ${target} failed${refused ? ` with ${status}` : ''}: ${hide(error.message).slice(0, 2000)}${remedy}`,
     {
       kind: error.kind,
       retryable: error.kind !== 'quota' && advice !== 'false' && (advice === 'true' || error.retryable),
       status,
-      requestId: headers?.get('x-request-id') ?? headers?.get('request-id') ?? error.requestId,
+      requestId: requestId && hide(requestId),
       retryAfterMs: retryAfterMs(headers),
       cause: hide(causeText) === causeText ? error.cause : undefined,
     },

@@ -66,6 +66,9 @@ export function bodySink<Result>({ ok, status }: Response, reader: ResponseReade
   function readPlain(text: string): Result {
     const body = parseJson(text)
     throwIfError(body)
+    if (body === undefined && isPayload(parseJson(text.split('\n', 1)[0]!))) {
+      throw malformed('it is lines of JSON, not Server-Sent Events. Check the base URL.')
+    }
     if (body === undefined && cutBeforeAnEvent.test(text)) throw cutShort()
     if (isPayload(body)) reader.json?.(body)
     const result = reader.end(false)

@@ -3,7 +3,7 @@ import * as v from 'valibot'
 import type { SseRequest } from '../runner-kit/attempt.ts'
 import { digest } from './digest.ts'
 import { asList, isPayload, wireJson, type Payload } from './json.ts'
-import { httpUrl, optional, sharedOptions, toolsBelongToAgent } from './options.ts'
+import { httpUrl, optional, refuseRequest, sharedOptions, toolsBelongToAgent } from './options.ts'
 
 /** The options that `chat()`, `responses()` and `anthropic()` share. */
 export interface HttpRunnerOptions extends Pick<SseRequest, 'fetch' | 'retries' | 'idleTimeoutMs'> {
@@ -62,6 +62,7 @@ function isBody(body: Payload, { reserved }: Api): boolean {
 }
 
 function checkEndpoint(owner: string, api: Api, options: HttpRunnerOptions): void {
+  refuseRequest(owner, options)
   if (options?.tools !== undefined || asList(options?.body?.tools).some(({ type }) => !type || type === 'function')) {
     throw toolsBelongToAgent(owner)
   }

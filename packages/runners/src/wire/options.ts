@@ -21,6 +21,12 @@ export function sharedOptions(): v.ObjectEntries {
   }
 }
 
+/** Throws if a runner's factory has been given a request, as when the factory itself is an agent's `runner`. */
+export function refuseRequest(owner: string, given: unknown): void {
+  if (typeof Object(given).emit !== 'function') return
+  throw new ConfigError(`${owner} makes a runner, and is not one. Call it, and give the agent what it returns.`)
+}
+
 /** The error for tools given to a runner, which would offer them to the model but never run them. */
 export function toolsBelongToAgent(owner: string): ConfigError {
   return new ConfigError(`${owner} takes no tools, other than provider-hosted ones. Give your tools to createAgent.`)

@@ -1,13 +1,11 @@
 import type { Item, JsonSchema, RunnerContext, ToolDefinition } from 'pawl'
 import { outputSchemaFor, rewriteSchema } from '../runner-kit/schema/index.ts'
+import type { Dialect } from '../runner-kit/schema/node.ts'
 import type { Restore } from './calls.ts'
 import { keep, textOf } from './items.ts'
 import { withinLimits } from './json-scan.ts'
 import { wireJson } from './json.ts'
 import { memo } from './memo.ts'
-
-/** Whose rules a schema must follow. */
-export type Dialect = 'openai' | 'anthropic'
 
 /** A tool with a schema that the provider accepts. `strict` is `true` or absent. */
 export interface WireTool {

@@ -15,6 +15,11 @@ type OutputSchema = RewrittenSchema & { strict: boolean }
 
 const cache = new WeakMap<JsonSchema, Record<string, RewrittenSchema>>()
 
+function checkDialect(owner: string, dialect: Dialect): void {
+  if (dialect === 'openai' || dialect === 'anthropic') return
+  throw new ConfigError(`${owner}: "dialect" must be "openai" or "anthropic". Most other servers follow "openai".`)
+}
+
 function once<Made extends RewrittenSchema>(schema: JsonSchema, key: string, make: () => Made): Made {
   if (!cache.has(schema)) cache.set(schema, {})
   return (cache.get(schema)![key] ??= make()) as Made
@@ -28,6 +33,7 @@ export function rewriteSchema(
   schema: JsonSchema,
   { dialect, strict, owner }: { dialect: Dialect; strict: boolean; owner: string },
 ): RewrittenSchema {
+  checkDialect('rewriteSchema()', dialect)
   return once(schema, dialect + strict, () => {
     try {
       const { schema: loose, wrapped } = loosen(schema, dialect)
@@ -47,6 +53,7 @@ export function rewriteSchema(
  * Anthropic's formats are always strict, so there the answer is asked for as JSON text inside a string.
  */
 export function outputSchemaFor(schema: JsonSchema, { dialect }: { dialect: Dialect }): OutputSchema {
+  checkDialect('outputSchemaFor()', dialect)
   const rewrite = (strict: boolean): OutputSchema => ({
     ...rewriteSchema(schema, { dialect, strict, owner: "The agent's output schema" }),
     strict,
