@@ -54,7 +54,7 @@ export interface Agent<Output = unknown, Context = any, Shape = any> {
 }
 
 /** An agent's options, checked and ready for use. */
-export interface AgentConfig extends Omit<AgentOptions<any>, 'tools' | 'output'> {
+interface AgentConfig extends Omit<AgentOptions<any>, 'tools' | 'output'> {
   plugins: readonly AgentPlugin<any>[]
   maxToolIterations: number
   toolConcurrency: number

@@ -35,10 +35,10 @@ export interface AsToolOptions<Parameters, Context> extends Partial<
 
 const defaultParameters = v.object({ input: v.string() })
 
+// `defineTool` checks the values, and says why there can be no `retries`.
 const optionsSchema = v.strictObject({
-  ...v.entriesFromList([...passedOn, 'parameters'], v.optional(v.unknown())),
+  ...v.entriesFromList([...passedOn, 'parameters', 'retries'], v.optional(v.unknown())),
   toAgentInput: callback,
-  retries: v.optional(v.custom(() => false, 'cannot be set: a fresh sub-agent would repeat its effects')),
 })
 
 /**

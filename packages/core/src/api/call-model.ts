@@ -1,7 +1,8 @@
-import type { AgentOptions, ContextOf, InferredOptions, OutputOf } from '../agent/agent.ts'
-import { createAgent } from '../agent/agent.ts'
+import * as v from 'valibot'
+import { createAgent, type AgentOptions, type ContextOf, type InferredOptions, type OutputOf } from '../agent/agent.ts'
 import type { AgentPlugin } from '../agent/plugin.ts'
 import type { AgentInput } from '../model/input.ts'
+import { checkOptions } from '../model/options.ts'
 import type { TurnResult } from '../model/result.ts'
 import type { ToolLike, WithContext } from '../tools/types.ts'
 import type { RunOptions } from '../turn/run-turn.ts'
@@ -22,7 +23,9 @@ export function callModel<
     Messages &
     NoInfer<NonNullable<WithContext<ContextOf<Tools | Plugins>, RunOptions<OutputOf<Output>>>[0]>>,
 ): Promise<TurnResult<OutputOf<Output>>>
-export async function callModel({ messages, ...options }: AgentOptions<any> & Messages): Promise<TurnResult> {
+export async function callModel(given: AgentOptions<any> & Messages): Promise<TurnResult> {
+  checkOptions('callModel()', v.looseObject({ messages: v.unknown() }), given)
+  const { messages, ...options } = given
   const pick = (forRun: boolean): object =>
     Object.fromEntries(Object.entries(options).filter(([key]) => key in runOptionsSchema.entries === forRun))
   return run(createAgent(pick(false) as AgentOptions), messages, pick(true))

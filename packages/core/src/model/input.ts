@@ -26,17 +26,17 @@ export function user(content: string | Part[]): MessageItem {
 
 /** Lets a pending call run. `by` goes into the log. */
 export function approve(id: string, options: { by?: string | undefined } = {}): Decision {
-  return { ...options, type: 'approve', id }
+  return { type: 'approve', id, ...decider('approve()', options) }
 }
 
 /** Refuses a pending call. The model is told the reason. */
 export function deny(id: string, reason?: string, options: { by?: string | undefined } = {}): Decision {
-  return { ...options, type: 'deny', id, reason }
+  return { type: 'deny', id, reason, ...decider('deny()', options) }
 }
 
 /** Supplies the output of a pending call to a tool without `execute`. */
 export function answer(id: string, output: unknown, options: { by?: string | undefined } = {}): Decision {
-  return { ...options, type: 'answer', id, output: storable('answer()', toOutput, output) }
+  return { type: 'answer', id, output: storable('answer()', toOutput, output), ...decider('answer()', options) }
 }
 
 /** Carries on with the thread's last turn, or returns its result if it has ended. */
@@ -79,6 +79,10 @@ export function sortInput(given: AgentInput | readonly AgentInput[]): SortedInpu
   const [stray] = matchResults(items).stray
   if (stray) throw new ConfigError(`The input has a result for "${stray.toolCallId}" but no such call before it.`)
   return { items, decisions }
+}
+
+function decider(owner: string, options: unknown): { by?: string } {
+  return checkOptions(`The options of ${owner}`, v.strictObject({ by: decided.by }), options)
 }
 
 function toItem(owner: string, input: unknown): Item {

@@ -36,6 +36,7 @@ export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<
   const subject = typeof definition?.name === 'string' ? `tool "${definition.name}"` : 'tool'
   checkOptions(`The ${subject}`, definitionSchema, definition)
   refuseInstance(definition)
+  refuseIdleOptions(subject, definition)
   const { name, description, parameters = noParameters, output, jsonSchema, strict, ...options } = definition
   const kept = schemas?.input.json === parameters ? schemas?.input : undefined
   const input = kept ?? compileSchema(parameters, { owner: `The parameters of the ${subject}`, jsonSchema })
@@ -79,6 +80,15 @@ export function toTool(given: ToolLike): Tool {
   const tool = defineTool({ ...nested, ...rest, ...(run && !schemas && { run }) } as Definition, schemas)
   defined.set(given, tool)
   return tool
+}
+
+function refuseIdleOptions(subject: string, { execute, timeoutMs, retries }: Definition): void {
+  if (!execute && (timeoutMs || retries)) {
+    throw new ConfigError(`The ${subject} has no execute for timeoutMs or retries to act on. Add one, or remove them.`)
+  }
+  if (retries && '~subAgent' in Object(execute)) {
+    throw new ConfigError(`The ${subject} cannot have retries: a fresh sub-agent would repeat its effects.`)
+  }
 }
 
 /** Copying an instance would drop its methods, `approval` among them. */

@@ -58,9 +58,9 @@ export interface ToolBody<Input = any, Returned = unknown, Context = any> extend
   /** 1 to 64 letters, digits, `_` or `-`. */
   name: string
   /** Tells the model when to call it. */
-  description?: string
+  description?: string | undefined
   /** Ask the provider to enforce the schema. */
-  strict?: boolean
+  strict?: boolean | undefined
   /** Does the work. A throw becomes a failed result. Without it, the turn pauses until `answer()` gives the output. */
   execute?: (input: Input, ctx: ToolContext<Context>) => Returned | PromiseLike<Returned>
 }

@@ -12,7 +12,7 @@ import type { Scope } from './scope.ts'
 import type { Draft } from './tool-context.ts'
 
 /** What is to become of an open call. */
-export type Admission =
+type Admission =
   | { type: 'settle'; outcome: ToolOutcome }
   | { type: 'wait' }
   | { type: 'ask'; kind: 'approval' | 'answer'; input: unknown }

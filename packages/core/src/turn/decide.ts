@@ -1,7 +1,7 @@
 import type { Frame } from '../log/state.ts'
 
 /** What an agent does next. */
-export type Action =
+type Action =
   | { type: 'call_model' }
   | { type: 'run_calls' }
   | { type: 'answer' }
@@ -9,7 +9,7 @@ export type Action =
   | { type: 'exceed_iterations' }
 
 /** What `decide` needs to know beyond the log. */
-export interface Limits {
+interface Limits {
   /** The type of the first stop condition that matches. */
   stoppedBy: string | undefined
   isOverBudget: boolean

@@ -30,8 +30,9 @@ function contextOf(scope: Scope): TurnContext {
 function notify(run: Run, listener: string, call: (event: AgentEvent) => unknown, event: AgentEvent): void {
   try {
     const returned = call(event)
-    if (!(returned instanceof Promise)) return
-    const settled = returned.catch((cause) => blame(run, listener, cause))
+    // Not only promises: a query builder does nothing until its `then` is called.
+    if (typeof (returned as PromiseLike<unknown> | undefined)?.then !== 'function') return
+    const settled = Promise.resolve(returned).catch((cause) => blame(run, listener, cause))
     run.listeners = run.listeners?.then(() => settled) ?? settled
   } catch (cause) {
     blame(run, listener, cause)

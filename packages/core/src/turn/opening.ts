@@ -7,7 +7,7 @@ import { canonicalJson } from '../model/json.ts'
 import { cancellations } from './record.ts'
 
 /** What a `run` call's input means for its thread. */
-export interface Opening {
+interface Opening {
   /** The turn to carry on, or to give the stored result of. There is none when `facts` begin a new one. */
   turn?: Turn
   facts: Fact[]

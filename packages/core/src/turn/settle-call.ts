@@ -19,7 +19,7 @@ import { invoke } from './wrap-tool.ts'
 export type RunAgent = (scope: Scope) => Promise<Ending>
 
 /** What `settleCall` needs to know from the step. */
-export interface CallSetting {
+interface CallSetting {
   tool: Tool | undefined
   early: Promise<Settlement | undefined> | undefined
   /** The call may ask for approval but not start, as an earlier sequential call is waiting. */

@@ -9,7 +9,7 @@ import type { Scope } from './scope.ts'
 import { callInfo, toolContext } from './tool-context.ts'
 
 /** The work at the heart of a call. It rejects only when it is paused or stopped. */
-export type Perform = (scope: Scope, execution: Execution) => Promise<ToolOutcome>
+type Perform = (scope: Scope, execution: Execution) => Promise<ToolOutcome>
 
 /** Performs a call inside the `wrapTool` hooks. Rejects when it is paused or stopped. */
 export async function invoke(scope: Scope, execution: Execution, perform: Perform): Promise<Settlement> {

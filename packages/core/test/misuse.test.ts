@@ -1,0 +1,76 @@
+import {
+  answer,
+  approve,
+  asTool,
+  callModel,
+  ConfigError,
+  createAgent,
+  deny,
+  hasToolCall,
+  resultsOf,
+  run,
+  RunnerError,
+  tool,
+} from 'pawl'
+import { describe, expect, test } from 'vitest'
+import { call, codes, never, rejection, scripted, spyTool } from './support.ts'
+
+describe('nothing is ignored', () => {
+  test('a class instance, whose approval method a copy would lose, is not a tool', () => {
+    class Pay {
+      name = 'pay'
+      execute = () => 'paid'
+      approval() {
+        return true
+      }
+    }
+    expect(() => tool(new Pay())).toThrow(/plain object/)
+    expect(() => createAgent({ runner: scripted(), tools: [new Pay()] })).toThrow(/plain object/)
+    expect(() => createAgent({ runner: scripted(), tools: [createAgent({ runner: scripted() })] })).toThrow(/asTool/)
+    expect(() => hasToolCall(spyTool('a'))).toThrow(ConfigError)
+  })
+
+  test.each([{ timeoutMs: 5 }, { retries: 1 }])('%j needs an execute to act on', (options) => {
+    expect(() => tool({ name: 'ask', ...options })).toThrow(/no execute/)
+  })
+
+  test("a copy of a sub-agent's tool cannot add retries", () => {
+    const tools = [{ ...asTool(createAgent({ runner: scripted() }), { name: 'child' }), retries: 1 }]
+    expect(() => createAgent({ runner: scripted(), tools })).toThrow(/repeat its effects/)
+  })
+
+  test.each(['boss', { user: 'boss' }])('who decides is { by }, not %j', (options) => {
+    expect(() => approve('id', options)).toThrow(/The options of approve/)
+    expect(() => deny('id', 'No.', options)).toThrow(/The options of deny/)
+    expect(() => answer('id', 1, options)).toThrow(/The options of answer/)
+  })
+
+  test.each([undefined, { runner: scripted() }])('callModel says what it lacks (%#)', async (options) => {
+    expect((await rejection(callModel(options), ConfigError)).message).toMatch(/^callModel.* is missing/)
+  })
+
+  test('a thenable from onEvent, such as a lazy query, is run and waited for', async () => {
+    const saved = []
+    // oxlint-disable-next-line unicorn/no-thenable
+    const onEvent = ({ type }) => ({ then: (done) => setTimeout(() => done(saved.push(type))) })
+    await run(createAgent({ runner: scripted() }), 'go', { onEvent })
+    expect(saved).toContain('turn.end')
+  })
+
+  test("a copy's new name and execute count", async () => {
+    const copy = { ...spyTool('a'), name: 'b', execute: () => 'new' }
+    expect(await copy.run({})).toBe('new')
+    expect(resultsOf(await run(createAgent({ runner: scripted(call('b')), tools: [copy] }), 'go'), copy)).toMatchObject(
+      [{ output: 'new' }],
+    )
+  })
+
+  test('an unknown event from a runner, or a function given to setState, is an error', async () => {
+    await rejection(
+      run(createAgent({ runner: ({ emit }) => (emit({ type: 'text', text: 'a' }), never()) }), 'go'),
+      RunnerError,
+    )
+    const tools = [spyTool('a', {}, (_, ctx) => ctx.setState(() => ({})))]
+    expect(codes(await run(createAgent({ runner: scripted(call('a')), tools }), 'go'))).toEqual(['failed'])
+  })
+})
