@@ -36,6 +36,15 @@ describe('postSse', () => {
     const seen = []
     return { event: ({ word }) => void seen.push(word), end: (sawDone) => (sawDone ? seen : undefined) }
   }
+  test("gives a reader each event's name", async () => {
+    const names = []
+    const fetch = async () => new Response('event: word\ndata: {}\n\ndata: {}\n\n')
+    const reader = { event: (_, name) => void names.push(name), end: () => names }
+    const context = { signal: new AbortController().signal, emit() {} }
+    const request = { url: 'https://a.test', headers: {}, body: '', fetch }
+    expect(await postSse(request, context, () => reader)).toEqual(['word', undefined])
+  })
+
   const post = (more) =>
     postSse(
       { url: 'https://a.test/say', headers: {}, body: '{}', ...more },

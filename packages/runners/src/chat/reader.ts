@@ -75,7 +75,7 @@ export function chatReader(
     asList(delta.tool_calls).forEach(readCall)
   }
 
-  function event(chunk: Payload, isWholeBody?: boolean): void {
+  function read(chunk: Payload, isWholeBody: boolean): void {
     const choice = chunk.choices?.[0]
     usage = chunk.usage ?? choice?.usage ?? chunk.x_groq?.usage ?? usage
     model ||= asText(chunk.model)
@@ -113,5 +113,5 @@ export function chatReader(
     return { items, finishReason, usage: usage && openAiUsage(usage, 'prompt', 'completion'), model }
   }
 
-  return { event, json: (body) => event(body, true), end }
+  return { event: (chunk) => read(chunk, false), json: (body) => read(body, true), end }
 }

@@ -5,8 +5,8 @@ import { cutShort, malformed, providerError, tooLarge } from './failures.ts'
 
 /** Builds a result from one response. What it throws fails the attempt. */
 export interface ResponseReader<Result> {
-  /** Takes the JSON object of one event. Returns `true` for the event that completes the response. */
-  event(payload: Payload): boolean | void
+  /** Takes the JSON object of one event, and its name if it has one. Returns `true` for the event that completes the response. */
+  event(payload: Payload, name?: string): boolean | void
   /** Takes the body of a server that answered with plain JSON in place of a stream. */
   json?(body: Payload): void
   /** Gives the result, or `undefined` if the response is incomplete. `sawDone`: it ended with `[DONE]`. */
@@ -57,7 +57,7 @@ export function bodySink<Result>({ ok, status }: Response, reader: ResponseReade
     const payload = parseJson(data)
     if (event === 'error') throw providerError(payload ?? data)
     throwIfError(payload)
-    if (isPayload(payload)) complete = reader.event(payload) === true
+    if (isPayload(payload)) complete = reader.event(payload, event) === true
     // Some proxies keep a connection alive with named events that hold no JSON.
     else if ((!event && data.trim()) || data[0] === '{')
       throw ended ? cutShort() : malformed('an event is not a JSON object.')

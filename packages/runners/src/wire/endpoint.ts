@@ -7,7 +7,7 @@ import { httpUrl, optional, refuseRequest, sharedOptions, toolsBelongToAgent } f
 
 /** The options that `chat()`, `responses()` and `anthropic()` share. */
 export interface HttpRunnerOptions extends Pick<SseRequest, 'fetch' | 'retries' | 'idleTimeoutMs'> {
-  /** May be left out if `dynamicParams` gives one for every step. */
+  /** May be left out if the agent has one, or `dynamicParams` gives one for every step. */
   model?: string | undefined
   /** Leave it out for a server that needs none. It is never read from the environment. */
   apiKey?: string | undefined
@@ -117,7 +117,7 @@ export function createEndpoint(api: Api, options: HttpRunnerOptions): Endpoint {
     hostedTools: asList(tools).map(wireJson),
     modelFor({ model = options.model }) {
       if (model) return model
-      throw new ConfigError(`${owner} has no model. Give it a "model", or return one from dynamicParams.`)
+      throw new ConfigError(`${owner} has no model. Give it or the agent a "model", or return one from dynamicParams.`)
     },
   }
 }
