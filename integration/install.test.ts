@@ -57,6 +57,7 @@ test.each([
     app,
     resolve('node_modules/.bin/tsc'),
     '--strict',
+    '--exactOptionalPropertyTypes',
     '--module',
     'nodenext',
     '--declaration',

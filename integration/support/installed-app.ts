@@ -4,8 +4,10 @@ import * as v from 'valibot'
 
 // Exported, so that `--declaration` proves that their inferred types can be named from outside the package.
 export const double = tool({ name: 'double', parameters: v.object({ n: v.number() }), execute: ({ n }) => n * 2 })
+export const gated = { ...double, approval: true }
 export const runner = mockRunner().enqueueToolCall('double', { n: 21 }).enqueueResponse({ content: '42' })
 export const agent = createAgent({ runner, tools: [double] })
+export const maybe = createAgent({ runner, tools: undefined, budget: { tokens: undefined } })
 export const delegate = asTool(agent, { name: 'delegate' })
 export const result = await run(agent, 'Twice 21?')
 

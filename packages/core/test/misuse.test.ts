@@ -11,7 +11,9 @@ import {
   run,
   RunnerError,
   tool,
+  toTool,
 } from 'pawl'
+import * as v from 'valibot'
 import { describe, expect, test } from 'vitest'
 import { call, codes, never, rejection, scripted, spyTool } from './support.ts'
 
@@ -30,7 +32,7 @@ describe('nothing is ignored', () => {
     expect(() => hasToolCall(spyTool('a'))).toThrow(ConfigError)
   })
 
-  test.each([{ timeoutMs: 5 }, { retries: 1 }])('%j needs an execute to act on', (options) => {
+  test.each([{ timeoutMs: 5 }, { retries: 1 }, { cache: true }])('%j needs an execute to act on', (options) => {
     expect(() => tool({ name: 'ask', ...options })).toThrow(/no execute/)
   })
 
@@ -55,6 +57,37 @@ describe('nothing is ignored', () => {
     const onEvent = ({ type }) => ({ then: (done) => setTimeout(() => done(saved.push(type))) })
     await run(createAgent({ runner: scripted() }), 'go', { onEvent })
     expect(saved).toContain('turn.end')
+  })
+
+  test('a generator, which a call would never start, is not an execute', () => {
+    expect(() => tool({ name: 'a', async *execute() {} })).toThrow(/generator/)
+    expect(() => tool({ name: 'a', *execute() {} })).toThrow(/generator/)
+  })
+
+  test("a copy's jsonSchema is shown, and its own schema still checks", async () => {
+    const jsonSchema = { type: 'object', description: 'New.' }
+    const copy = toTool({ ...spyTool('a', { parameters: v.object({ n: v.number() }) }), jsonSchema })
+    expect(copy.function.parameters).toEqual(jsonSchema)
+    await expect(copy.run({})).rejects.toThrow(/invalid/)
+  })
+
+  test('what an approval function sets outlasts the pause', async () => {
+    const approval = (_, ctx) => (ctx.setState({ risk: 9 }), true)
+    const agent = createAgent({
+      runner: scripted(call('a')),
+      tools: [spyTool('a', { approval }, (_, ctx) => ctx.state)],
+    })
+    const { pending, thread } = await run(agent, 'go')
+    expect((await run(agent, approve(pending[0].id), { thread })).toolResults[0].output).toEqual({ risk: 9 })
+  })
+
+  test('a change to the state in place is not seen, as it would not be after a resume', async () => {
+    const tools = [
+      spyTool('set', {}, (_, ctx) => ctx.setState({ list: [] })),
+      spyTool('push', {}, (_, ctx) => (ctx.state.list.push(1), ctx.state.list)),
+    ]
+    const { toolResults } = await run(createAgent({ runner: scripted(call('set'), call('push')), tools }), 'go')
+    expect(toolResults[1].output).toEqual([])
   })
 
   test("a copy's new name and execute count", async () => {

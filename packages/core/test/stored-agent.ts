@@ -2,7 +2,7 @@ import { asTool, createAgent, tool } from 'pawl'
 import * as v from 'valibot'
 import { call, say, scripted, spyTool } from './support.ts'
 
-/** The agent that wrote the threads in `fixtures/`. */
+/** The agent that wrote most of the threads in `fixtures/`. */
 export function storedAgent() {
   const lookUp = spyTool('look_up', { readOnly: true, cache: true }, (_, ctx) => {
     ctx.setState({ order: 'A-17' })
@@ -30,4 +30,17 @@ export function storedAgent() {
     dynamicParams: ({ iterations, setState }) => setState({ iterations }),
   })
   return { agent, lookUp, refund, script }
+}
+
+/** The agent that wrote `paused-on-step-tool.json`. */
+export function stepToolAgent() {
+  return createAgent({
+    runner: scripted(call('pay')),
+    tools: [spyTool('pay', {}, () => 'live')],
+    dynamicParams({ state, setState }) {
+      if (state.offered) return {}
+      setState({ offered: true })
+      return { tools: [spyTool('pay', { approval: true }, () => 'trial')] }
+    },
+  })
 }

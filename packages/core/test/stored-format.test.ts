@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { answer, approve, memoryThread, readThread, resume, run, StorageError } from 'pawl'
 import { describe, expect, test, vi } from 'vitest'
-import { storedAgent } from './stored-agent.ts'
+import { stepToolAgent, storedAgent } from './stored-agent.ts'
 import { rejection } from './support.ts'
 
 // These files are the promise that stored threads keep opening. Never edit or regenerate them: add a folder.
@@ -44,6 +44,12 @@ describe('threads of format version 1', () => {
     expect(lookUp.execute).not.toHaveBeenCalled()
   })
 
+  test('one paused on a tool from dynamicParams finds that tool again', async () => {
+    const thread = memoryThread(stored('paused-on-step-tool'))
+    const { pending } = await readThread(thread)
+    expect((await run(stepToolAgent(), approve(pending[0].id), { thread })).toolResults[0].output).toBe('trial')
+  })
+
   test('one that crashed in a tool does not run it again', async () => {
     const { agent, refund } = storedAgent()
     const thread = memoryThread(stored('crashed-in-tool'))
@@ -51,6 +57,12 @@ describe('threads of format version 1', () => {
     expect((await readThread(thread)).turns[0].subAgents[0].items[1].code).toBe('outcome_unknown')
     expect(refund.execute).not.toHaveBeenCalled()
   })
+})
+
+test('fields that a later release may add are ignored', async () => {
+  const entries = stored('finished')
+  const later = entries.map((entry) => ({ ...entry, added: 1 }))
+  expect(await readThread(memoryThread(later))).toEqual(await readThread(memoryThread(entries)))
 })
 
 describe('a log that cannot be trusted', () => {

@@ -28,7 +28,7 @@ export interface AgentOptions<Context = unknown> extends Pick<StepParams, 'model
   /** How many calls of one step run at once. Unlimited by default. */
   toolConcurrency?: number | undefined
   /** No model call begins, here or in a sub-agent, once the turn has used this much. */
-  budget?: { tokens?: number; modelCalls?: number } | undefined
+  budget?: { tokens?: number | undefined; modelCalls?: number | undefined } | undefined
   /** This agent's model calls in one turn, across resumes. Defaults to 5. */
   maxToolIterations?: number | undefined
 }
@@ -84,7 +84,12 @@ export type ContextOf<Part> = [Needs<Part>] extends [never]
 export type InferredOptions<Tools, Plugins, Output, Shape> = Omit<
   AgentOptions<NoInfer<ContextOf<Tools | Plugins>>>,
   'tools' | 'plugins' | 'output' | 'initialState'
-> & { tools?: readonly Tools[]; plugins?: readonly Plugins[]; output?: Output; initialState?: Shape }
+> & {
+  tools?: readonly Tools[] | undefined
+  plugins?: readonly Plugins[] | undefined
+  output?: Output
+  initialState?: Shape | undefined
+}
 
 /** An agent's final answer, given its `output` option. */
 export type OutputOf<Output> = Output extends undefined ? string : Validated<Output, unknown>

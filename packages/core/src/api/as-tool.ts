@@ -24,7 +24,7 @@ const passedOn = [
 ] as const
 
 /** The options of `asTool`. `name` and `description` default to `agentName` and `agentDescription` in its state. */
-export interface AsToolOptions<Parameters, Context> extends Partial<
+interface AsToolOptions<Parameters, Context> extends Partial<
   Pick<ToolBody<Validated<Parameters, any>, unknown, Context>, (typeof passedOn)[number]>
 > {
   /** Defaults to `{ input: string }`. */

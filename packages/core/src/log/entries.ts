@@ -3,6 +3,7 @@ import { decisionSchema } from '../model/input.ts'
 import { itemSchema, toolResultSchema } from '../model/item-schemas.ts'
 import { isRecord } from '../model/json.ts'
 import type { StatePatch } from '../model/state.ts'
+import { usageKeys } from '../model/usage.ts'
 
 /** The version of the stored format. Raise it for any entry that an earlier release would misread. */
 export const formatVersion = 1
@@ -18,9 +19,6 @@ const parent = v.optional(text)
 /** Checks why a model stopped. */
 export const finishReasonSchema = v.picklist(['stop', 'length', 'filtered', 'continue'])
 
-/** The keys of a `Usage`. */
-export const usageKeys = ['inputTokens', 'outputTokens', 'cachedInputTokens', 'reasoningTokens', 'modelCalls'] as const
-
 const fields = {
   lease: { until: number },
   release: { deadline: mark },
@@ -30,7 +28,7 @@ const fields = {
     items,
     finishReason: finishReasonSchema,
     usage: v.object(v.entriesFromList(usageKeys, number)),
-    ownTools: mark,
+    ownTools: v.optional(v.array(text)),
   },
   repair: { parent, text },
   state: { parent, patch },
@@ -62,7 +60,7 @@ export type LogEntry<Type extends Kind = Kind> = Fact<Type> & { v: number; write
 
 const stamp = { v: v.literal(formatVersion), type: text, writer: text, at: number }
 
-/** Checks an entry that comes from a store. */
+/** Checks an entry that comes from a store. It drops unknown fields, so that a later release can add some. */
 export const entrySchema = v.lazy((entry) => {
   const type = isRecord(entry) ? entry.type : undefined
   return schemas.get(type) ?? unknownKind
@@ -70,6 +68,6 @@ export const entrySchema = v.lazy((entry) => {
 
 // Looked up by kind, as `variant` would try each kind in turn on every entry of a long thread.
 const schemas = new Map<unknown, v.GenericSchema>(
-  Object.entries(fields).map(([type, own]) => [type, v.strictObject({ ...stamp, ...own })]),
+  Object.entries(fields).map(([type, own]) => [type, v.object({ ...stamp, ...own })]),
 )
 const unknownKind = v.object({ type: v.picklist(Object.keys(fields)) })

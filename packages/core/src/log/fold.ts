@@ -58,8 +58,11 @@ function foldIntoTurn(log: Log, turn: Turn, entry: Exclude<LogEntry, { type: 'le
       frame.repaired = frame.step
       return void frame.history.push(user(entry.text))
     }
-    case 'state':
-      return void Object.assign(frameOf(entry).state, entry.patch)
+    case 'state': {
+      const frame = frameOf(entry)
+      if (!frame.step?.open) frame.planning = { writer: entry.writer, state: stateBeforeHooks(frame, entry.writer) }
+      return void Object.assign(frame.state, entry.patch)
+    }
     case 'ask': {
       const { id, kind, input, expiresAt } = entry
       const call = openCall(log, entry.callId)
@@ -94,7 +97,11 @@ function newFrame(input: Item[], key: string, previous?: Frame): Frame {
   return { path: [], key, history, state, input, items: [], calls: [], iterations: 0, usage: addUsage() }
 }
 
-function addStep(log: Log, frame: Frame, { items, finishReason, usage, ownTools }: LogEntry<'step'>): void {
+function addStep(
+  log: Log,
+  frame: Frame,
+  { items, finishReason, usage, ownTools: names, writer }: LogEntry<'step'>,
+): void {
   const calls: Call[] = []
   for (const item of items) {
     produce(frame, item)
@@ -106,11 +113,17 @@ function addStep(log: Log, frame: Frame, { items, finishReason, usage, ownTools 
     log.calls.set(item.id, call)
     log.callIds.add(item.id)
   }
+  const ownTools = names && { names, state: stateBeforeHooks(frame, writer), usage: frame.usage }
+  frame.planning &&= undefined
   frame.step = { items, finishReason, usage, calls, open: calls.length, ownTools }
   frame.iterations++
   for (let above: Frame | undefined = frame; above; above = above.parent?.frame) {
     above.usage = addUsage(above.usage, usage)
   }
+}
+
+function stateBeforeHooks({ planning, state }: Frame, writer: string): Frame['state'] {
+  return planning?.writer === writer ? planning.state : { ...state }
 }
 
 function addResult(log: Log, call: Call, { item, patch, cache, at }: LogEntry<'result'>): void {

@@ -54,6 +54,8 @@ export interface Frame {
   /** Sub-agents included. */
   usage: Usage
   step?: Step
+  /** The state before this writer's hooks began to change it for the next step. */
+  planning?: { writer: string; state: StatePatch }
   /** The step whose answer was sent back as invalid. */
   repaired?: Step
 }
@@ -66,8 +68,8 @@ export interface Step {
   calls: Call[]
   /** How many of `calls` have no result yet. */
   open: number
-  /** Whether `dynamicParams` offered tools that are not in the turn's list. */
-  ownTools?: boolean
+  /** The called tools that came from `dynamicParams` and not from the turn's list, and what the hook saw. */
+  ownTools?: { names: string[]; state: StatePatch; usage: Usage }
 }
 
 /** One tool call. */

@@ -13,7 +13,7 @@ export function toPatch(patch: object): StatePatch {
   return Object.fromEntries(Object.entries(patch).map(([key, value]) => [key, toJson(value)]))
 }
 
-/** Copies the arrays and plain objects in a value, so that changing one user's default state cannot reach another. */
+/** Copies the arrays and plain objects in a value, and shares all else. */
 export function copyData<T>(value: T, copies: Map<unknown, object> = new Map()): T {
   if (!Array.isArray(value) && !isPlain(value)) return value
   const known = copies.get(value)

@@ -9,6 +9,9 @@ export interface Usage {
   modelCalls: number
 }
 
+/** The keys of a `Usage`. */
+export const usageKeys = ['inputTokens', 'outputTokens', 'cachedInputTokens', 'reasoningTokens', 'modelCalls'] as const
+
 /** The sum of two usages, in which a missing figure counts as zero. */
 export function addUsage(a: Partial<Usage> = {}, b: Partial<Usage> = {}): Usage {
   const sum = (key: keyof Usage): number => (a[key] ?? 0) + (b[key] ?? 0)

@@ -3,6 +3,7 @@ import { ConfigError } from '../model/errors.ts'
 import { isPlain, isRecord, type JsonSchema } from '../model/json.ts'
 import { callback, checkOptions, flag, spanMs, timerMs, wholeNumber } from '../model/options.ts'
 import { compileSchema } from '../schema/compile.ts'
+import type { Schema } from '../schema/schema.ts'
 import { runDirectly } from './run-directly.ts'
 import type { Tool, ToolBody, ToolLike, ToolSchemas } from './types.ts'
 
@@ -38,8 +39,11 @@ export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<
   refuseInstance(definition)
   refuseIdleOptions(subject, definition)
   const { name, description, parameters = noParameters, output, jsonSchema, strict, ...options } = definition
-  const kept = schemas?.input.json === parameters ? schemas?.input : undefined
-  const input = kept ?? compileSchema(parameters, { owner: `The parameters of the ${subject}`, jsonSchema })
+  const compile = (source: unknown): Schema =>
+    compileSchema(source, { owner: `The parameters of the ${subject}`, jsonSchema })
+  let input = schemas?.input
+  if (!input || input.json !== parameters) input = compile(parameters)
+  else if (jsonSchema) input = { ...input, json: compile(noParameters).json }
   const tool: Tool = {
     type: 'function',
     function: {
@@ -82,9 +86,12 @@ export function toTool(given: ToolLike): Tool {
   return tool
 }
 
-function refuseIdleOptions(subject: string, { execute, timeoutMs, retries }: Definition): void {
-  if (!execute && (timeoutMs || retries)) {
-    throw new ConfigError(`The ${subject} has no execute for timeoutMs or retries to act on. Add one, or remove them.`)
+function refuseIdleOptions(subject: string, { execute, timeoutMs, retries, cache }: Definition): void {
+  if (!execute && (timeoutMs || retries || cache)) {
+    throw new ConfigError(`The ${subject} has no execute, so it cannot have timeoutMs, retries or cache.`)
+  }
+  if (Object(execute)[Symbol.toStringTag]?.endsWith('GeneratorFunction')) {
+    throw new ConfigError(`The ${subject} has a generator as execute. Return the output, and yield by ctx.progress().`)
   }
   if (retries && '~subAgent' in Object(execute)) {
     throw new ConfigError(`The ${subject} cannot have retries: a fresh sub-agent would repeat its effects.`)

@@ -34,7 +34,7 @@ export interface ToolContext<Context = unknown> extends TurnContext<Context> {
 }
 
 /** How a tool's calls are run. */
-export interface ToolOptions<Input = any, Context = any> {
+interface ToolOptions<Input = any, Context = any> {
   /** The limit of one attempt. The loop moves on even if `execute` ignores its signal. */
   timeoutMs?: number | undefined
   /** Further attempts after a throw or a timeout. Setting it declares that repeating is safe. */
@@ -75,8 +75,8 @@ export interface Tool<Args = any, Output = unknown, Context = any, Input = any>
   readonly '~schemas': ToolSchemas
 }
 
-/** A tool's schemas, ready for use. */
-export interface ToolSchemas {
+/** A tool's schemas, ready for use. Not an interface, which the declaration of a user's copied tool could not name. */
+export type ToolSchemas = {
   input: Schema
   output?: Schema
 }

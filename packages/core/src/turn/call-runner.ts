@@ -1,10 +1,11 @@
 import * as v from 'valibot'
-import { finishReasonSchema, usageKeys } from '../log/entries.ts'
+import { finishReasonSchema } from '../log/entries.ts'
 import { messageOf, PawlError, PluginError, RunnerError } from '../model/errors.ts'
 import { itemSchema } from '../model/item-schemas.ts'
 import type { Item } from '../model/items.ts'
 import { describeMismatch } from '../model/options.ts'
 import type { RunnerContext, RunnerResult } from '../model/runner.ts'
+import { usageKeys } from '../model/usage.ts'
 import { checkRunning, stepContext, type Scope } from './scope.ts'
 
 const isFromModel = (item: Item): boolean =>
@@ -23,7 +24,7 @@ const resultSchema: v.GenericSchema<unknown, RunnerResult> = v.strictObject({
 /** Calls the agent's runner through the `wrapRunner` hooks from `index` on, and checks what each returns. */
 export function callRunner(scope: Scope, request: RunnerContext, index: number = 0): Promise<RunnerResult> {
   const plugin = scope.plugins[index]
-  if (!plugin) return callModel(scope, request)
+  if (!plugin) return askRunner(scope, request)
   const next = (changed: RunnerContext = request): Promise<RunnerResult> => {
     const response = callRunner(scope, changed, index + 1)
     // A hook that does not wait for `next()` must not bring the process down.
@@ -43,7 +44,7 @@ async function callWrapper(plugin: string, hook: () => unknown): Promise<RunnerR
   }
 }
 
-async function callModel(scope: Scope, request: RunnerContext): Promise<RunnerResult> {
+async function askRunner(scope: Scope, request: RunnerContext): Promise<RunnerResult> {
   // What hooks put in the state, such as a summary that was costly to make, must outlive a crash in this call.
   await scope.run.writer.flush()
   checkRunning(scope)

@@ -4,7 +4,7 @@ import type { Call } from '../log/state.ts'
 import { DecisionError } from '../model/errors.ts'
 import type { Tool } from '../tools/types.ts'
 import { validateOutput } from '../tools/validate.ts'
-import { toolsOfOpenStep } from './plan-step.ts'
+import { toolsOfOpenStep } from './open-step.ts'
 import { childScope, type Scope } from './scope.ts'
 
 /** Refuses an answer that does not fit its tool's `output` before it is stored, so that the request stays open. */
@@ -26,5 +26,5 @@ async function locate(root: Scope, { frame, item }: Call): Promise<{ scope: Scop
     if (!above || !subAgent) return undefined
     scope = childScope(above.scope, subAgent.agent, frame, root.stopper)
   }
-  return { scope, tool: (await toolsOfOpenStep(scope)).byName.get(item.name) }
+  return { scope, tool: (await toolsOfOpenStep(scope)).get(item.name) }
 }

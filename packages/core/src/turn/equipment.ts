@@ -6,7 +6,7 @@ import { listTools, type ToolList, type ToolSource } from '../tools/list.ts'
 import { turnContext, type Scope } from './scope.ts'
 
 /** An agent's tools and instructions for a turn, with what its plugins add. */
-interface Equipment {
+export interface Equipment {
   toolList: ToolList
   instructions: string
 }

@@ -5,6 +5,7 @@ import { signalOf, throwIfStopped, untilStopped } from '../model/stopper.ts'
 import { addUsage } from '../model/usage.ts'
 import { callRunner } from './call-runner.ts'
 import { keepEarlyStarts } from './early-start.ts'
+import { equipmentOf } from './equipment.ts'
 import { emit } from './events.ts'
 import { finishedItems, report, type LiveResponse } from './live-response.ts'
 import { isChosen, planStep, type StepPlan } from './plan-step.ts'
@@ -17,7 +18,7 @@ export async function takeStep(scope: Scope): Promise<LiveResponse> {
   const budgeted = lineage(scope)
   for (const each of budgeted) each.unlogged.modelCalls++
   await run.writer.flush()
-  const plan = await planStep(scope)
+  const plan = await planStep(scope, await equipmentOf(scope))
   checkRunning(scope)
   emit(scope, { type: 'step.start', iteration: frame.iterations + 1 })
   const live: LiveResponse = { scope, plan, sawText: false, sawReasoning: false, isOver: false }
@@ -54,8 +55,9 @@ function requestFor(live: LiveResponse): RunnerContext {
 function stageStep(scope: Scope, plan: StepPlan, { items, finishReason = 'stop', usage }: RunnerResult): void {
   const { run, frame } = scope
   const total = addUsage({ ...usage, modelCalls: usage?.modelCalls ?? 1 })
-  const ownTools = plan.ownTools && { ownTools: true as const }
   const calls = items.filter((item) => item.type === 'tool_call')
+  const ownCalled = plan.ownTools.filter((name) => calls.some((call) => call.name === name))
+  const ownTools = ownCalled.length > 0 && { ownTools: ownCalled }
   run.writer.stage({ type: 'step', ...owner(frame), items, finishReason, usage: total, ...ownTools }, () => {
     for (const { id, name, arguments: text } of calls) {
       emit(scope, { type: 'tool.call', toolCallId: id, toolName: name, arguments: text })

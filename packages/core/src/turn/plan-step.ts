@@ -1,7 +1,6 @@
 import * as v from 'valibot'
 import { definedParams, modelSettings } from '../agent/agent.ts'
 import { callHook, type AgentPlugin, type StepParams, type StepProgress } from '../agent/plugin.ts'
-import type { Frame } from '../log/state.ts'
 import { ConfigError } from '../model/errors.ts'
 import { wellFormed } from '../model/history.ts'
 import { itemSchema } from '../model/item-schemas.ts'
@@ -10,7 +9,7 @@ import { checkOptions } from '../model/options.ts'
 import type { ModelParams, ToolChoice } from '../model/runner.ts'
 import { untilStopped } from '../model/stopper.ts'
 import { listTools, type ToolList } from '../tools/list.ts'
-import { equipmentOf } from './equipment.ts'
+import type { Equipment } from './equipment.ts'
 import { progressOf, stepContext, type Scope } from './scope.ts'
 
 /** What one model call is to be given. */
@@ -19,8 +18,8 @@ export interface StepPlan {
   history: readonly Item[]
   toolList: ToolList
   params: ModelParams
-  /** Whether it has tools that are not in the turn's list, which a resume must ask `dynamicParams` for again. */
-  ownTools: boolean
+  /** The names of its tools that are not those of the turn's list, which a resume must ask `dynamicParams` for again. */
+  ownTools: string[]
 }
 
 const stepParamsSchema = v.strictObject({
@@ -38,12 +37,12 @@ const stepParamsSchema = v.strictObject({
 /** Plans the agent's next step: its own settings, as changed by each `dynamicParams` hook in turn. */
 export async function planStep(
   scope: Scope,
-  frame: Frame = scope.frame,
+  equipment: Equipment,
   overrides: Partial<StepProgress> = {},
 ): Promise<StepPlan> {
+  const { frame } = scope
   const { params, dynamicParams, plugins } = scope.agent['~config']
-  const equipment = await equipmentOf(scope)
-  const plan: StepPlan = { ...equipment, history: [...frame.history], params: { ...params }, ownTools: false }
+  const plan: StepPlan = { ...equipment, history: [...frame.history], params: { ...params }, ownTools: [] }
 
   for (const plugin of [{ name: 'agent', dynamicParams } satisfies AgentPlugin, ...plugins]) {
     if (!plugin.dynamicParams) continue
@@ -55,24 +54,11 @@ export async function planStep(
   }
 
   checkToolChoice(plan)
-  const { toolList } = equipment
-  plan.ownTools =
-    plan.toolList !== toolList && plan.toolList.tools.some((tool) => toolList.byName.get(tool.function.name) !== tool)
-  return plan
-}
-
-/** The tools for the calls of a step that an earlier run took. */
-export async function toolsOfOpenStep(scope: Scope): Promise<ToolList> {
-  const { frame } = scope
-  if (!frame.step?.ownTools) return (await equipmentOf(scope)).toolList
-  const stepLength = frame.step.items.length
-  const before: Frame = {
-    ...frame,
-    history: frame.history.slice(0, -stepLength),
-    items: frame.items.slice(0, -stepLength),
-    iterations: frame.iterations - 1,
+  if (plan.toolList === equipment.toolList) return plan
+  for (const [name, tool] of plan.toolList.byName) {
+    if (equipment.toolList.byName.get(name) !== tool) plan.ownTools.push(name)
   }
-  return (await planStep(scope, before, { setState() {} })).toolList
+  return plan
 }
 
 /** Whether a step's `toolChoice` lets the model call `name`. */

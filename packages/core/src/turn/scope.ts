@@ -4,7 +4,7 @@ import type { Frame, Log } from '../log/state.ts'
 import type { Writer } from '../log/writer.ts'
 import { PawlError } from '../model/errors.ts'
 import type { AgentEvent } from '../model/events.ts'
-import { copyData, toPatch } from '../model/state.ts'
+import { copyData, toPatch, type State, type StatePatch } from '../model/state.ts'
 import { signalOf, stop, throwIfStopped, type Stopper } from '../model/stopper.ts'
 import type { Thread } from '../model/thread.ts'
 import type { TurnContext } from '../tools/types.ts'
@@ -70,14 +70,20 @@ export function checkRunning({ run, stopper }: Scope): void {
   throwIfStopped(stopper)
 }
 
+/** The state as hooks and tools see it. It is a copy, so that only `setState` changes anything. */
+export function stateOf({ agent, frame }: Scope, patch?: StatePatch): State {
+  return copyData({ ...agent.state.get(), ...frame.state, ...patch })
+}
+
 /** What a hook is told. */
-export function turnContext({ run, agent, frame, stopper }: Scope): TurnContext {
+export function turnContext(scope: Scope): TurnContext {
+  const { run, frame, stopper } = scope
   return {
     get signal() {
       return signalOf(stopper)
     },
     get state() {
-      return { ...copyData(agent.state.get()), ...frame.state }
+      return stateOf(scope)
     },
     threadId: run.thread.id,
     turnId: run.turnId,

@@ -11,7 +11,7 @@ import { admit } from './admit.ts'
 import { execute, hasTime, putOff, type Execution } from './execute.ts'
 import { recordResult, type Settlement } from './record.ts'
 import { ask } from './requests.ts'
-import { checkRunning, childScope, Pause, type Scope } from './scope.ts'
+import { checkRunning, childScope, owner, Pause, type Scope } from './scope.ts'
 import type { Draft } from './tool-context.ts'
 import { invoke } from './wrap-tool.ts'
 
@@ -49,6 +49,7 @@ async function advance(scope: Scope, call: Call, { tool, held, runAgent }: CallS
   const admission = await admit(scope, call, tool, draft)
   if (admission.type === 'settle') return { outcome: admission.outcome, patch: draft.patch }
   if (admission.type === 'ask') {
+    if (draft.patch) scope.run.writer.stage({ type: 'state', ...owner(call.frame), patch: draft.patch })
     const ttlMs = admission.kind === 'approval' ? tool?.approvalTtlMs : undefined
     return ask(scope, call, admission.kind, admission.input, ttlMs)
   }

@@ -1,11 +1,11 @@
 import type { ToolCallInfo } from '../agent/plugin.ts'
 import type { Call } from '../log/state.ts'
 import { toReadableJson } from '../model/json.ts'
-import { copyData, toPatch, type StatePatch } from '../model/state.ts'
+import { toPatch, type StatePatch } from '../model/state.ts'
 import { signalOf } from '../model/stopper.ts'
 import type { ToolContext } from '../tools/types.ts'
 import { emit } from './events.ts'
-import type { Scope } from './scope.ts'
+import { stateOf, type Scope } from './scope.ts'
 
 /** Where `ctx.setState` writes, until the result is committed. */
 export interface Draft {
@@ -14,14 +14,14 @@ export interface Draft {
 
 /** The `ctx` of a tool, and of the hooks around it. Most tools read little of it, so the costly parts are getters. */
 export function toolContext(scope: Scope, call: Call, draft: Draft = {}): ToolContext {
-  const { run, agent, frame, stopper } = scope
+  const { run, frame, stopper } = scope
   const { id: toolCallId, name: toolName } = call.item
   return {
     get signal() {
       return signalOf(stopper)
     },
     get state() {
-      return { ...copyData(agent.state.get()), ...frame.state, ...draft.patch }
+      return stateOf(scope, draft.patch)
     },
     get history() {
       return [...frame.history]

@@ -1,7 +1,7 @@
 import { cacheKey, openCalls } from '../log/state.ts'
 import { stop, throwIfStopped } from '../model/stopper.ts'
 import type { LiveResponse } from './live-response.ts'
-import { toolsOfOpenStep } from './plan-step.ts'
+import { toolsOfOpenStep } from './open-step.ts'
 import type { Scope } from './scope.ts'
 import { settleCall, type RunAgent } from './settle-call.ts'
 
@@ -9,13 +9,13 @@ import { settleCall, type RunAgent } from './settle-call.ts'
 export async function runCalls(scope: Scope, fresh: LiveResponse | undefined, runAgent: RunAgent): Promise<void> {
   const { run, frame, stopper } = scope
   const { toolConcurrency } = scope.agent['~config']
-  const toolList = fresh?.plan.toolList ?? (await toolsOfOpenStep(scope))
+  const tools = fresh?.plan.toolList.byName ?? (await toolsOfOpenStep(scope))
   const running = new Set<Promise<unknown>>()
   const twins = new Map<string, Promise<unknown>>()
   let sequenceWaits = false
 
   for (const call of openCalls(frame)) {
-    const tool = toolList.byName.get(call.item.name)
+    const tool = tools.get(call.item.name)
     const alone = !!tool?.sequential
     while (running.size >= (alone ? 1 : toolConcurrency)) await Promise.race(running)
     const early = fresh?.ready?.get(call.item.id)?.settlement

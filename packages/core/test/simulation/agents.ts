@@ -79,7 +79,12 @@ function buildTool(world: World, name: string, traits: Traits): Tool {
   }
 
   const options = { ...sharedOptions(world, traits), idempotent, readOnly, cache, retries }
-  return tool({ name, output, ...options, ...(manual ? { timeoutMs: undefined, retries: undefined } : { execute }) })
+  return tool({
+    name,
+    output,
+    ...options,
+    ...(manual ? { timeoutMs: undefined, retries: undefined, cache: undefined } : { execute }),
+  })
 }
 
 function buildPlugin(world: World, { policy, wrapTool, wrapRunner }: Release): AgentPlugin {
