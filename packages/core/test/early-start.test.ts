@@ -61,3 +61,27 @@ test('an early start is aborted and made again when the arguments change', async
   expect((await turn).toolResults).toMatchObject([{ output: 2 }])
   expect(read.execute.mock.calls[0][1].signal.aborted).toBe(true)
 })
+
+test('equal calls of a cached tool run once, and a different one starts early too', async () => {
+  const read = reader('a', { cache: true }, ({ n }) => n)
+  const calls = [1, 1, 2].map((n, index) => ({ ...call('a', { n }), id: `call_${index}` }))
+  let early
+  const finish = () => ((early = read.execute.mock.calls.map(([{ n }]) => n)), { items: calls })
+  const { toolResults } = await streaming([read], calls, { finish }).turn
+  expect(toolResults.map(({ output }) => output)).toEqual([1, 1, 2])
+  expect(early).toEqual([1, 2])
+  expect(read.execute).toHaveBeenCalledTimes(2)
+})
+
+test('an early start is aborted before a hook retries its failed response, and the retry makes its own', async () => {
+  let responses = 0
+  const read = reader('a', {}, () => (responses === 0 ? never() : 'second'))
+  const finish = () => (++responses === 1 ? Promise.reject(new Error('cut')) : { items: [call('a')] })
+  const abortedAtRetry = []
+  const wrapRunner = (_, next) =>
+    next().catch(() => (abortedAtRetry.push(read.execute.mock.calls[0][1].signal.aborted), next()))
+  const { turn } = streaming([read], [call('a')], { finish, plugins: [{ name: 'retry', wrapRunner }] })
+  expect((await turn).toolResults).toMatchObject([{ output: 'second' }])
+  expect(abortedAtRetry).toEqual([true])
+  expect(read.execute).toHaveBeenCalledTimes(2)
+})

@@ -6,7 +6,8 @@ import type { Item } from '../model/items.ts'
 import { describeMismatch } from '../model/options.ts'
 import type { RunnerContext, RunnerResult } from '../model/runner.ts'
 import { usageKeys } from '../model/usage.ts'
-import { checkRunning, stepContext, type Scope } from './scope.ts'
+import { abandonEarlyStarts, type LiveResponse } from './live-response.ts'
+import { checkRunning, stepContext } from './scope.ts'
 
 const isFromModel = (item: Item): boolean =>
   item.type === 'message' ? item.role === 'assistant' : item.type !== 'tool_result'
@@ -22,11 +23,12 @@ const resultSchema: v.GenericSchema<unknown, RunnerResult> = v.strictObject({
 })
 
 /** Calls the agent's runner through the `wrapRunner` hooks from `index` on, and checks what each returns. */
-export function callRunner(scope: Scope, request: RunnerContext, index: number = 0): Promise<RunnerResult> {
+export function callRunner(live: LiveResponse, request: RunnerContext, index: number = 0): Promise<RunnerResult> {
+  const { scope } = live
   const plugin = scope.plugins[index]
-  if (!plugin) return askRunner(scope, request)
+  if (!plugin) return askRunner(live, request)
   const next = (changed: RunnerContext = request): Promise<RunnerResult> => {
-    const response = callRunner(scope, changed, index + 1)
+    const response = callRunner(live, changed, index + 1)
     // A hook that does not wait for `next()` must not bring the process down.
     void Promise.allSettled([response])
     return response
@@ -44,7 +46,8 @@ async function callWrapper(plugin: string, hook: () => unknown): Promise<RunnerR
   }
 }
 
-async function askRunner(scope: Scope, request: RunnerContext): Promise<RunnerResult> {
+async function askRunner(live: LiveResponse, request: RunnerContext): Promise<RunnerResult> {
+  const { scope } = live
   // What hooks put in the state, such as a summary that was costly to make, must outlive a crash in this call.
   await scope.run.writer.flush()
   checkRunning(scope)
@@ -52,6 +55,8 @@ async function askRunner(scope: Scope, request: RunnerContext): Promise<RunnerRe
     const result = await scope.agent['~config'].runner(request)
     return checkResult(result, (problem) => new RunnerError(`The runner is at fault. ${problem}`, { kind: 'protocol' }))
   } catch (cause) {
+    // A hook may try again, and that response starts its own calls.
+    if (!live.isOver) abandonEarlyStarts(live)
     throw cause instanceof PawlError ? cause : new RunnerError(`The runner failed: ${messageOf(cause)}`, { cause })
   }
 }

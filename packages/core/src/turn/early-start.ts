@@ -1,5 +1,5 @@
 import { subAgentOf } from '../agent/sub-agent.ts'
-import { newCall, type Call } from '../log/state.ts'
+import { cacheKey, newCall, type Call } from '../log/state.ts'
 import type { ToolCallItem } from '../model/items.ts'
 import { beneath, stop, type Stopper } from '../model/stopper.ts'
 import type { Tool } from '../tools/types.ts'
@@ -16,6 +16,7 @@ export type ReadyCalls = Map<string, ReadyCall>
 interface ReadyCall {
   item: ToolCallItem
   stopper?: Stopper
+  cacheKey?: string
   /** How its early start ends. It gives no settlement if the call turns out to need the usual way. */
   settlement?: Promise<Settlement | undefined>
 }
@@ -30,12 +31,17 @@ export function startEarly(scope: Scope, { toolList, params }: StepPlan, ready: 
   ready.set(item.id, start)
   if (!tool?.readOnly || subAgentOf(tool) || !isChosen(params.toolChoice, item.name)) return
   if (index >= scope.agent['~config'].toolConcurrency) return
-  // What follows a sequential call must see its effect.
-  for (const each of ready.values()) if (toolList.byName.get(each.item.name)?.sequential) return
+  const call = newCall(scope.frame, item, index)
+  if (tool.cache) start.cacheKey = cacheKey(call)
+  for (const each of ready.values()) {
+    // What follows a sequential call must see its effect, and an equal call of a cached tool reuses the first's result.
+    const isTwin = tool.cache && each !== start && each.cacheKey === start.cacheKey
+    if (isTwin || toolList.byName.get(each.item.name)?.sequential) return
+  }
   // It rejects only when paused or stopped, which the usual way then finds out for itself.
   start.settlement = beneath(scope.stopper, (stopper) => {
     start.stopper = stopper
-    return runEarly({ ...scope, stopper }, newCall(scope.frame, item, index), tool)
+    return runEarly({ ...scope, stopper }, call, tool)
   }).catch(() => undefined)
 }
 

@@ -3,7 +3,7 @@ import { claimCallId } from '../model/history.ts'
 import { assistantTexts, type Item } from '../model/items.ts'
 import type { RunnerEvent } from '../model/runner.ts'
 import { stop } from '../model/stopper.ts'
-import { startEarly, type ReadyCalls } from './early-start.ts'
+import { keepEarlyStarts, startEarly, type ReadyCalls } from './early-start.ts'
 import { emit, publish } from './events.ts'
 import type { StepPlan } from './plan-step.ts'
 import type { Scope } from './scope.ts'
@@ -40,6 +40,12 @@ export function report(live: LiveResponse, event: RunnerEvent): void {
     else live.sawReasoning = true
     publish(scope, { type: event.type, delta: event.delta, turnId: scope.run.turnId, path: scope.frame.path })
   }
+}
+
+/** Aborts and forgets what a failed response has started. */
+export function abandonEarlyStarts(live: LiveResponse): void {
+  if (live.ready) keepEarlyStarts(live.plan, live.ready, [])
+  live.ready = undefined
 }
 
 /** The response's items, with call ids that are unique in the thread and agree with the events so far. */

@@ -7,7 +7,7 @@ import { callRunner } from './call-runner.ts'
 import { keepEarlyStarts } from './early-start.ts'
 import { equipmentOf } from './equipment.ts'
 import { emit } from './events.ts'
-import { finishedItems, report, type LiveResponse } from './live-response.ts'
+import { abandonEarlyStarts, finishedItems, report, type LiveResponse } from './live-response.ts'
 import { isChosen, planStep, type StepPlan } from './plan-step.ts'
 import { announceStepEnd, recordResult } from './record.ts'
 import { checkRunning, lineage, owner, type Scope } from './scope.ts'
@@ -23,13 +23,13 @@ export async function takeStep(scope: Scope): Promise<LiveResponse> {
   emit(scope, { type: 'step.start', iteration: frame.iterations + 1 })
   const live: LiveResponse = { scope, plan, sawText: false, sawReasoning: false, isOver: false }
   try {
-    const result = await untilStopped(stopper, callRunner(scope, requestFor(live)))
+    const result = await untilStopped(stopper, callRunner(live, requestFor(live)))
     stageStep(scope, plan, { ...result, items: finishedItems(live, result.items) })
     for (const each of budgeted) each.unlogged.modelCalls--
     if (live.ready) keepEarlyStarts(plan, live.ready, frame.step?.calls ?? [])
     return live
   } catch (error) {
-    if (live.ready) keepEarlyStarts(plan, live.ready, [])
+    abandonEarlyStarts(live)
     throwIfStopped(stopper)
     throw error
   } finally {
