@@ -107,3 +107,27 @@ describe('nothing is ignored', () => {
     expect(codes(await run(createAgent({ runner: scripted(call('a')), tools }), 'go'))).toEqual(['failed'])
   })
 })
+
+describe('an option with several forms is told which part is wrong', () => {
+  test.each([
+    [{ cache: { ttl: 5 } }, '"cache.ttlMs" is missing'],
+    [{ cache: { ttlMs: -1 } }, '"cache.ttlMs" must be a finite number'],
+    [{ approval: 'always' }, '"approval" must be a boolean or a function'],
+    [{ jsonSchema: [] }, '"jsonSchema" must be an object'],
+  ])('a tool with %j', (options, message) => {
+    expect(() => spyTool('a', options)).toThrow(message)
+  })
+
+  test('a list is not a state', () => {
+    expect(() => createAgent({ runner: scripted(), initialState: [] })).toThrow('"initialState" must be an object')
+  })
+
+  test.each([
+    [{ role: 'user', content: 5 }, '"content" must be a string or a list of parts'],
+    [{ role: 'user', content: [{ type: 'image' }] }, '"content.0.url" is missing'],
+    [{ role: 'user', content: [{ type: 'constructor' }] }, '"content.0.type" must be ("text" | "image" | "file")'],
+    [{ type: 'tool_result', toolCallId: 'a', toolName: 'a', ok: 1 }, '"ok" must be true or false'],
+  ])('the input %j', async (input, message) => {
+    await expect(run(createAgent({ runner: scripted() }), input)).rejects.toThrow(message)
+  })
+})

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import * as v from 'valibot'
 import type { JsonSchema } from '../model/json.ts'
-import { callback, checkOptions, wholeNumber } from '../model/options.ts'
+import { callback, checkOptions, record, wholeNumber } from '../model/options.ts'
 import type { ModelParams, Runner } from '../model/runner.ts'
 import type { State } from '../model/state.ts'
 import { compileSchema } from '../schema/compile.ts'
@@ -109,7 +109,7 @@ const optionsSchema = v.strictObject({
   ...modelSettings,
   runner: v.function(),
   plugins: v.optional(v.array(pluginSchema)),
-  initialState: v.optional(v.looseObject({})),
+  initialState: v.optional(record),
   output: v.optional(v.unknown()),
   stopConditions: v.optional(
     v.array(

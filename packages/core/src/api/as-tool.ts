@@ -33,13 +33,11 @@ interface AsToolOptions<Parameters, Context> extends Partial<
   toAgentInput?: (input: Validated<Parameters, any>) => MessageInput | PromiseLike<MessageInput>
 }
 
-const defaultParameters = v.object({ input: v.string() })
-
-// `defineTool` checks the values, and says why there can be no `retries`.
-const optionsSchema = v.strictObject({
-  ...v.entriesFromList([...passedOn, 'parameters', 'retries'], v.optional(v.unknown())),
-  toAgentInput: callback,
-})
+/** `defineTool` checks the values, and says why there can be no `retries`. A function, so that bundlers can drop it. */
+function optionsSchema(): v.GenericSchema {
+  const names = [...passedOn, 'parameters', 'retries']
+  return v.strictObject({ ...v.entriesFromList(names, v.optional(v.unknown())), toAgentInput: callback })
+}
 
 /**
  * Makes an agent a tool of another. Each call starts with an empty history and gives the agent's `output`.
@@ -59,7 +57,7 @@ export function asTool<
   Validated<Parameters, any>
 > {
   checkOptions('asTool()', agentSchema, agent)
-  checkOptions('asTool()', optionsSchema, options)
+  checkOptions('asTool()', optionsSchema(), options)
   const { agentName, agentDescription } = agent.state.get()
   const { name = agentName, description = agentDescription, parameters, toAgentInput, ...rest } = options
   if (name === undefined) throw new ConfigError('asTool() needs a name: pass one, or put agentName in initialState.')
@@ -82,7 +80,7 @@ export function asTool<
     ...rest,
     name,
     description,
-    parameters: parameters ?? defaultParameters,
+    parameters: parameters ?? v.object({ input: v.string() }),
     execute: withSubAgent(execute, { agent, firstMessage }),
   })
 }

@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { decisionSchema } from '../model/input.ts'
 import { itemSchema, toolResultSchema } from '../model/item-schemas.ts'
-import { isRecord } from '../model/json.ts'
+import { byType, record } from '../model/options.ts'
 import type { StatePatch } from '../model/state.ts'
 import { usageKeys } from '../model/usage.ts'
 
@@ -12,7 +12,7 @@ const text = v.string()
 const number = v.number()
 const mark = v.optional(v.literal(true))
 const items = v.array(itemSchema)
-const patch = v.custom<StatePatch>(isRecord, 'must be an object')
+const patch = record as v.GenericSchema<unknown, StatePatch>
 /** The id of the call whose sub-agent the entry belongs to. The root agent's entries have none. */
 const parent = v.optional(text)
 
@@ -61,13 +61,6 @@ export type LogEntry<Type extends Kind = Kind> = Fact<Type> & { v: number; write
 const stamp = { v: v.literal(formatVersion), type: text, writer: text, at: number }
 
 /** Checks an entry that comes from a store. It drops unknown fields, so that a later release can add some. */
-export const entrySchema = v.lazy((entry) => {
-  const type = isRecord(entry) ? entry.type : undefined
-  return schemas.get(type) ?? unknownKind
-}) as v.GenericSchema<unknown, LogEntry>
-
-// Looked up by kind, as `variant` would try each kind in turn on every entry of a long thread.
-const schemas = new Map<unknown, v.GenericSchema>(
-  Object.entries(fields).map(([type, own]) => [type, v.object({ ...stamp, ...own })]),
-)
-const unknownKind = v.object({ type: v.picklist(Object.keys(fields)) })
+export const entrySchema = byType(
+  Object.fromEntries(Object.entries(fields).map(([type, own]) => [type, v.object({ ...stamp, ...own })])),
+) as v.GenericSchema<unknown, LogEntry>

@@ -5,7 +5,7 @@ import { matchResults } from './history.ts'
 import { itemSchema } from './item-schemas.ts'
 import type { Item, MessageItem, Part } from './items.ts'
 import { isRecord, toJson } from './json.ts'
-import { checkOptions } from './options.ts'
+import { byType, checkOptions } from './options.ts'
 
 /** A reply to a pending request. It is plain JSON, so it can travel through a queue. */
 export type Decision =
@@ -47,11 +47,11 @@ export function resume(): { type: 'resume' } {
 const decided = { id: v.string(), by: v.optional(v.string()) }
 
 /** Checks a decision that comes from a caller or a store. */
-export const decisionSchema: v.GenericSchema<unknown, Decision> = v.variant('type', [
-  v.strictObject({ type: v.literal('approve'), ...decided }),
-  v.strictObject({ type: v.literal('deny'), ...decided, reason: v.optional(v.string()) }),
-  v.strictObject({ type: v.literal('answer'), ...decided, output: v.unknown() }),
-])
+export const decisionSchema: v.GenericSchema<unknown, Decision> = byType({
+  approve: v.strictObject({ type: v.literal('approve'), ...decided }),
+  deny: v.strictObject({ type: v.literal('deny'), ...decided, reason: v.optional(v.string()) }),
+  answer: v.strictObject({ type: v.literal('answer'), ...decided, output: v.unknown() }),
+})
 
 /** A `run` call's input, checked. It has items, or decisions, or neither when it only resumes. */
 export interface SortedInput {

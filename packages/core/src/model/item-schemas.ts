@@ -1,6 +1,7 @@
 import * as v from 'valibot'
 import { toolErrorCodes, type Item, type Part, type ToolResultItem } from './items.ts'
 import type { Json } from './json.ts'
+import { byType } from './options.ts'
 
 const text = v.string()
 const optionalText = v.optional(text)
@@ -8,13 +9,19 @@ const provider = v.optional(
   v.object({ source: text, data: v.optional(v.unknown(), null) as v.GenericSchema<unknown, Json> }),
 )
 
+const media = v.object({
+  type: v.picklist(['image', 'file']),
+  url: text,
+  mediaType: optionalText,
+  filename: optionalText,
+})
+
 /** Checks a list of parts. */
 export const partsSchema: v.GenericSchema<unknown, Part[]> = v.array(
-  v.variant('type', [
-    v.object({ type: v.literal('text'), text }),
-    v.object({ type: v.picklist(['image', 'file']), url: text, mediaType: optionalText, filename: optionalText }),
-  ]),
+  byType({ text: v.object({ type: v.literal('text'), text }), image: media, file: media }),
 )
+
+const plainContent = v.string('must be a string or a list of parts')
 
 const result = {
   type: v.literal('tool_result'),
@@ -24,22 +31,29 @@ const result = {
   provider,
 }
 
+const succeeded = v.object({ ...result, ok: v.literal(true), output: v.optional(v.unknown(), null) })
+const failed = v.object({
+  ...result,
+  ok: v.literal(false, 'must be true or false'),
+  error: text,
+  code: v.optional(v.picklist(toolErrorCodes), 'failed'),
+})
+
 /** Checks a tool result. */
-export const toolResultSchema = v.variant('ok', [
-  v.object({ ...result, ok: v.literal(true), output: v.optional(v.unknown(), null) }),
-  v.object({ ...result, ok: v.literal(false), error: text, code: v.optional(v.picklist(toolErrorCodes), 'failed') }),
-]) satisfies v.GenericSchema<unknown, ToolResultItem>
+export const toolResultSchema = v.lazy((item) =>
+  Object(item).ok === true ? succeeded : failed,
+) satisfies v.GenericSchema<unknown, ToolResultItem>
 
 /** Checks an item that comes from a caller, a runner or a store. */
-export const itemSchema: v.GenericSchema<unknown, Item> = v.variant('type', [
-  v.object({
+export const itemSchema: v.GenericSchema<unknown, Item> = byType({
+  message: v.object({
     type: v.literal('message'),
     role: v.picklist(['user', 'assistant', 'system']),
-    content: v.union([text, partsSchema]),
+    content: v.lazy((content) => (Array.isArray(content) ? partsSchema : plainContent)),
     provider,
   }),
-  v.object({ type: v.literal('tool_call'), id: text, name: text, arguments: text, provider }),
-  v.object({ type: v.literal('reasoning'), text, provider }),
-  v.object({ type: v.literal('opaque'), provider }),
-  toolResultSchema,
-])
+  tool_call: v.object({ type: v.literal('tool_call'), id: text, name: text, arguments: text, provider }),
+  reasoning: v.object({ type: v.literal('reasoning'), text, provider }),
+  opaque: v.object({ type: v.literal('opaque'), provider }),
+  tool_result: toolResultSchema,
+})

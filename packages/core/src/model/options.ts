@@ -1,5 +1,6 @@
 import * as v from 'valibot'
 import { ConfigError } from './errors.ts'
+import { isRecord } from './json.ts'
 
 /** Says where a value departs from one of Pawl's own schemas. It names a wrong text's field, never the text. */
 export function describeMismatch([issue]: readonly [v.BaseIssue<unknown>, ...v.BaseIssue<unknown>[]]): string {
@@ -36,6 +37,21 @@ export const spanMs: v.GenericSchema<unknown, number> = v.custom<number>(
   (value) => Number.isFinite(value) && Number(value) > 0,
   'must be a finite number of milliseconds above 0',
 )
+
+/** An object with any keys. */
+export const record: v.GenericSchema<unknown, Record<string, unknown>> = v.custom<Record<string, unknown>>(
+  isRecord,
+  'must be an object',
+)
+
+/** An object checked by the schema that its `type` names. `v.variant` would try each in turn, on every entry of a log. */
+export function byType<Schemas extends Record<string, v.GenericSchema>>(
+  schemas: Schemas,
+): v.GenericSchema<unknown, v.InferOutput<Schemas[keyof Schemas]>> {
+  const known = new Map<unknown, v.GenericSchema>(Object.entries(schemas))
+  const unknownType = v.object({ type: v.picklist(Object.keys(schemas)) })
+  return v.lazy((value) => known.get(Object(value).type) ?? unknownType)
+}
 
 /** An optional function. */
 export const callback: v.GenericSchema<unknown, unknown> = v.optional(v.function())

@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { ConfigError } from '../model/errors.ts'
 import { isPlain, isRecord, type JsonSchema } from '../model/json.ts'
-import { callback, checkOptions, flag, spanMs, timerMs, wholeNumber } from '../model/options.ts'
+import { callback, checkOptions, flag, record, spanMs, timerMs, wholeNumber } from '../model/options.ts'
 import { compileSchema } from '../schema/compile.ts'
 import type { Schema } from '../schema/schema.ts'
 import { runDirectly } from './run-directly.ts'
@@ -14,13 +14,15 @@ const definitionSchema = v.strictObject({
   description: v.optional(v.string()),
   parameters: v.optional(v.unknown()),
   output: v.optional(v.unknown()),
-  jsonSchema: v.optional(v.looseObject({})),
+  jsonSchema: v.optional(record),
   strict: flag,
   execute: callback,
   timeoutMs: v.optional(timerMs),
   retries: v.optional(wholeNumber(0)),
-  cache: v.optional(v.union([v.boolean(), v.strictObject({ ttlMs: spanMs })])),
-  approval: v.optional(v.union([v.boolean(), v.function()])),
+  cache: v.optional(v.lazy((cache) => (isRecord(cache) ? v.strictObject({ ttlMs: spanMs }) : v.boolean()))),
+  approval: v.optional(
+    v.lazy((approval) => (typeof approval === 'function' ? callback : v.boolean('must be a boolean or a function'))),
+  ),
   approvalTtlMs: v.optional(spanMs),
   idempotent: flag,
   readOnly: flag,

@@ -5,6 +5,7 @@ import { ConfigError } from '../model/errors.ts'
 import { wellFormed } from '../model/history.ts'
 import { itemSchema } from '../model/item-schemas.ts'
 import type { Item } from '../model/items.ts'
+import { isRecord } from '../model/json.ts'
 import { checkOptions } from '../model/options.ts'
 import type { ModelParams, ToolChoice } from '../model/runner.ts'
 import { untilStopped } from '../model/stopper.ts'
@@ -26,11 +27,10 @@ const stepParamsSchema = v.strictObject({
   ...modelSettings,
   history: v.optional(v.array(v.unknown())),
   toolChoice: v.optional(
-    v.union([
-      v.picklist(['auto', 'none', 'required']),
-      v.strictObject({ name: v.string() }),
-      v.strictObject({ allow: v.array(v.string()) }),
-    ]),
+    v.lazy((choice) => {
+      if (!isRecord(choice)) return v.picklist(['auto', 'none', 'required'])
+      return 'allow' in choice ? v.strictObject({ allow: v.array(v.string()) }) : v.strictObject({ name: v.string() })
+    }),
   ),
 })
 
