@@ -1,17 +1,5 @@
-import { RunnerError, type RunnerContext } from 'pawl'
-import { waitMs } from '../runner-kit/backoff.ts'
-
-function pause(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(end, ms)
-    signal.addEventListener('abort', end)
-    function end(): void {
-      clearTimeout(timer)
-      signal.removeEventListener('abort', end)
-      resolve()
-    }
-  })
-}
+import type { RunnerContext } from 'pawl'
+import { waitToRetry } from '../runner-kit/backoff.ts'
 
 /** Repeats `attempt` after a failure that may pass, unless it has emitted. An AI SDK model does not retry by itself. */
 export async function withRetries<Result>(
@@ -27,9 +15,7 @@ export async function withRetries<Result>(
         emit(event)
       })
     } catch (error) {
-      if (emitted || signal.aborted || retry > retries || !(error instanceof RunnerError && error.retryable))
-        throw error
-      await pause(waitMs(retry, error.retryAfterMs), signal)
+      if (emitted || retry > retries || !(await waitToRetry(error, retry, signal))) throw error
     }
   }
 }

@@ -1,7 +1,7 @@
 import ky from 'ky'
-import { RunnerError, type RunnerContext } from 'pawl'
+import type { RunnerContext } from 'pawl'
 import { attempt, type SseRequest } from './attempt.ts'
-import { defaultRetries, waitMs } from './backoff.ts'
+import { defaultRetries, waitToRetry } from './backoff.ts'
 import type { ResponseReader } from './read-body.ts'
 
 /** `postSse` for a request whose options have been checked. */
@@ -37,20 +37,15 @@ async function post(
   signal: AbortSignal,
   send: (() => Promise<Response>) | undefined,
 ): Promise<void> {
-  let askedWaitMs: number | undefined
+  // The signal goes past ky too. Its `AbortSignal.any` on each request leaves megabytes of weak references on Node.
   await ky.post(url, {
-    signal,
     timeout: false,
     fetch: () => send!(),
     retry: {
       limit: retries,
       methods: ['post'],
-      shouldRetry({ error }) {
-        if (!(error instanceof RunnerError)) return false
-        askedWaitMs = error.retryAfterMs
-        return error.retryable
-      },
-      delay: (retry) => waitMs(retry, askedWaitMs),
+      shouldRetry: ({ error, retryCount }) => waitToRetry(error, retryCount, signal),
+      delay: () => 0,
     },
   })
   // On V8, ky's options last until a full collection. Through `send` they would keep each step's whole body too.
