@@ -1,9 +1,8 @@
 import { execFile, execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { chown, mkdtemp, rm } from 'node:fs/promises'
+import { chown, mkdtemp, realpath, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { freePort } from './free-port.ts'
 
@@ -14,10 +13,10 @@ export interface PostgresServer {
   stop(): Promise<void>
 }
 
-const bin = fileURLToPath(new URL('../../.tools/postgres/bin', import.meta.url))
-
 /** Starts PostgreSQL on a free loopback port. */
 export async function startPostgres(): Promise<PostgresServer> {
+  // A link to a folder outside the checkout, if the server's user cannot enter that.
+  const bin = await realpath(new URL('../../.tools/postgres/bin', import.meta.url))
   const data = await mkdtemp(join(tmpdir(), 'pawl-postgres-'))
   // PostgreSQL refuses to run as root.
   const user = process.getuid?.() === 0 ? { uid: idOfNobody('-u'), gid: idOfNobody('-g') } : undefined
