@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import * as pawl from 'pawl'
 import { expect, test } from 'vitest'
-import { toolErrorCodes } from '../packages/core/src/contracts/items.ts'
+import { toolErrorCodes } from '../packages/core/src/define/contracts/items.ts'
 import { compile } from './compile.ts'
 import { brokenLinksIn } from './links.ts'
 import { samplesIn } from './samples.ts'

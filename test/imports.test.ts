@@ -5,7 +5,12 @@ import { expect, test } from 'vitest'
 import { entryPoints } from '../entry-points.ts'
 import manifest from '../package.json' with { type: 'json' }
 
-const layers = 'contracts schema tools agent log state scope call step loop run api index.ts'.split(' ')
+const layers = [
+  ...['contracts', 'schema', 'tools', 'agent'].map((name) => `define/${name}/`),
+  ...['log', 'state', 'scope', 'call', 'step', 'loop', 'run'].map((name) => `kernel/${name}/`),
+  'api/',
+  'index.ts',
+]
 
 function nodesIn(path) {
   const nodes = []
@@ -32,20 +37,30 @@ const imports = readdirSync('packages').flatMap((name) =>
     }),
 )
 
-const layerOf = (path) => layers.indexOf(path.split('/')[3])
+const layerOf = (path) => layers.findIndex((layer) => path.startsWith(`packages/core/src/${layer}`))
+const isFeature = (path) => path.startsWith('packages/core/src/features/')
 const libraryOf = (specifier) => /^(@[^/]+\/)?[^/]+/.exec(specifier)[0]
 
 test("core's folders import only those before them", () => {
-  const within = imports.filter(({ name, isRelative }) => name === 'core' && isRelative)
+  const within = imports.filter(
+    ({ name, isRelative, from, to }) => name === 'core' && isRelative && !isFeature(from) && !isFeature(to),
+  )
   expect(within.length).toBeGreaterThan(100)
   expect(within.filter(({ from, to }) => layerOf(to) < 0 || layerOf(to) > layerOf(from))).toEqual([])
+})
+
+test("only a feature's own folder imports its executor, so that an app which does not use it does not load it", () => {
+  const executors = imports.filter(({ to }) => isFeature(to) && to.endsWith('/executor.ts'))
+  expect(executors.length).toBeGreaterThan(2)
+  const strays = executors.filter(({ from, to }) => posix.dirname(from) !== posix.dirname(to))
+  expect(strays.filter(({ from }) => from !== 'packages/core/src/index.ts')).toEqual([])
 })
 
 test('only the journal asks the writer to store facts', () => {
   const coreFiles = new Set(imports.filter(({ name }) => name === 'core').map(({ from }) => from))
   const flushes = (path) =>
     nodesIn(path).some((node) => ts.isPropertyAccessExpression(node) && node.name.text === 'flush')
-  expect([...coreFiles].filter(flushes)).toEqual(['packages/core/src/scope/journal.ts'])
+  expect([...coreFiles].filter(flushes)).toEqual(['packages/core/src/kernel/scope/journal.ts'])
 })
 
 test('a package reaches another only through the public API', () => {

@@ -1,20 +1,33 @@
-export { createAgent, type Agent, type AgentOptions, type AgentState } from './agent/agent.ts'
-export type { AgentPlugin, Progress, StepContext, StepParams, StepProgress, ToolCallInfo } from './agent/plugin.ts'
-export { hasToolCall, hasToolError, repeatedCalls, stepCountIs, type StopCondition } from './agent/stop-conditions.ts'
-export { asTool, type AsToolOptions } from './api/as-tool.ts'
+export { createAgent, type Agent, type AgentOptions, type AgentState } from './define/agent/agent.ts'
+export type {
+  AgentPlugin,
+  Progress,
+  StepContext,
+  StepParams,
+  StepProgress,
+  ToolCallInfo,
+} from './define/agent/plugin.ts'
+export {
+  hasToolCall,
+  hasToolError,
+  repeatedCalls,
+  stepCountIs,
+  type StopCondition,
+} from './define/agent/stop-conditions.ts'
+export { asTool, type AsToolOptions } from './features/sub-agent/as-tool.ts'
 export { callModel } from './api/call-model.ts'
 export { costOf } from './api/cost-of.ts'
-export { durableTool } from './api/durable-tool.ts'
-export { handoff } from './api/handoff.ts'
+export { durableTool } from './features/durable/durable-tool.ts'
+export { handoff } from './features/handoff/handoff.ts'
 export { readThread, type ThreadView, type TurnView } from './api/read-thread.ts'
 export { resultsOf } from './api/results-of.ts'
 export { run } from './api/run.ts'
 export { send } from './api/send.ts'
 export { stream } from './api/stream.ts'
 export { watch, type WatchedEvent } from './api/watch.ts'
-export type { DurableContext } from './call/executors/durable/context.ts'
-export type { SubAgentResult } from './call/executors/sub-agent.ts'
-export { memoryThread } from './log/memory-thread.ts'
+export type { DurableContext } from './features/durable/context.ts'
+export type { SubAgentResult } from './features/sub-agent/executor.ts'
+export { memoryThread } from './kernel/log/memory-thread.ts'
 export {
   answer,
   approve,
@@ -27,8 +40,8 @@ export {
   type AgentInput,
   type Decision,
   type MessageInput,
-} from './contracts/input.ts'
-export { content, isContent, type Content } from './contracts/content.ts'
+} from './define/contracts/input.ts'
+export { content, isContent, type Content } from './define/contracts/content.ts'
 export {
   ConfigError,
   DecisionError,
@@ -49,8 +62,8 @@ export {
   TurnAbortedError,
   TurnConflictError,
   type RunnerErrorKind,
-} from './contracts/errors.ts'
-export type { AgentEvent } from './contracts/events.ts'
+} from './define/contracts/errors.ts'
+export type { AgentEvent } from './define/contracts/events.ts'
 export type {
   Item,
   MessageItem,
@@ -62,10 +75,10 @@ export type {
   ToolErrorCode,
   ToolOutcome,
   ToolResultItem,
-} from './contracts/items.ts'
-export type { Json, Jsonified, JsonSchema } from './contracts/json.ts'
-export { checkOptions } from './contracts/options.ts'
-export type { PendingRequest, TurnResult } from './contracts/result.ts'
+} from './define/contracts/items.ts'
+export type { Json, Jsonified, JsonSchema } from './define/contracts/json.ts'
+export { checkOptions } from './define/contracts/options.ts'
+export type { PendingRequest, TurnResult } from './define/contracts/result.ts'
 export type {
   DeferredRequest,
   FinishReason,
@@ -77,11 +90,11 @@ export type {
   RunnerResult,
   ToolChoice,
   ToolDefinition,
-} from './contracts/runner.ts'
-export type { State } from './contracts/state.ts'
-export type { Entry, Thread, ThreadSummary } from './contracts/thread.ts'
-export type { ModelUsage, Usage, UsageByModel } from './contracts/usage.ts'
-export { toTool } from './tools/define.ts'
-export { rawTool, tool } from './tools/tool.ts'
-export type { Tool, ToolContext, ToolLike, ToolOptions, TurnContext } from './tools/types.ts'
-export type { RunOptions } from './run/options.ts'
+} from './define/contracts/runner.ts'
+export type { State } from './define/contracts/state.ts'
+export type { Entry, Thread, ThreadSummary } from './define/contracts/thread.ts'
+export type { ModelUsage, Usage, UsageByModel } from './define/contracts/usage.ts'
+export { toTool } from './define/tools/define.ts'
+export { rawTool, tool } from './define/tools/tool.ts'
+export type { Tool, ToolContext, ToolLike, ToolOptions, TurnContext } from './define/tools/types.ts'
+export type { RunOptions } from './kernel/run/options.ts'

@@ -1,7 +1,7 @@
 import { createAgent, OutputError, rawTool, repeatedCalls, run } from 'pawl'
 import { mockRunner } from 'pawl/testing'
 import { describe, expect, test } from 'vitest'
-import { parseModelAnswer } from '../src/contracts/arguments.ts'
+import { parseModelAnswer } from '../src/define/contracts/arguments.ts'
 
 /** Runs an agent whose model writes each of these arguments in a step of its own, and then answers. */
 async function callWith(texts, toolOptions = {}, agentOptions = {}) {

@@ -1,12 +1,18 @@
 import * as v from 'valibot'
-import { createAgent, type AgentOptions, type ContextOf, type InferredOptions, type OutputOf } from '../agent/agent.ts'
-import type { AgentPlugin } from '../agent/plugin.ts'
-import type { AgentInput } from '../contracts/input.ts'
-import { checkOptions } from '../contracts/options.ts'
-import type { TurnResult } from '../contracts/result.ts'
-import type { State } from '../contracts/state.ts'
-import { runOptionsSchema, type RunOptions } from '../run/options.ts'
-import type { ToolLike, WithContext } from '../tools/types.ts'
+import {
+  createAgent,
+  type AgentOptions,
+  type ContextOf,
+  type InferredOptions,
+  type OutputOf,
+} from '../define/agent/agent.ts'
+import type { AgentPlugin } from '../define/agent/plugin.ts'
+import type { AgentInput } from '../define/contracts/input.ts'
+import { checkOptions } from '../define/contracts/options.ts'
+import type { TurnResult } from '../define/contracts/result.ts'
+import type { State } from '../define/contracts/state.ts'
+import { runOptionsSchema, type RunOptions } from '../kernel/run/options.ts'
+import type { ToolLike, WithContext } from '../define/tools/types.ts'
 import { run } from './run.ts'
 
 interface Messages {

@@ -1,7 +1,7 @@
 import * as v from 'valibot'
-import { ConfigError } from '../contracts/errors.ts'
-import { anyObject, checkOptions } from '../contracts/options.ts'
-import type { UsageByModel } from '../contracts/usage.ts'
+import { ConfigError } from '../define/contracts/errors.ts'
+import { anyObject, checkOptions } from '../define/contracts/options.ts'
+import type { UsageByModel } from '../define/contracts/usage.ts'
 
 /** What a model costs for each million tokens, in any one currency. */
 export interface Price {

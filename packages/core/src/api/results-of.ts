@@ -1,7 +1,7 @@
-import type { ToolResultItem } from '../contracts/items.ts'
-import type { TurnResult } from '../contracts/result.ts'
-import { toTool } from '../tools/define.ts'
-import type { Tool, ToolLike } from '../tools/types.ts'
+import type { ToolResultItem } from '../define/contracts/items.ts'
+import type { TurnResult } from '../define/contracts/result.ts'
+import { toTool } from '../define/tools/define.ts'
+import type { Tool, ToolLike } from '../define/tools/types.ts'
 
 /** One tool's results in a turn, failed ones included. Where `ok` is true, `output` has the tool's type. */
 export function resultsOf<Output>(

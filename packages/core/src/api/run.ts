@@ -1,10 +1,10 @@
-import type { Agent } from '../agent/agent.ts'
-import type { AgentInput } from '../contracts/input.ts'
-import type { TurnResult } from '../contracts/result.ts'
-import { sortInput } from '../contracts/sort-input.ts'
-import { checkRunOptions, type RunOptions } from '../run/options.ts'
-import { runTurn } from '../run/run-turn.ts'
-import type { WithContext } from '../tools/types.ts'
+import type { Agent } from '../define/agent/agent.ts'
+import type { AgentInput } from '../define/contracts/input.ts'
+import type { TurnResult } from '../define/contracts/result.ts'
+import { sortInput } from '../define/contracts/sort-input.ts'
+import { checkRunOptions, type RunOptions } from '../kernel/run/options.ts'
+import { runTurn } from '../kernel/run/run-turn.ts'
+import type { WithContext } from '../define/tools/types.ts'
 
 /** Starts a turn, or carries one on, until it ends or has to wait. Rejects only with a `PawlError`. */
 export function run<Output, Context>(

@@ -1,13 +1,13 @@
-import type { Agent } from '../agent/agent.ts'
-import { TurnAbortedError } from '../contracts/errors.ts'
-import type { AgentEvent } from '../contracts/events.ts'
-import type { AgentInput } from '../contracts/input.ts'
-import type { TurnResult } from '../contracts/result.ts'
-import { sortInput } from '../contracts/sort-input.ts'
-import { createStopper, stop } from '../contracts/stopper.ts'
-import { checkRunOptions, type RunOptions } from '../run/options.ts'
-import { runTurn } from '../run/run-turn.ts'
-import type { WithContext } from '../tools/types.ts'
+import type { Agent } from '../define/agent/agent.ts'
+import { TurnAbortedError } from '../define/contracts/errors.ts'
+import type { AgentEvent } from '../define/contracts/events.ts'
+import type { AgentInput } from '../define/contracts/input.ts'
+import type { TurnResult } from '../define/contracts/result.ts'
+import { sortInput } from '../define/contracts/sort-input.ts'
+import { createStopper, stop } from '../define/contracts/stopper.ts'
+import { checkRunOptions, type RunOptions } from '../kernel/run/options.ts'
+import { runTurn } from '../kernel/run/run-turn.ts'
+import type { WithContext } from '../define/tools/types.ts'
 
 type Next = IteratorResult<AgentEvent, undefined>
 

@@ -1,0 +1,94 @@
+import { messageOf } from '../../define/contracts/errors.ts'
+import { failure, type ToolOutcome } from '../../define/contracts/items.ts'
+import { throwIfStopped, untilStopped } from '../../define/contracts/stopper.ts'
+import type { Scope } from '../../kernel/scope/scope.ts'
+import { cancellationOf } from '../../kernel/state/closing.ts'
+import { callsBeneath, isWaitingInLog, openCallsBeneath } from '../../kernel/state/tree.ts'
+import type { Call } from '../../kernel/state/types.ts'
+import { withTimeout } from '../../define/tools/timeout.ts'
+import { validateOutput } from '../../define/tools/validate.ts'
+import { validateArguments } from '../../kernel/call/check.ts'
+import type { Executor, Job, Suspended } from '../../kernel/call/executor.ts'
+import type { DurableBody } from './context.ts'
+import { hiddenEffectIn } from './hidden-effects.ts'
+import { beginReplay, type Replay } from './replay.ts'
+import { createInnerScheduler, type InnerScheduler } from './scheduler.ts'
+
+/** Runs a durable tool's `execute` from the top, and its inner calls through the call lifecycle. */
+export function durableExecutor(body: DurableBody): Executor {
+  return {
+    isResumable: true,
+    keeps: 'inner',
+    execute: (scope, job) =>
+      withTimeout(job.tool, scope.stopper, (stopper) => runDurable({ ...scope, stopper }, job, body)),
+    // Only `execute` knows which tool an inner call was made with, and replaying it has no effects.
+    async locate(scope, outer, tool, call) {
+      const validated = await untilStopped(scope.stopper, validateArguments(tool, outer))
+      if (!validated.ok) return undefined
+      const replay = beginReplay(scope, { call: outer, input: validated.output, idempotencyKey: outer.key }, body, true)
+      await replay.catchUp(() => true).finally(replay.end)
+      return { scope, tool: replay.outstanding.get(call.innerKey ?? '')?.tool }
+    },
+  }
+}
+
+async function runDurable(scope: Scope, job: Job, body: DurableBody): Promise<ToolOutcome | Suspended> {
+  const { call } = job
+  if (!call.inner) scope.journal.note(scope, { type: 'durable', callId: call.item.id })
+  const replay = await scope.journal.callOut(scope, () => beginReplay(scope, job, body))
+  const scheduler = createInnerScheduler(scope, call)
+  try {
+    const isWaiting = await runUntilOver(replay, scheduler)
+    return isWaiting ? scheduler.suspension() : await finish(scope, job, replay, scheduler)
+  } finally {
+    replay.end()
+    // Even when stopped, inner calls unwind first, so that none writes to the log after the tool has its result.
+    await Promise.all(scheduler.running.values())
+  }
+}
+
+/** Goes back and forth between `execute` and its calls. Gives `true` if it must pause, and `false` once it is over. */
+async function runUntilOver(replay: Replay, scheduler: InnerScheduler): Promise<boolean> {
+  const { running } = scheduler
+  while (true) {
+    await replay.catchUp((call) => !running.has(call))
+    if (replay.exit || replay.fatal) return false
+    const outstanding = [...replay.outstanding.values()]
+    const hasResultToGive = outstanding.some(({ call }) => call?.result)
+    if (!hasResultToGive) scheduler.startCalls(outstanding)
+    if (running.size > 0 || outstanding.length === 0) await scheduler.nextChange(replay.nextSign())
+    else if (!hasResultToGive) return true
+  }
+}
+
+/** Waits for the calls that are running, and cancels the rest. */
+async function finish(
+  scope: Scope,
+  { call, tool }: Job,
+  replay: Replay,
+  scheduler: InnerScheduler,
+): Promise<ToolOutcome> {
+  const { exit, fatal, outstanding } = replay
+  const hasReturned = !fatal && exit && 'returned' in exit
+  if (hasReturned) {
+    // A call that `execute` made just before it returned starts, as it would have a moment earlier.
+    const earlier = new Set(call.inner?.calls)
+    scheduler.startCalls(outstanding.values(), (each) => !earlier.has(each) || wasRunning(each))
+  }
+  await Promise.all(scheduler.running.values())
+  throwIfStopped(scope.stopper)
+  for (const open of openCallsBeneath(call)) {
+    for (const fact of cancellationOf(open, `"${call.item.name}" ended without waiting for it`))
+      scope.journal.note(scope, fact)
+  }
+
+  const hiddenEffect = callsBeneath(call).map(hiddenEffectIn).find(Boolean)
+  if (hiddenEffect) return hiddenEffect
+  if (hasReturned) return untilStopped(scope.stopper, validateOutput(tool, exit.returned))
+  return fatal ?? failure('failed', messageOf(exit && 'thrown' in exit && exit.thrown))
+}
+
+/** Whether a call was at work when an earlier run was cut short. */
+function wasRunning(call: Call): boolean {
+  return (call.child ?? call.inner) ? !isWaitingInLog(call) : call.starts.length > 0
+}

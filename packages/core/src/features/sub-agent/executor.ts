@@ -1,0 +1,135 @@
+import type { Agent } from '../../define/agent/agent.ts'
+import { content, type Content } from '../../define/contracts/content.ts'
+import { MaxToolIterationsError, OutputError, RunnerError } from '../../define/contracts/errors.ts'
+import { failure, type Item, type MessageItem, type ToolOutcome } from '../../define/contracts/items.ts'
+import type { Ending, TurnResult } from '../../define/contracts/result.ts'
+import { throwIfStopped, untilStopped } from '../../define/contracts/stopper.ts'
+import { enterAgent, type Scope } from '../../kernel/scope/scope.ts'
+import { namesDownTo, topCallOf } from '../../kernel/state/tree.ts'
+import type { Frame } from '../../kernel/state/types.ts'
+import { itemsOf, textOf } from '../../kernel/state/views.ts'
+import { withTimeout } from '../../define/tools/timeout.ts'
+import type { ToolContext } from '../../define/tools/types.ts'
+import { validateOutput } from '../../define/tools/validate.ts'
+import type { Draft } from '../../kernel/call/draft.ts'
+import { isSuspended, suspended, type Executor, type Job, type Suspended } from '../../kernel/call/executor.ts'
+import { toolContext } from '../../kernel/call/tool-context.ts'
+
+/** A sub-agent's part in a turn, once it has ended. */
+export type SubAgentResult<Output = unknown> = Exclude<Ending<Output>, { status: 'paused' }> &
+  Pick<TurnResult, 'text' | 'items' | 'toolResults'>
+
+/** The agent behind a tool made by `asTool`, and how it is run. */
+export interface SubAgent {
+  agent: Agent
+  history: 'fresh' | 'keep' | 'inherit'
+  onError: 'report' | 'interrupt'
+  /** The message that starts it, given the tool's validated input. */
+  firstMessage(input: unknown): Promise<MessageItem>
+  toOutput: ((result: SubAgentResult, ctx: ToolContext) => unknown) | undefined
+  /** The loop, which is the same one that runs its parent. */
+  runAgent(scope: Scope): Promise<Ending | Suspended>
+}
+
+/** Runs an agent beneath a call. Its steps go into the log one by one, so it resumes where it was. */
+export function subAgentExecutor(subAgent: SubAgent): Executor {
+  return {
+    isResumable: true,
+    keeps: 'child',
+    subAgent: subAgent.agent,
+    isExclusive: subAgent.history === 'keep',
+    async locate(scope, { child }, _tool, call, toolsOf) {
+      if (!child) return undefined
+      const inner = enterAgent(scope, subAgent.agent, child)
+      return { scope: inner, tool: (await toolsOf(inner, child, call.stepIndex)).get(call.item.name) }
+    },
+    execute: (scope, job) =>
+      withTimeout(job.tool, scope.stopper, (stopper) => runSubAgent({ ...scope, stopper }, job, subAgent)),
+  }
+}
+
+async function runSubAgent(scope: Scope, job: Job, subAgent: SubAgent): Promise<ToolOutcome | Suspended> {
+  const obstacle = job.call.child ? undefined : await begin(scope, job, subAgent)
+  if (obstacle) return obstacle
+  const frame = job.call.child as Frame
+  let ending: Ending | Suspended
+  try {
+    ending = await subAgent.runAgent(enterAgent(scope, subAgent.agent, frame))
+  } catch (error) {
+    throwIfStopped(scope.stopper)
+    if (subAgent.onError === 'interrupt' && error instanceof RunnerError && error.retryable)
+      return { suspended: true, error }
+    job.draft.cause = error
+    return unfinished(job, frame, describeFailure(error, frame))
+  }
+  return isSuspended(ending) ? ending : outcomeOf(scope, job, subAgent, ending)
+}
+
+/** Gives the sub-agent its first message, unless it keeps a history that another call is using. */
+async function begin(
+  scope: Scope,
+  { call, input }: Job,
+  subAgent: SubAgent,
+): Promise<ToolOutcome | Suspended | undefined> {
+  const { state, journal, wakeUps } = scope
+  const { history, agent } = subAgent
+  const message = await journal.callOut(scope, () => subAgent.firstMessage(input))
+  const keptAs = history === 'keep' ? `${namesDownTo(state, call)}:${agent.name ?? ''}` : undefined
+  const user = keptAs && state.calls.get(state.keptMemories?.get(keptAs)?.usedBy ?? '')
+  if (user && !user.result) {
+    if (topCallOf(state, user).background && topCallOf(state, user) !== topCallOf(state, call)) {
+      return failure(
+        'failed',
+        `"${call.item.name}" is still waiting on an earlier call. Call it again once that has its result.`,
+      )
+    }
+    ;(wakeUps.afterResultOf ??= new Set()).add(user.item.id)
+    return suspended
+  }
+  const start = { ...(keptAs && { keptAs }), ...(history === 'inherit' && { inherits: true as const }) }
+  journal.note(scope, { type: 'child', callId: call.item.id, input: [message], ...start })
+  return undefined
+}
+
+async function outcomeOf(scope: Scope, job: Job, { agent, toOutput }: SubAgent, ending: Ending): Promise<ToolOutcome> {
+  const frame = job.call.child as Frame
+  const items = itemsOf(frame)
+  // `toOutput` has a draft of its own, so that it sets no state if the call fails.
+  const draft: Draft = { ...job.draft }
+  let output: unknown
+  if (toOutput) {
+    const toolResults = items.filter((item) => item.type === 'tool_result')
+    const result = { ...ending, text: textOf(frame), items, toolResults } as SubAgentResult
+    output = await scope.journal.callOut(scope, () => toOutput(result, toolContext(scope, { ...job, draft })))
+  } else if (ending.status === 'done') {
+    output = agent['~config'].output ? ending.output : answerOf(textOf(frame), frame.steps.at(-1)?.items ?? [])
+  } else {
+    return unfinished(job, frame, `stopped before it had finished (${ending.reason}).`)
+  }
+  const outcome = await untilStopped(scope.stopper, validateOutput(job.tool, output))
+  if (outcome.ok) Object.assign(job.draft, draft)
+  return outcome
+}
+
+/** The sub-agent's answer: its text, or `content()` if it answered with images or files too. */
+export function answerOf(text: string, lastStep: readonly Item[]): string | Content {
+  const parts = lastStep.flatMap((item) => (item.type === 'message' && Array.isArray(item.content) ? item.content : []))
+  const media = parts.filter((part) => part.type !== 'text')
+  return media.length === 0 ? text : content(text ? [{ type: 'text', text }, ...media] : media)
+}
+
+/** An error's own words are for the operator. They may name a host or an account, and a model cannot act on them. */
+function describeFailure(error: unknown, { steps }: Frame): string {
+  if (error instanceof MaxToolIterationsError) {
+    return `used all of its ${steps.length} steps without finishing. Give it a smaller task, or go on without it.`
+  }
+  if (error instanceof OutputError) return `failed. ${error.message}`
+  if (!(error instanceof RunnerError))
+    return `failed, because of a fault in the app (${Object(error).code ?? 'internal'}).`
+  return `failed, because its model call did (${error.kind}). ${error.retryable ? 'It may work later.' : 'The same call would fail again.'}`
+}
+
+function unfinished({ call }: Job, frame: Frame, problem: string): ToolOutcome {
+  const lastWords = textOf(frame) && ` Its last words: ${textOf(frame)}`
+  return failure('failed', `"${call.item.name}" ${problem}${lastWords}`)
+}

@@ -1,0 +1,151 @@
+import { StorageError } from '../../define/contracts/errors.ts'
+import { isAmended } from '../../define/contracts/input.ts'
+import {
+  failure,
+  resultItem,
+  sourcesIn,
+  withCause,
+  type Source,
+  type ToolOutcome,
+  type ToolResultItem,
+} from '../../define/contracts/items.ts'
+import { toReadableJson } from '../../define/contracts/json.ts'
+import { addUsageByModel } from '../../define/contracts/usage.ts'
+import type { Fact } from '../log/entries.ts'
+import { timeAfter } from '../scope/clock.ts'
+import { parentField, type Scope } from '../scope/scope.ts'
+import { wakeUp } from '../scope/wake-ups.ts'
+import { cancellationOf, withEffects } from '../state/closing.ts'
+import { withdrawResult } from '../state/fold-call.ts'
+import { openCallsBeneath, stepOf } from '../state/tree.ts'
+import type { Call } from '../state/types.ts'
+import { patchOf, type Draft } from './draft.ts'
+import { suspended, type Job, type Suspended } from './executor.ts'
+import type { CallAction } from './next-action.ts'
+
+/** How a call ended, with what is committed beside its result. */
+export interface Settlement {
+  outcome: ToolOutcome
+  draft?: Draft
+  durationMs?: number
+  /** Whether equal calls may reuse the output. */
+  isReusable?: boolean
+}
+
+/** Notes that a tool is about to run, and whether it may run again if a crash hides the outcome. */
+export function noteStart(scope: Scope, { call, tool: { idempotent, readOnly } }: Job): void {
+  scope.journal.note(scope, {
+    type: 'start',
+    callId: call.item.id,
+    ...((idempotent || readOnly) && { idempotent: true }),
+    ...(readOnly && { readOnly }),
+  })
+}
+
+/** Stores a request to a person, which suspends the call. */
+export async function commitRequest(
+  scope: Scope,
+  call: Call,
+  { kind, input, ttlMs }: CallAction & { type: 'ask' },
+  draft: Draft,
+): Promise<Suspended | undefined> {
+  const { journal, frame } = scope
+  const patch = patchOf(scope, draft)
+  const expiry = ttlMs && { expiresAt: timeAfter(ttlMs) }
+  try {
+    if (patch) journal.note(scope, { type: 'state', ...parentField(frame), patch })
+    const id = crypto.randomUUID()
+    journal.note(scope, { type: 'ask', callId: call.item.id, id, kind, input: toReadableJson(input), ...expiry })
+  } catch (error) {
+    if (!(error instanceof StorageError)) throw error
+    return commitResult(scope, call, { outcome: failure('invalid_input', `The call did not run. ${error.message}`) })
+  }
+  return commitSuspension(scope, suspended)
+}
+
+/** Stores all that has led up to a wait, since other calls may keep the run going for long. */
+export async function commitSuspension(scope: Scope, suspension: Suspended): Promise<Suspended> {
+  await scope.journal.commit(scope)
+  return suspension
+}
+
+/** Stores a call's result. */
+export async function commitResult(scope: Scope, call: Call, settlement: Settlement): Promise<undefined> {
+  noteResult(scope, call, settlement)
+  await scope.journal.commit(scope)
+}
+
+/** Notes a call's result, after those of any calls that are left open beneath it. */
+export function noteResult(scope: Scope, call: Call, settlement: Settlement): void {
+  const { journal, frame, state, budgets, wakeUps } = scope
+  const { outcome, draft = {}, durationMs } = settlement
+  const { spent } = draft
+  const fact = resultFact(scope, call, settlement)
+  const { patch, usageByModel, handoff } = fact
+  const effects = { ...(usageByModel && { usageByModel }), ...(handoff !== undefined && { handoff }) }
+  for (const open of openCallsBeneath(call)) {
+    for (const closing of cancellationOf(open, 'its agent was stopped')) journal.note(scope, closing)
+  }
+
+  // A result that the store cannot take fails its own call, and leaves the other calls of its append unharmed.
+  const unstorable = (error: StorageError): ToolResultItem =>
+    resultItem(call.item, withEffects(call, unstorableOutcome(outcome, error)), durationMs)
+  const stateBefore = frame.memory.state
+  const onRefused = (error: StorageError): Fact => ({
+    type: 'result',
+    item: withdrawResult(state, call, unstorable(error), { patch, stateBefore }),
+    ...effects,
+  })
+  try {
+    journal.note(scope, fact, onRefused)
+  } catch (error) {
+    if (!(error instanceof StorageError)) throw error
+    journal.note(scope, { type: 'result', item: unstorable(error), ...effects })
+  }
+  for (const each of spent ?? []) for (const { unlogged } of budgets) unlogged.delete(each)
+  // An awaited call may also have been closed beneath this one.
+  for (const id of wakeUps.afterResultOf ?? []) {
+    if (!state.calls.get(id)?.result) continue
+    wakeUps.afterResultOf?.delete(id)
+    wakeUp(wakeUps)
+  }
+}
+
+function resultFact(
+  scope: Scope,
+  call: Call,
+  { outcome, draft = {}, durationMs, isReusable }: Settlement,
+): Fact<'result'> {
+  const handoff = outcome.ok ? draft.handoff : undefined
+  if (handoff !== undefined && stepOf(scope.state, call).handoff !== undefined) {
+    return {
+      type: 'result',
+      item: resultItem(call.item, failure('failed', 'This step has already handed the conversation over.')),
+    }
+  }
+  const item = withCause(resultItem(call.item, withEffects(call, outcome), durationMs), draft.cause)
+  const fact: Fact<'result'> = { type: 'result', item }
+  const decision = call.approval?.decision
+  const patch = patchOf(scope, draft)
+  const sources = outcome.ok && sourcesBeneath(call)
+  if (sources) item.sources = sources
+  if (patch) fact.patch = patch
+  // An amended call's output is not that of the arguments by which the cache knows it.
+  if (isAmended(decision)) item.amendedInput = decision.amendedInput
+  else if (isReusable) fact.cache = true
+  if (draft.spent) fact.usageByModel = draft.spent.map((each) => each.usageByModel).reduce(addUsageByModel, {})
+  if (handoff !== undefined) fact.handoff = handoff
+  return fact
+}
+
+/** The pages that a call's sub-agent cited or, for a durable tool, those that the sub-agents it called did. */
+function sourcesBeneath({ child, inner }: Call): Source[] | undefined {
+  if (child) return sourcesIn(child.items)
+  return inner && sourcesIn(inner.calls.flatMap(({ result }) => result ?? []))
+}
+
+function unstorableOutcome(outcome: ToolOutcome, { message }: StorageError): ToolOutcome {
+  if (!outcome.ok)
+    return failure(outcome.code, `${outcome.error.slice(0, 200).toWellFormed()}… The rest is lost. ${message}`)
+  return failure('invalid_output', `The call ran, and any effect stands, but its result could not be kept. ${message}`)
+}

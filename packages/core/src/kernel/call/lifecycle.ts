@@ -1,0 +1,102 @@
+import { failure } from '../../define/contracts/items.ts'
+import { hasTime, throwUnlessRunning } from '../scope/clock.ts'
+import type { Scope } from '../scope/scope.ts'
+import { pendingOutcome, repeatsBackgroundCall } from '../state/background.ts'
+import { cacheKey, frameOf } from '../state/tree.ts'
+import type { Call } from '../state/types.ts'
+import type { Tool } from '../../define/tools/types.ts'
+import { checkCall } from './check.ts'
+import { commitRequest, commitResult, commitSuspension, noteStart, type Settlement } from './commit.ts'
+import type { Draft } from './draft.ts'
+import { isSuspended, ownExecutor, suspended, type Job, type Suspended } from './executor.ts'
+import { functionExecutor, postponeToNextRun } from './function-executor.ts'
+import { actionAfterCheck, actionFromLog, type CallAction } from './next-action.ts'
+import { executeInHooks } from './wrap-tool.ts'
+
+/** What a call's scheduler knows about it. */
+export interface CallSetting {
+  tool: Tool | undefined
+  /** Whether an earlier sequential call is waiting. */
+  isHeld: boolean
+  /** How the call ended, if it began while the model was still writing and got to its end that way. */
+  headStart?: Promise<Settlement | undefined> | undefined
+}
+
+/** How deep sub-agents and durable tools may nest, so that one which calls itself comes to an end. */
+const maxDepth = 32
+
+/**
+ * The life of a call: prepare, execute, commit. Gives an open call its result, or leaves it open and says that it is
+ * suspended. It rejects only when the scope is stopped.
+ */
+export async function advanceCall(scope: Scope, call: Call, setting: CallSetting): Promise<Suspended | undefined> {
+  const { headStart } = setting
+  const finishedEarly = headStart && (await scope.journal.commit(scope).then(() => headStart))
+  if (finishedEarly) return commitResult(scope, call, finishedEarly)
+
+  const draft: Draft = {}
+  const action = await prepare(scope, call, setting, draft)
+  switch (action.type) {
+    case 'wait':
+      return suspended
+    case 'ask':
+      return commitRequest(scope, call, action, draft)
+    case 'settle':
+      return commitResult(scope, call, { outcome: action.outcome, draft })
+    case 'start': {
+      const ending = await execute(scope, newJob(scope, call, action, draft))
+      return isSuspended(ending) ? commitSuspension(scope, ending) : commitResult(scope, call, ending)
+    }
+  }
+}
+
+/**
+ * Prepares and executes a read-only call that is not in the log yet, because the model is still writing. It logs
+ * nothing. If the call cannot simply start, there is no settlement, and `advanceCall` begins again from the top.
+ */
+export async function takeHeadStart(scope: Scope, call: Call, tool: Tool): Promise<Settlement | undefined> {
+  const draft: Draft = {}
+  const action = await prepare(scope, call, { tool, isHeld: false }, draft)
+  if (action.type !== 'start') return undefined
+  const ending = await executeInHooks(scope, newJob(scope, call, action, draft), functionExecutor)
+  return isSuspended(ending) ? undefined : ending
+}
+
+/** Works out whether the call starts, waits, asks a person or is already over. It logs nothing. */
+async function prepare(scope: Scope, call: Call, { tool, isHeld }: CallSetting, draft: Draft): Promise<CallAction> {
+  throwUnlessRunning(scope)
+  const action = actionFromLog(call, tool, Date.now())
+  if (action.type !== 'check') return action
+  if (repeatsBackgroundCall(scope.state, call)) return { type: 'settle', outcome: pendingOutcome() }
+  const checked = await checkCall(scope, call, action.tool, draft)
+  const cached = action.tool.cache ? scope.state.cache?.get(cacheKey(scope.state, call)) : undefined
+  return actionAfterCheck(call, action.tool, checked, { now: Date.now(), isHeld, cached })
+}
+
+/** Hands the call to its executor. A `start` is noted here, and `performEffect` stores it before the tool runs. */
+async function execute(scope: Scope, job: Job): Promise<Settlement | Suspended> {
+  const executor = ownExecutor(job.tool) ?? functionExecutor
+  if (executor.keeps && job.call.path.length >= maxDepth) {
+    return { outcome: failure('failed', `Sub-agents and durable tools cannot be nested past ${maxDepth} deep.`) }
+  }
+  if (executor.isResumable) return executeInHooks(scope, job, executor)
+
+  throwUnlessRunning(scope)
+  if (!hasTime(scope.clock, job.tool.timeoutMs)) return postponeToNextRun(scope.clock)
+  noteStart(scope, job)
+  let ending: Settlement | Suspended = suspended
+  try {
+    return (ending = await executeInHooks(scope, job, executor))
+  } finally {
+    // If the run stopped before `execute` was reached, the start is taken back, or the next run would take it for a crash.
+    if (isSuspended(ending) && job.attempts === 0)
+      scope.journal.note(scope, { type: 'unstart', callId: job.call.item.id })
+  }
+}
+
+function newJob({ state }: Scope, call: Call, { tool, input }: { tool: Tool; input: unknown }, draft: Draft): Job {
+  // Keys come from a call's index in its step. A read-only call can start before that index is final, so its key uses its id.
+  const mayStartEarly = tool.readOnly && !ownExecutor(tool)
+  const idempotencyKey = mayStartEarly ? `${frameOf(state, call).key}:${call.item.id}` : call.key
+  return { call, tool, input, idempotencyKey, draft, attempts: 0 }
+}

@@ -1,0 +1,111 @@
+import * as v from 'valibot'
+import { decisionSchema } from '../../define/contracts/input.ts'
+import { itemSchema, toolResultSchema } from '../../define/contracts/item-schemas.ts'
+import { once } from '../../define/contracts/once.ts'
+import { anyObject, byType, recordOf } from '../../define/contracts/options.ts'
+import { finishReasons } from '../../define/contracts/runner.ts'
+import type { StatePatch } from '../../define/contracts/state.ts'
+import { usageKeys } from '../../define/contracts/usage.ts'
+
+/** The fields of each type of entry. `docs/format.md` says what they mean. */
+// oxlint-disable-next-line typescript/explicit-function-return-type -- `Fact` is inferred from it
+function fieldsByType() {
+  const text = v.string()
+  const number = v.number()
+  const mark = v.optional(v.literal(true))
+  const items = v.array(itemSchema())
+  const patch = anyObject() as v.GenericSchema<unknown, StatePatch>
+  const usage = v.object(v.entriesFromList(usageKeys, number))
+  // The id of the call whose sub-agent the entry belongs to. The root agent's entries have none.
+  const parent = v.optional(text)
+  const error = v.object({ code: text, message: text, retryable: v.boolean(), retryAfterMs: v.optional(number) })
+
+  const optionalText = v.optional(text)
+  const count = v.optional(number)
+  const usageByModel = v.optional(
+    recordOf(v.object({ ...v.entriesFromList(usageKeys, count), cacheWriteTokens: count })),
+  )
+  const origin = { rewind: optionalText, regenerate: mark, transformed: mark }
+
+  return {
+    input: {
+      id: text,
+      turnId: optionalText,
+      message: v.optional(v.object({ items, ...origin })),
+      decision: v.optional(decisionSchema()),
+      cancel: mark,
+      waiter: v.optional(v.object({ leaseMs: number, until: count })),
+      steers: optionalText,
+    },
+    withdraw: { id: text, problem: optionalText },
+    lease: { until: number },
+    release: { deadline: mark, error: v.optional(error), partialText: optionalText },
+    turn: { turnId: text, input: items, ...origin, note: optionalText, agent: optionalText, inCharge: optionalText },
+    join: { turnId: text, input: items, transformed: mark },
+    step: {
+      parent,
+      items,
+      finishReason: v.picklist(finishReasons),
+      usage,
+      agent: optionalText,
+      model: optionalText,
+      provider: optionalText,
+      cacheWriteTokens: count,
+      otherModels: usageByModel,
+      ownTools: v.optional(v.array(text)),
+      leftOut: v.optional(v.array(v.tuple([number, number]))),
+    },
+    unload: { parent, upTo: number, summary: text },
+    checkpoint: { position: count, layout: count, data: optionalText, digest: count },
+    repair: { parent, text },
+    state: { parent, patch },
+    ask: {
+      callId: text,
+      id: text,
+      kind: v.picklist(['approval', 'answer']),
+      input: v.unknown(),
+      expiresAt: v.optional(number),
+    },
+    decision: { decision: decisionSchema(), sentAt: count },
+    start: { callId: text, idempotent: mark, readOnly: mark },
+    unstart: { callId: text },
+    child: { callId: text, input: items, keptAs: optionalText, inherits: mark },
+    durable: { callId: text },
+    call: { parent: text, key: text, id: text, name: text, arguments: text, wakeAt: count },
+    result: { item: toolResultSchema(), patch: v.optional(patch), cache: mark, usageByModel, handoff: optionalText },
+    background: { callId: text, waiting: mark, retry: v.optional(v.object({ afterMs: count })) },
+    deliver: { callId: text, id: text },
+    end: { stopped: optionalText, partialText: optionalText },
+  }
+}
+
+type FieldsByType = ReturnType<typeof fieldsByType>
+type Parsed<Fields> = Fields extends v.ObjectEntries ? v.InferOutput<v.ObjectSchema<Fields, undefined>> : never
+
+/** The types of entry. */
+export type EntryType = keyof FieldsByType
+
+/** What an entry records. */
+export type Fact<Type extends EntryType = EntryType> = {
+  [Each in Type]: { type: Each } & Parsed<FieldsByType[Each]>
+}[Type]
+
+/** A fact as it is stored: with its format version, the id of the call that wrote it, and that writer's clock. */
+export type LogEntry<Type extends EntryType = EntryType> = Fact<Type> & { v: number; writer: string; at: number }
+
+/** Checks an entry that comes from a store. It drops unknown fields, so that a later release can add some. */
+export const entrySchema = once(() => {
+  const stamp = {
+    v: v.pipe(v.number(), v.integer(), v.minValue(1)),
+    type: v.string(),
+    writer: v.string(),
+    at: v.number(),
+  }
+  const schemas = Object.entries(fieldsByType()).map(([type, fields]) => [type, v.object({ ...stamp, ...fields })])
+  return byType(Object.fromEntries(schemas)) as v.GenericSchema<unknown, LogEntry>
+})
+
+/** Whether an entry is one that anybody may write. All others come from the holder of the lease. */
+export function isFromSender({ type }: { type: string }): boolean {
+  return type === 'input' || type === 'withdraw'
+}

@@ -1,0 +1,70 @@
+import type { Suspended } from '../call/executor.ts'
+import { advanceCalls } from '../call/schedule.ts'
+import { MaxToolIterationsError } from '../../define/contracts/errors.ts'
+import type { Ending } from '../../define/contracts/result.ts'
+import { untilStopped } from '../../define/contracts/stopper.ts'
+import { parentField, type Scope } from '../scope/scope.ts'
+import { openCalls } from '../state/tree.ts'
+import { toolsOfStoredStep } from '../step/stored-step.ts'
+import { takeStep } from '../step/take-step.ts'
+import { decide, isBetweenSteps, type Action } from './decide.ts'
+import { outputError, readOutput, repairPrompt } from './final-output.ts'
+import { failsBudgetCheck, isSpent, matchStopCondition, withinBudgets } from './limits.ts'
+
+/** Background results and steering messages that wait for the root agent. It gets them just before a model call. */
+export interface News {
+  has(): boolean
+  /** Adds them to the history. Returns `false` if other input reached the store first, so the loop must decide again. */
+  give(scope: Scope): Promise<boolean>
+}
+
+/** A sub-agent's loop: does what comes next until it ends or has to wait. The root agent's is `runRoot`. */
+export async function runAgent(scope: Scope): Promise<Ending | Suspended> {
+  while (true) {
+    const ending = await takeNextAction(scope)
+    if (ending) return ending
+  }
+}
+
+/** One round of the loop: decides from the log what comes next, and does it. Gives nothing if there is more to do. */
+export async function takeNextAction(scope: Scope, news?: News): Promise<Ending | Suspended | undefined> {
+  const { agent, frame, budgets, memo } = scope
+  const action = await nextAction(scope, !!news?.has())
+  switch (action.type) {
+    case 'call_model':
+      if (news?.has() && !(await news.give(scope))) return undefined
+      // Other agents may have begun model calls since the budgets were looked at.
+      if (budgets.some(isSpent)) return undefined
+      memo.stepTools = await withinBudgets(budgets, () => takeStep(scope))
+      return undefined
+    case 'advance_calls': {
+      memo.stepTools ??= { tools: await toolsOfStoredStep(scope, frame, frame.steps.length - 1) }
+      const suspensions = [...(await advanceCalls(scope, openCalls(frame), memo.stepTools)).values()]
+      return suspensions.find(({ error }) => error) ?? suspensions[0]
+    }
+    case 'read_output': {
+      const output = await untilStopped(scope.stopper, readOutput(agent, frame))
+      if (output.ok) return { status: 'done', output: output.value }
+      if (frame.repairedStep !== undefined) throw outputError(output.issues)
+      scope.journal.note(scope, { type: 'repair', ...parentField(frame), text: repairPrompt(output.issues) })
+      return undefined
+    }
+    case 'stop':
+      return { status: 'stopped', reason: action.reason }
+    case 'exceed_iterations':
+      throw new MaxToolIterationsError(
+        `The agent made ${frame.steps.length} model calls without finishing. Raise maxToolIterations, or send a new message to carry on.`,
+      )
+  }
+}
+
+/** Asks the app's stop conditions and budget checks only when their answers matter. */
+async function nextAction(scope: Scope, hasNews: boolean): Promise<Action> {
+  const { frame, budgets } = scope
+  const { maxToolIterations, stopConditions } = scope.agent['~config']
+  const stoppedBy = stopConditions && isBetweenSteps(frame) ? await matchStopCondition(scope) : undefined
+  const situation = { stoppedBy, hasNews, maxToolIterations, isOverBudget: budgets.some(isSpent) }
+  const action = decide(frame, situation)
+  if (action.type !== 'call_model' || budgets.length === 0) return action
+  return decide(frame, { ...situation, isOverBudget: await failsBudgetCheck(scope) })
+}

@@ -1,0 +1,59 @@
+import { PluginError } from '../../define/contracts/errors.ts'
+import type { AgentEvent, EventBody } from '../../define/contracts/events.ts'
+import { stop, type Stopper } from '../../define/contracts/stopper.ts'
+import { turnContext } from './contexts.ts'
+import type { EventScope } from './scope.ts'
+
+/** The caller's `onEvent`, and how all the listeners of a run have fared. */
+export interface Listeners {
+  onEvent: ((event: AgentEvent) => unknown) | undefined
+  /** Stopped when a listener fails. */
+  runStopper: Stopper
+  /** Settles once every async listener that has been called so far has. */
+  settled?: Promise<unknown>
+  /** The first failure of a listener. */
+  error?: PluginError
+  /** The root agent's text that they have been sent, of a response that is not in the log. */
+  unstored?: { readonly text: string } | undefined
+}
+
+/** Whether anyone would see an event from this scope. */
+export function hasListeners({ listeners, plugins }: EventScope): boolean {
+  return !!listeners.onEvent || plugins.some((plugin) => plugin.onEvent)
+}
+
+/** Sends an event from the scope's agent. */
+export function emit(scope: EventScope, body: EventBody): void {
+  publish(scope, Object.assign(body, { turnId: scope.info.turnId, path: scope.frame.path }))
+}
+
+/** Gives a whole event to the scope's plugins and then to the caller. It never throws: a failure stops the run. */
+export function publish(scope: EventScope, event: AgentEvent): void {
+  const { listeners, plugins } = scope
+  for (const plugin of plugins) {
+    if (plugin.onEvent) notify(listeners, plugin.name, () => plugin.onEvent?.(event, turnContext(scope)), event)
+  }
+  tellCaller(listeners, event)
+}
+
+/** Gives an event to the caller's `onEvent` alone. */
+export function tellCaller(listeners: Listeners, event: AgentEvent): void {
+  if (listeners.onEvent) notify(listeners, 'run', listeners.onEvent, event)
+}
+
+function notify(listeners: Listeners, name: string, listener: (event: AgentEvent) => unknown, event: AgentEvent): void {
+  try {
+    const returned = listener(event)
+    // Any thenable counts: a database's query builder does nothing until its `then` is called.
+    if (typeof (returned as PromiseLike<unknown> | undefined)?.then !== 'function') return
+    const settled = Promise.resolve(returned).catch((cause) => blame(listeners, name, cause))
+    listeners.settled = listeners.settled?.then(() => settled) ?? settled
+  } catch (cause) {
+    blame(listeners, name, cause)
+  }
+}
+
+function blame(listeners: Listeners, name: string, cause: unknown): void {
+  listeners.error ??= new PluginError(name, 'onEvent', cause)
+  stop(listeners.runStopper, listeners.error)
+}

@@ -1,0 +1,150 @@
+import type { ToolResultItem } from '../../define/contracts/items.ts'
+import type { StatePatch } from '../../define/contracts/state.ts'
+import { addUsage, addUsageByModel } from '../../define/contracts/usage.ts'
+import type { LogEntry } from '../log/entries.ts'
+import { backgroundCalls } from './background.ts'
+import { beginFrame, emptyMemory } from './create.ts'
+import { expectOpenCall, expectOpenRequest, expectTurn, fail } from './expect.ts'
+import { charge, produce } from './fold-step.ts'
+import { annotateAgain, annotateLastResult, shownHistory } from './shown-history.ts'
+import {
+  cacheKey,
+  frameOf,
+  isWaitingInLog,
+  openCallsBeneath,
+  parentOf,
+  resultInStep,
+  stepOf,
+  topCallOf,
+} from './tree.ts'
+import type { Call, Memory, ThreadState } from './types.ts'
+
+/** A call asks a person for approval, or for its output. */
+export function addRequest(state: ThreadState, { callId, id, kind, input, expiresAt }: LogEntry<'ask'>): void {
+  const call = expectOpenCall(state, callId)
+  if (call[kind] || state.requests.has(id)) fail('its request was made before')
+  call[kind] = { id, kind, input, expiresAt }
+  state.requests.set(id, callId)
+}
+
+/** A person has decided. */
+export function applyDecision(state: ThreadState, { decision, sentAt, at }: LogEntry<'decision'>): void {
+  const { call, request } = expectOpenRequest(state, decision.id)
+  request.decision = { ...decision, at: sentAt ?? at }
+  request.decidedIn = expectTurn(state).id
+  wakeBackground(state, call, at)
+}
+
+/** A tool is about to run. */
+export function addStart(state: ThreadState, { callId, idempotent, readOnly }: LogEntry<'start'>): void {
+  expectOpenCall(state, callId).starts.push({ idempotent, readOnly })
+}
+
+/** The last start never reached `execute`. */
+export function takeStartBack(state: ThreadState, { callId }: LogEntry<'unstart'>): void {
+  if (!expectOpenCall(state, callId).starts.pop()) fail('its call has no start')
+}
+
+/** A call's sub-agent begins. */
+export function beginChild(state: ThreadState, entry: LogEntry<'child'>): void {
+  const { callId, input } = entry
+  const call = expectOpenCall(state, callId)
+  if (call.child) fail('its sub-agent has already begun')
+  const place = { key: call.key, path: [...call.path, callId], parentId: callId }
+  call.child = beginFrame(memoryFor(state, call, entry), input, place)
+}
+
+function memoryFor(state: ThreadState, call: Call, { keptAs, inherits }: LogEntry<'child'>): Memory {
+  if (inherits) {
+    const history = shownHistory(frameOf(state, call).memory, undefined, stepOf(state, call).start)
+    return { ...emptyMemory(), history }
+  }
+  if (keptAs === undefined) return emptyMemory()
+  const memory = (state.keptMemories ??= new Map()).get(keptAs) ?? emptyMemory()
+  state.keptMemories.set(keptAs, memory)
+  memory.usedBy = call.item.id
+  return memory
+}
+
+/** A call has ended. */
+export function addResult(state: ThreadState, entry: LogEntry<'result'>): void {
+  const { item, patch, cache, usageByModel, handoff, at } = entry
+  const call = expectOpenCall(state, item.toolCallId)
+  const frame = frameOf(state, call)
+  if (openCallsBeneath(call).length > 0) fail('calls before it have no result')
+  if (call.child && !item.ok) call.child.memory.hasFailed = true
+  if (handoff !== undefined) stepOf(state, call).handoff = handoff
+  call.result = item
+  call.settledAt = at
+  if (patch) frame.memory.state = { ...frame.memory.state, ...patch }
+  if (usageByModel) {
+    const byModel = addUsageByModel({}, usageByModel)
+    charge(state, frame, Object.values(byModel).reduce(addUsage, addUsage()), byModel)
+  }
+  if (cache && item.ok)
+    (state.cache ??= new Map()).set(cacheKey(state, call), {
+      result: item,
+      at,
+      historyLength: state.memory.history.length,
+    })
+  if (call.background)
+    Object.assign(call.background, { patch, settledIn: state.lastTurn?.id, settledPosition: state.length })
+  else if (call.innerKey === undefined) closeInStep(state, call)
+  else parentOf(state, call)?.inner?.settledIds.push(call.item.id)
+  wakeBackground(state, call, at)
+  if (call.child?.memory.usedBy === call.item.id) wakeWaitersForHistory(state, at)
+}
+
+/** A step has one call less to wait for. Once it has none, their results join the history in call order. */
+export function closeInStep(state: ThreadState, call: Call): void {
+  const frame = frameOf(state, call)
+  const step = stepOf(state, call)
+  if (--step.open > 0) return
+  for (const each of step.calls) {
+    produce(frame, resultInStep(each) as ToolResultItem)
+    annotateLastResult(frame.memory)
+  }
+  if (step.handoff !== undefined) expectTurn(state).inCharge = step.handoff
+}
+
+/**
+ * Takes back a result that was folded and then refused by the store, so that the state is what folding `replacement`
+ * would have made it. The item is changed in place, as the history and the events that wait for the append all share it.
+ */
+export function withdrawResult(
+  state: ThreadState,
+  call: Call,
+  replacement: ToolResultItem,
+  { patch = {}, stateBefore }: { patch: StatePatch | undefined; stateBefore: StatePatch },
+): ToolResultItem {
+  const { memory } = frameOf(state, call)
+  const isUntouchedSince = (key: string): boolean => Object.hasOwn(patch, key) && memory.state[key] === patch[key]
+  const others = Object.entries(memory.state).filter(([key]) => !isUntouchedSince(key))
+  memory.state = { ...stateBefore, ...Object.fromEntries(others) }
+  const item = call.result as ToolResultItem
+  delete item.output
+  delete item.sources
+  annotateAgain(memory, Object.assign(item, replacement))
+  return item
+}
+
+/** Marks the background call above `call` as able to move, because a decision or a result has come beneath it. */
+function wakeBackground(state: ThreadState, call: Call, at: number): void {
+  if (state.background.length === 0) return
+  const top = topCallOf(state, call)
+  // The end of a call may also free the sequential calls that came after it in its step.
+  for (const { background } of top.background && top.result ? stepOf(state, top).calls : [top]) {
+    if (!background) continue
+    background.movableSince ??= at
+    background.failures = 0
+    background.stalls = 0
+  }
+}
+
+/** A kept history is free again. A background call that waits for neither a person nor a time may be waiting for it. */
+function wakeWaitersForHistory(state: ThreadState, at: number): void {
+  for (const call of backgroundCalls(state)) {
+    const { background, result } = call
+    if (background && !background.retry && !result && !isWaitingInLog(call)) background.movableSince ??= at
+  }
+}

@@ -1,0 +1,95 @@
+import { user } from '../../define/contracts/input.ts'
+import type { Item } from '../../define/contracts/items.ts'
+import { addUsage, addUsageByModel, splitUsage, type Usage, type UsageByModel } from '../../define/contracts/usage.ts'
+import type { LogEntry } from '../log/entries.ts'
+import { newCall } from './create.ts'
+import { expectFrame, expectIdle, expectTurn, fail } from './expect.ts'
+import { standInFor } from './shown-history.ts'
+import { frameOf, parentOf } from './tree.ts'
+import type { BeforeHooks, Call, Frame, ThreadState } from './types.ts'
+
+/** A model has answered. */
+export function addStep(state: ThreadState, entry: LogEntry<'step'>): void {
+  const { items, finishReason, usage, ownTools: names, agent, writer } = entry
+  const frame = expectIdle(expectFrame(state, entry))
+  const start = frame.memory.history.length
+  const ownTools = names && {
+    names,
+    ...beforeHooks(frame, writer),
+    usage: frame.usage,
+    itemCount: frame.items.length,
+  }
+  noteAcceptance(frame, entry)
+  const calls = registerCalls(state, frame, entry)
+  for (const item of items) produce(frame, item)
+  frame.planning &&= undefined
+  frame.steps.push({ agent, items, finishReason, usage, start, calls, open: calls.length, ownTools })
+  frame.owesAnswer = false
+  const { model = 'unknown', cacheWriteTokens = 0, otherModels } = entry
+  charge(state, frame, usage, splitUsage({ ...usage, cacheWriteTokens }, model, otherModels))
+}
+
+/** An answer did not fit the `output` schema, and the model is told why. */
+export function addRepair(state: ThreadState, entry: LogEntry<'repair'>): void {
+  const frame = expectIdle(expectFrame(state, entry))
+  frame.repairedStep = frame.steps.length - 1
+  frame.owesAnswer = true
+  frame.memory.history.push(user(entry.text))
+}
+
+/** A hook has called `setState`. */
+export function applyPatch(state: ThreadState, entry: LogEntry<'state'>): void {
+  const frame = expectFrame(state, entry)
+  const { writer, patch } = entry
+  notePlanning(frame, writer)
+  frame.memory.state = { ...frame.memory.state, ...patch }
+}
+
+/** Remembers what `dynamicParams` saw of a memory that a hook is about to change, so that a resume can show it the same. */
+export function notePlanning(frame: Frame, writer: string): void {
+  if (!frame.steps.at(-1)?.open) frame.planning = { writer, ...beforeHooks(frame, writer) }
+}
+
+/** Adds an item to what an agent has produced and remembers. */
+export function produce(frame: Frame, item: Item): void {
+  frame.memory.history.push(item)
+  frame.items.push(item)
+}
+
+/** Adds usage to a frame, to each frame above it and to the thread. What a background call uses counts in the running turn. */
+export function charge(state: ThreadState, frame: Frame, usage: Usage, byModel: UsageByModel): void {
+  const parent = parentOf(state, frame)
+  const charged = parent ? frame : expectTurn(state).root
+  charged.usage = addUsage(charged.usage, usage)
+  charged.usageByModel = addUsageByModel(charged.usageByModel, byModel)
+  if (parent) charge(state, frameOf(state, parent), usage, byModel)
+  else state.usageByModel = addUsageByModel(state.usageByModel, byModel)
+}
+
+function registerCalls(state: ThreadState, frame: Frame, { items, agent }: LogEntry<'step'>): Call[] {
+  const turnId = parentOf(state, frame)?.turnId ?? expectTurn(state).id
+  return items
+    .filter((item) => item.type === 'tool_call')
+    .map((item, index) => {
+      if (state.calls.has(item.id)) fail('one of its call ids is taken')
+      const call = newCall({ turnId, agent }, frame, item, index)
+      state.calls.set(item.id, call)
+      state.callIds.add(item.id)
+      return call
+    })
+}
+
+/** A provider that answers has accepted the history so far, except for what the request left out. */
+function noteAcceptance({ memory }: Frame, { finishReason, leftOut }: LogEntry<'step'>): void {
+  memory.hasFailed = finishReason === 'filtered'
+  if (!memory.hasFailed) memory.accepted = memory.history.length
+  for (const [from, to] of leftOut ?? []) {
+    if (!(from < to && to <= memory.history.length)) fail('it leaves out history that the thread does not have')
+    memory.substitutes = [...(memory.substitutes ?? []), standInFor(memory, from, to)]
+  }
+}
+
+function beforeHooks({ planning, memory }: Frame, writer: string): BeforeHooks {
+  const { state, unloaded } = planning?.writer === writer ? planning : memory
+  return { state, unloaded }
+}

@@ -1,0 +1,40 @@
+import type { Decision } from '../../define/contracts/input.ts'
+import type { Message } from '../../define/contracts/sort-input.ts'
+import type { SentInput, ThreadState, Turn } from './types.ts'
+
+/** The turn that began with this id, or that a message with this id joined. */
+export function turnNamed(state: ThreadState, turnId: string): Turn | undefined {
+  return state.turns.get(state.joined?.get(turnId)?.hostId ?? turnId)
+}
+
+/** The message that came with this id, wherever it is by now. */
+export function messageNamed(state: ThreadState, turnId: string): Message | undefined {
+  return state.turns.get(turnId)?.message ?? state.joined?.get(turnId)?.message ?? sentMessage(state, turnId)?.message
+}
+
+/** The message with this id that is waiting in the inbox. */
+export function sentMessage({ inbox }: ThreadState, turnId: string | undefined): SentInput | undefined {
+  return inbox.find((input) => input.message && input.turnId === turnId)
+}
+
+/** The decision on a request that has been sent, and that no run has acted on yet. */
+export function sentDecision({ inbox }: ThreadState, requestId: string): Decision | undefined {
+  return inbox.find(({ decision }) => decision?.id === requestId)?.decision
+}
+
+/** Whether somebody has asked to end the unfinished turn. */
+export function isCancelRequested({ inbox }: ThreadState): boolean {
+  return inbox.some(({ cancel }) => cancel)
+}
+
+/** For how much longer a run holds the thread. It is zero if none does. */
+export function heldForMs({ lease }: ThreadState, now: number): number {
+  return Math.max(0, (lease?.until ?? 0) - now)
+}
+
+/** From when any run may take a message. Until then it is kept for the run that sent it and is waiting to run it. */
+export function placeEndsAt({ lease, releasedAt }: ThreadState, { waiter, at }: SentInput): number {
+  if (!waiter) return at
+  const freeSince = Math.max(lease?.until ?? releasedAt, at)
+  return Math.min(freeSince + waiter.leaseMs, waiter.until ?? Infinity)
+}

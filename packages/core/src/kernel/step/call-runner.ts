@@ -1,0 +1,112 @@
+import * as v from 'valibot'
+import type { AgentPlugin } from '../../define/agent/plugin.ts'
+import { compose, type Middleware } from '../../define/contracts/compose.ts'
+import { messageOf, PawlError, PluginError, RunnerError } from '../../define/contracts/errors.ts'
+import { itemSchema } from '../../define/contracts/item-schemas.ts'
+import { assistantText, isFromModel } from '../../define/contracts/items.ts'
+import { once } from '../../define/contracts/once.ts'
+import { describeMismatch, recordOf } from '../../define/contracts/options.ts'
+import { finishReasons, type RunnerContext, type RunnerResult } from '../../define/contracts/runner.ts'
+import { signalOf, untilStopped } from '../../define/contracts/stopper.ts'
+import { usageKeys } from '../../define/contracts/usage.ts'
+import { throwUnlessRunning } from '../scope/clock.ts'
+import type { Scope } from '../scope/scope.ts'
+import { abandonEarlyStarts, report, voidDeltas, type LiveResponse } from './live-response.ts'
+import { stepContext } from './step-context.ts'
+import { storedHistory, storedHistoryKey } from './stored-history.ts'
+
+const resultSchema = once((): v.GenericSchema<unknown, RunnerResult> => {
+  const count = v.optional(v.custom<number>(Number.isFinite, 'must be a finite number'))
+  const usage = v.entriesFromList(usageKeys, count)
+  return v.strictObject({
+    items: v.array(v.pipe(itemSchema(), v.check(isFromModel, 'must be something that a model says'))),
+    finishReason: v.optional(v.picklist(finishReasons)),
+    usage: v.optional(v.strictObject(usage)),
+    cacheWriteTokens: count,
+    usageByModel: v.optional(recordOf(v.strictObject({ ...usage, cacheWriteTokens: count }))),
+    model: v.optional(v.string()),
+    provider: v.optional(v.string()),
+  })
+})
+
+/** Calls the agent's runner with the response's plan, through the `wrapRunner` hooks, and checks what each returns. */
+export function callRunner(live: LiveResponse): Promise<RunnerResult> {
+  const { scope } = live
+  const wrappers = scope.plugins.filter((plugin) => plugin.wrapRunner)
+  if (wrappers.length === 0) return askRunner(live, requestFor(live))
+  return untilStopped(scope.stopper, callThroughHooks(live, wrappers))
+}
+
+async function callThroughHooks(live: LiveResponse, wrappers: readonly AgentPlugin<any>[]): Promise<RunnerResult> {
+  let runnerText: string | undefined
+  const layers = wrappers
+    .toSorted((a, b) => Number(!!a.innermost) - Number(!!b.innermost))
+    .map((plugin) => layerOf(live.scope, plugin))
+  const result = await compose(layers, async (request) => {
+    const answered = await askRunner(live, request)
+    runnerText = assistantText(answered.items)
+    return answered
+  })(requestFor(live))
+  // A hook may have put an answer of its own in place of the one that was streamed.
+  const text = assistantText(result.items)
+  const isFromLastAttempt = text === runnerText && live.attempts === 1
+  if (!isFromLastAttempt && (runnerText === undefined || text !== live.sent.text)) voidDeltas(live)
+  return result
+}
+
+function layerOf(scope: Scope, plugin: AgentPlugin<any>): Middleware<RunnerContext, RunnerResult> {
+  return async (request, next) => {
+    try {
+      return checkResult(await plugin.wrapRunner?.(request, next, stepContext(scope)), (problem) => new Error(problem))
+    } catch (cause) {
+      throw cause instanceof PawlError ? cause : new PluginError(plugin.name, 'wrapRunner', cause)
+    }
+  }
+}
+
+function askRunner(live: LiveResponse, request: RunnerContext): Promise<RunnerResult> {
+  const { scope } = live
+  return scope.journal.callOut(scope, async () => {
+    throwUnlessRunning(scope)
+    voidDeltas(live)
+    const attempt = ++live.attempts
+    // An attempt that a hook has given up on may still be streaming.
+    const emit: RunnerContext['emit'] = (event) => (attempt === live.attempts ? request.emit(event) : undefined)
+    try {
+      const result = checkResult(await scope.agent['~config'].runner({ ...request, emit }), runnerFault)
+      live.isFilteredByProvider = result.finishReason === 'filtered'
+      return result
+    } catch (cause) {
+      live.hasRunnerFailed = true
+      // A hook may try again, and that response starts its own calls.
+      if (!live.isOver && attempt === live.attempts) abandonEarlyStarts(live)
+      throw cause instanceof PawlError ? cause : new RunnerError(`The runner failed: ${messageOf(cause)}`, { cause })
+    }
+  })
+}
+
+function runnerFault(problem: string): RunnerError {
+  return new RunnerError(`The runner is at fault. ${problem}`, { kind: 'protocol' })
+}
+
+function requestFor(live: LiveResponse): RunnerContext & { [storedHistoryKey]: unknown } {
+  const { stopper, info } = live.scope
+  const { instructions, history, toolList, params } = live.plan
+  return {
+    instructions,
+    items: history,
+    tools: toolList.definitions,
+    params,
+    signal: signalOf(stopper),
+    threadId: info.threadId,
+    turnId: info.turnId,
+    emit: (event) => report(live, event),
+    [storedHistoryKey]: () => storedHistory(live.scope),
+  }
+}
+
+function checkResult(result: unknown, toError: (problem: string) => Error): RunnerResult {
+  const parsed = v.safeParse(resultSchema(), result)
+  if (parsed.success) return parsed.output
+  throw toError(`It must return { items, finishReason?, usage? }: ${describeMismatch(parsed.issues)}.`)
+}

@@ -1,0 +1,57 @@
+import { noteResult } from '../call/commit.ts'
+import { failure, type Item, type ToolOutcome } from '../../define/contracts/items.ts'
+import type { FinishReason, RunnerResult } from '../../define/contracts/runner.ts'
+import { addUsage } from '../../define/contracts/usage.ts'
+import { parentField, type Scope } from '../scope/scope.ts'
+import { openCalls } from '../state/tree.ts'
+import { nearestNames } from './nearest-names.ts'
+import { isChosen, type StepPlan } from './plan.ts'
+import type { Stretch } from './refused-history.ts'
+
+/** The most tool names that the model is given when it calls one that it cannot. */
+const maxNamesListed = 10
+
+/** Notes a response, and the result of each call that its step did not allow. They share an append, so no resume finds such a call open. */
+export function noteStep(scope: Scope, plan: StepPlan, result: RunnerResult, leftOut: Stretch[] | undefined): void {
+  const { journal, frame } = scope
+  const { items, finishReason = 'stop', usage, provider, cacheWriteTokens, usageByModel: otherModels } = result
+  const model = result.model ?? plan.params.model
+  const ownTools = plan.ownTools.filter((name) => items.some((item) => isCallOf(item, name)))
+  journal.note(scope, {
+    type: 'step',
+    ...parentField(frame),
+    items,
+    finishReason,
+    usage: addUsage({ ...usage, modelCalls: usage?.modelCalls ?? 1 }),
+    ...(scope.agent.name && { agent: scope.agent.name }),
+    ...(model && { model }),
+    ...(provider && { provider }),
+    ...(cacheWriteTokens && { cacheWriteTokens }),
+    ...(otherModels && { otherModels }),
+    ...(ownTools.length > 0 && { ownTools }),
+    ...(leftOut && { leftOut }),
+  })
+  if (frame.path.length === 0) scope.listeners.unstored = undefined
+  for (const call of openCalls(frame)) {
+    const outcome = refusalOf(plan, finishReason, call.item.name)
+    if (outcome) noteResult(scope, call, { outcome })
+  }
+}
+
+function isCallOf(item: Item, name: string): boolean {
+  return item.type === 'tool_call' && item.name === name
+}
+
+function refusalOf({ toolList, params }: StepPlan, finishReason: FinishReason, name: string): ToolOutcome | undefined {
+  if (finishReason === 'length' || finishReason === 'filtered') {
+    return failure('cancelled', `The call did not run, because the response was cut short (${finishReason}).`)
+  }
+  if (toolList.byName.has(name) && isChosen(params.toolChoice, name)) return undefined
+  const wanted = name.slice(0, 100)
+  const allowed = [...toolList.byName.keys()].filter((each) => isChosen(params.toolChoice, each))
+  const alternatives =
+    allowed.length > maxNamesListed
+      ? `The nearest of the ${allowed.length} available: ${nearestNames(wanted, allowed, maxNamesListed / 2).join(', ')}`
+      : `Available: ${allowed.join(', ') || 'none'}`
+  return failure('unknown_tool', `No tool "${wanted}" can be called now. ${alternatives}.`)
+}

@@ -1,0 +1,119 @@
+import * as v from 'valibot'
+import { definedParams, type Agent } from '../../define/agent/agent.ts'
+import { modelSettings } from '../../define/agent/check-options.ts'
+import { callHook, type AgentPlugin, type StepParams, type StepProgress } from '../../define/agent/plugin.ts'
+import { ownExecutor } from '../call/executor.ts'
+import { ConfigError } from '../../define/contracts/errors.ts'
+import { wellFormed } from '../../define/contracts/history.ts'
+import { itemSchema } from '../../define/contracts/item-schemas.ts'
+import type { Item } from '../../define/contracts/items.ts'
+import { isRecord } from '../../define/contracts/json.ts'
+import { once } from '../../define/contracts/once.ts'
+import { checkOptions } from '../../define/contracts/options.ts'
+import type { ModelParams, ToolChoice } from '../../define/contracts/runner.ts'
+import { untilStopped } from '../../define/contracts/stopper.ts'
+import type { HookScope, ResolvedTools } from '../scope/scope.ts'
+import { listTools, type ToolList } from '../../define/tools/list.ts'
+import type { Tool } from '../../define/tools/types.ts'
+
+/** What one model call is to be given. */
+export interface StepPlan {
+  instructions: string
+  history: readonly Item[]
+  toolList: ToolList
+  params: ModelParams
+  /** The names of its tools that are not those of the turn's list. A resume must ask `dynamicParams` for them again. */
+  ownTools: string[]
+}
+
+/** The point in a turn at which a step is planned. */
+export interface PlanningPoint {
+  history: readonly Item[]
+  /** What `dynamicParams` is told, besides the plan so far. */
+  progress(): Omit<StepProgress, keyof StepParams>
+}
+
+const stepParamsSchema = once(() => {
+  const byName = v.strictObject({ name: v.string() })
+  const byList = v.strictObject({ allow: v.array(v.string()) })
+  const byWord = v.picklist(['auto', 'none', 'required'])
+  return v.strictObject({
+    ...modelSettings(),
+    history: v.optional(v.custom(Array.isArray, 'must be an array of items')),
+    toolChoice: v.optional(v.lazy((choice) => (!isRecord(choice) ? byWord : 'allow' in choice ? byList : byName))),
+  })
+})
+
+/** Plans a step: the agent's own settings, as changed by each `dynamicParams` hook in turn. */
+export async function planStep(scope: HookScope, resolved: ResolvedTools, point: PlanningPoint): Promise<StepPlan> {
+  const { params, dynamicParams, plugins } = scope.agent['~config']
+  const plan: StepPlan = { ...resolved, history: point.history, params: { ...params }, ownTools: [] }
+
+  for (const plugin of [{ name: 'agent', dynamicParams } satisfies AgentPlugin, ...plugins]) {
+    if (!plugin.dynamicParams) continue
+    const { instructions, history, toolList } = plan
+    const progress = Object.assign(point.progress(), plan.params, { instructions, history, tools: toolList.tools })
+    const hook = async (): Promise<void> => applyParams(plan, (await plugin.dynamicParams?.(progress)) ?? {})
+    await untilStopped(scope.stopper, callHook(plugin.name, 'dynamicParams', hook))
+  }
+
+  checkToolChoice(plan)
+  if (plan.toolList !== scope.agent['~config'].toolList) refuseStrayHandoffs(scope.agent, plan)
+  if (plan.toolList === resolved.toolList) return plan
+  for (const [name, tool] of plan.toolList.byName) {
+    if (resolved.toolList.byName.get(name) !== tool) plan.ownTools.push(name)
+  }
+  return plan
+}
+
+/** Whether a step's `toolChoice` lets the model call `name`. */
+export function isChosen(choice: ToolChoice | undefined, name: string): boolean {
+  return typeof choice === 'object' ? chosenNames(choice).includes(name) : choice !== 'none'
+}
+
+function applyParams(plan: StepPlan, changes: StepParams): void {
+  checkOptions('What it returned', stepParamsSchema(), changes)
+  const { tools, history, instructions, ...params } = changes
+  plan.params = { ...plan.params, ...definedParams(params) }
+  plan.instructions = instructions ?? plan.instructions
+  if (tools) plan.toolList = listTools([{ from: 'dynamicParams', tools }])
+  if (history) plan.history = checkHistory(plan.history, history)
+}
+
+/** What a hook last made of a history, by that history's first item. Most of it comes again at the next step. */
+const lastChecked = new WeakMap<Item, readonly Item[]>()
+
+/** A hook's history, fit to send. One that only changes what results say, as `largeResults` does, is still paired. */
+function checkHistory(before: readonly Item[], given: readonly Item[]): readonly Item[] {
+  const changed = given.slice()
+  const checked = (before[0] && lastChecked.get(before[0])) ?? []
+  const isPaired = changed.length === before.length && changed.every((item, at) => takesPlaceOf(item, before[at]!))
+  const known = isPaired ? undefined : new Set(before)
+  changed.forEach((item, at) => {
+    const isKnown = item && (item === before[at] || item === checked[at] || known?.has(item))
+    if (!isKnown) checkOptions('An item of its history', itemSchema(), item)
+  })
+  if (before[0]) lastChecked.set(before[0], changed)
+  return isPaired ? changed : wellFormed(changed)
+}
+
+function takesPlaceOf(item: Item, other: Item): boolean {
+  if (item === other) return true
+  return item?.type === 'tool_result' && other.type === 'tool_result' && item.toolCallId === other.toolCallId
+}
+
+function checkToolChoice({ params: { toolChoice }, toolList }: StepPlan): void {
+  const missing = typeof toolChoice === 'object' && chosenNames(toolChoice).find((name) => !toolList.byName.has(name))
+  if (missing) throw new ConfigError(`toolChoice names "${missing}", which is not among the step's tools.`)
+}
+
+/** A later run finds the agent in charge by following the handoffs in each agent's own tools, and no others. */
+function refuseStrayHandoffs(agent: Agent, { toolList }: StepPlan): void {
+  const isOwn = ({ execute }: Tool): boolean => agent.tools.some((own) => own.execute === execute)
+  const stray = toolList.tools.find((tool) => ownExecutor(tool)?.handoff && !isOwn(tool))
+  if (stray) throw new ConfigError(`The handoff "${stray.name}" comes from a hook. Put it in the agent's own tools.`)
+}
+
+function chosenNames(choice: Exclude<ToolChoice, string>): readonly string[] {
+  return 'name' in choice ? [choice.name] : choice.allow
+}
