@@ -3,7 +3,7 @@ import ts from 'typescript'
 import { expect, test } from 'vitest'
 import { entryPoints } from '../entry-points.ts'
 
-const built = entryPoints.map((entry) => ({ ...entry, path: resolve(entry.folder, 'dist', `${entry.name}.d.ts`) }))
+const built = entryPoints.map((entry) => ({ ...entry, path: resolve('dist', `${entry.name}.d.ts`) }))
 const program = ts.createProgram(
   built.map(({ path }) => path),
   { module: ts.ModuleKind.NodeNext, types: [] },
@@ -18,7 +18,7 @@ const exported = new Set(built.flatMap(exportsOf).map(unalias))
 function statementsOf(symbol) {
   return (symbol.declarations ?? [])
     .map((node) => (ts.isVariableDeclaration(node) ? node.parent.parent : node))
-    .filter(({ parent }) => parent && ts.isSourceFile(parent) && /packages\/\w+\/dist\//.test(parent.fileName))
+    .filter(({ parent }) => parent && ts.isSourceFile(parent) && parent.fileName.startsWith(resolve('dist')))
 }
 
 /** The declarations of an entry point's exports, and of the unexported types that shape them. */

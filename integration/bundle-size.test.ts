@@ -11,11 +11,7 @@ test('an app with stream, chat() and Valibot tools stays within its size', async
 
   // A bundle that left the library out would be small too.
   expect(Object.keys(inputs)).toEqual(
-    expect.arrayContaining([
-      'packages/core/dist/index.js',
-      'packages/runners/dist/chat.js',
-      expect.stringContaining('node_modules/valibot/'),
-    ]),
+    expect.arrayContaining(['dist/index.js', 'dist/chat.js', expect.stringContaining('node_modules/valibot/')]),
   )
   expect(gzip, 'gzipped KB; `npm run bench -- --only W1` shows what it holds').toBeLessThanOrEqual(MOST_GZIPPED_KB)
 })

@@ -12,4 +12,3 @@ examples=$!
 install_packages integration
 bash integration/install-programs.sh
 wait "$examples"
-npm run --silent build

@@ -26,7 +26,7 @@ const withDependencies = (name) => [
 beforeAll(async () => {
   app = await mkdtemp(join(tmpdir(), 'pawl-code-'))
   const copy = (from, to) => cp(from, join(app, to), { recursive: true })
-  for (const path of ['package.json', 'packages/core/dist', 'packages/code/dist']) {
+  for (const path of ['package.json', 'dist']) {
     await copy(path, `node_modules/pawl/${path}`)
   }
   for (const name of ['valibot', '@valibot/to-json-schema', 'quickjs-wasi', 'sucrase'].flatMap(withDependencies)) {

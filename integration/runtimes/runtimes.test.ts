@@ -30,7 +30,7 @@ beforeAll(async () => {
   server = await startModelServer()
   app = await mkdtemp(join(tmpdir(), 'pawl-runtimes-'))
   const copy = (from, to) => cp(join(root, from), join(app, to), { recursive: true })
-  for (const path of new Set(['package.json', ...portable.map(({ folder }) => `${folder}/dist`)])) {
+  for (const path of ['package.json', 'dist']) {
     await copy(path, `node_modules/pawl/${path}`)
   }
   for (const name of [...Object.keys(manifest.dependencies), '@opentelemetry/api']) {

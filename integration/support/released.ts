@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process'
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs'
+import { createRequire } from 'node:module'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
@@ -62,11 +63,10 @@ function makeApp(): string {
 }
 
 function installedIn(folder: string): InstalledPawl {
-  const root = join(folder, 'node_modules/pawl')
-  const { exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+  const { resolve } = createRequire(join(folder, 'app.js'))
   return {
     folder,
-    load: (specifier) => import(pathToFileURL(join(root, exports[specifier.replace('pawl', '.')].default)).href),
+    load: (specifier) => import(pathToFileURL(resolve(specifier)).href),
     remove: () => rmSync(folder, { recursive: true }),
   }
 }

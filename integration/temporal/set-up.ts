@@ -30,7 +30,7 @@ export function useTemporal(...settings) {
     Runtime.install({ logger })
     temporal = await startTemporal(...settings)
     connection = await NativeConnection.connect({ address: temporal.address })
-    workflowBundle = await bundle(fileURLToPath(new URL('../../packages/temporal/dist/workflow.js', import.meta.url)))
+    workflowBundle = await bundle(fileURLToPath(new URL('../../dist/temporal/workflow.js', import.meta.url)))
   })
 
   afterAll(async () => {
