@@ -9,7 +9,7 @@ import { samplesIn } from './samples.ts'
 const manual = readdirSync('docs')
   .filter((name) => name.endsWith('.md'))
   .map((name) => `docs/${name}`)
-const pages = ['README.md', 'CONTRIBUTING.md', ...manual]
+const pages = ['README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', ...manual]
 
 test('every code sample compiles', () => {
   // A sample that names its file can be imported by the others of its page.
