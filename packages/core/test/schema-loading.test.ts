@@ -3,7 +3,7 @@ import * as v from 'valibot'
 import { expect, test, vi } from 'vitest'
 
 const loaded = vi.hoisted(() => vi.fn())
-vi.mock('../src/schema/evaluate.ts', (original) => {
+vi.mock('../src/features/json-schema/evaluate.ts', (original) => {
   loaded()
   return original()
 })

@@ -4,7 +4,7 @@ import { createExposure, type Exposure } from './exposure.ts'
 import { describeCode } from './failures.ts'
 import type { CommonOptions, Permission } from './options.ts'
 import type { ThreadReader } from './record.ts'
-import { denialReasonOf, withoutDetail, type ShownResult } from './tool-failures.ts'
+import { withoutDetail, type ShownResult } from './tool-failures.ts'
 
 type StoredError = NonNullable<ThreadView['error']>
 
@@ -33,9 +33,10 @@ export function createAudience(options: CommonOptions, request: Request, reader:
   const verdicts = new Map<string, unknown>()
 
   function showResult(result: ToolResultItem, cause?: Error): ShownResult {
-    const denialReason = exposeDenials ? denialReasonOf(result) : undefined
+    const denialReason = exposeDenials ? result.reason : undefined
     if (!exposeErrors) return { ...withoutDetail(result), denialReason }
-    return cause && !result.ok ? { ...result, error: `${result.error}\n${cause.message}` } : { ...result, denialReason }
+    const isUntold = cause instanceof Error && !result.ok && !result.error.includes(cause.message)
+    return isUntold ? { ...result, error: `${result.error}\n${cause.message}` } : { ...result, denialReason }
   }
 
   async function permission(pending: PendingRequest): Promise<Permission | undefined> {

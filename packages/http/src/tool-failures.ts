@@ -18,16 +18,11 @@ export type ShownResult = ToolResultItem & { denialReason?: string | undefined }
 
 /** The result without its error's own text, which was written for the model and may quote an exception. */
 export function withoutDetail(result: ToolResultItem): ShownResult {
-  return result.ok ? result : { ...result, error: toolFailures[result.code] }
+  return result.ok ? result : { ...result, reason: undefined, error: toolFailures[result.code] }
 }
 
 /** The result with nothing left but whether the call succeeded. */
 export function withoutContent(result: ToolResultItem): ShownResult {
   const bare = { ...result, amendedInput: undefined }
   return bare.ok ? { ...bare, output: null } : withoutDetail(bare)
-}
-
-/** The reason that a person gave. It is read from the result, as the decision may be newer than any read of the log. */
-export function denialReasonOf({ code, error }: ToolResultItem): string | undefined {
-  return code === 'denied' ? /^The call was denied and did not run\. Reason: (.*)$/s.exec(error)?.[1] : undefined
 }

@@ -1,6 +1,5 @@
 import * as v from 'valibot'
-import { partsSchema } from './item-schemas.ts'
-import type { Part } from './items.ts'
+import { partsSchema, type Part } from './items.ts'
 import { isRecord, toJson, type Json } from './json.ts'
 import { checkOptions } from './options.ts'
 import { copyData } from './state.ts'

@@ -13,8 +13,8 @@ export type EventBody<Output = unknown> =
   | Exclude<RunnerEvent, { type: 'tool.ready' }>
   | { type: 'tool.call'; toolCallId: string; toolName: string; arguments: string }
   | { type: 'tool.progress'; toolCallId: string; toolName: string; data: unknown }
-  /** A live event of a sub-agent's failure has the `error` behind it, which the model is not told. */
-  | { type: 'tool.result'; toolCallId: string; toolName: string; result: ToolResultItem; error?: PawlError }
+  /** A live event has as `error` whatever was thrown, like the result's `cause`. It is not enumerable. */
+  | { type: 'tool.result'; toolCallId: string; toolName: string; result: ToolResultItem; readonly error?: any }
   | {
       type: 'step.end'
       iteration: number

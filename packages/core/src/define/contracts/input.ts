@@ -3,8 +3,7 @@ import { toOutput } from './content.ts'
 import { ConfigError, messageOf } from './errors.ts'
 import type { Item, MessageItem, Part } from './items.ts'
 import { toJson } from './json.ts'
-import { once } from './once.ts'
-import { byType, checkOptions } from './options.ts'
+import { byType, checkOptions, once } from './options.ts'
 
 /** A reply to a pending request. It is plain JSON, so it can travel through a queue. */
 export type Decision =

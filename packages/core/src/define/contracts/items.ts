@@ -1,4 +1,6 @@
 import type { Json } from './json.ts'
+import * as v from 'valibot'
+import { byType, once } from './options.ts'
 
 /** A piece of a message or of a tool's output. `url` may be a `data:` URL. */
 export type Part =
@@ -61,8 +63,19 @@ export type ToolErrorCode = (typeof toolErrorCodes)[number]
 
 /** How a call ended: with an output, or with an error written for the model to act on. */
 export type ToolOutcome<Output = unknown> =
-  | { ok: true; output: Output; error?: undefined; code?: undefined }
-  | { ok: false; output?: undefined; error: string; code: ToolErrorCode }
+  { ok: true; output: Output; error?: undefined; code?: undefined; effect?: undefined; reason?: undefined } | Failure
+
+/** How a call failed. */
+export type Failure = {
+  ok: false
+  output?: undefined
+  error: string
+  code: ToolErrorCode
+  /** Set if the tool was reached and may have taken effect all the same, so that repeating the call is not safe. */
+  effect?: 'unknown'
+  /** The reason that a person gave for denying the call. */
+  reason?: string
+}
 
 /** The answer to one call. Its `output` is JSON. */
 export type ToolResultItem<Output = unknown> = FromProvider &
@@ -75,7 +88,7 @@ export type ToolResultItem<Output = unknown> = FromProvider &
     amendedInput?: unknown
     /** What the sub-agent that gave the result has cited. */
     sources?: Source[]
-    /** The error that ended a sub-agent, for the operator. It is not enumerable, and is never stored or sent. */
+    /** What the tool, its sub-agent or a `setState` function threw, for the developer. It is not enumerable, and is never stored or sent. */
     readonly cause?: unknown
   }
 
@@ -88,8 +101,13 @@ export interface OpaqueItem extends FromProvider {
 export type Item = MessageItem | ReasoningItem | ToolCallItem | ToolResultItem | OpaqueItem
 
 /** A failed outcome. */
-export function failure(code: ToolErrorCode, error: string): ToolOutcome<never> {
+export function failure(code: ToolErrorCode, error: string): Failure {
   return { ok: false, code, error }
+}
+
+/** A failure that came after the tool had been reached, and that does not show whether it took effect. */
+export function unknownEffect(code: ToolErrorCode, error: string): Failure {
+  return { ok: false, code, error, effect: 'unknown' }
 }
 
 /** The result that gives `call` its outcome. */
@@ -97,9 +115,9 @@ export function resultItem(call: ToolCallItem, outcome: ToolOutcome, durationMs:
   return { type: 'tool_result', toolCallId: call.id, toolName: call.name, ...outcome, durationMs }
 }
 
-/** Attaches to a failed result the error behind it, in a way that keeps it out of JSON and of copies. */
+/** Attaches to a result the error behind it, in a way that keeps it out of JSON and of copies. */
 export function withCause(result: ToolResultItem, cause: unknown): ToolResultItem {
-  return cause === undefined || result.ok ? result : Object.defineProperty(result, 'cause', { value: cause })
+  return cause === undefined ? result : Object.defineProperty(result, 'cause', { value: cause })
 }
 
 /** Ends the text of a failure that came after the tool had been reached. */
@@ -129,3 +147,65 @@ export function sourcesIn(items: readonly Item[]): Source[] | undefined {
   const sources = items.flatMap((item) => ('sources' in item && item.sources) || [])
   return sources.length > 0 ? [...new Map(sources.map((source) => [source.url, source])).values()] : undefined
 }
+
+const providerSchema = once(() => {
+  const data = v.optional(v.unknown(), null) as v.GenericSchema<unknown, Json>
+  return v.optional(v.object({ source: v.string(), data }))
+})
+
+/** Checks a list of parts. */
+export const partsSchema = once((): v.GenericSchema<unknown, Part[]> => {
+  const text = v.object({ type: v.literal('text'), text: v.string() })
+  const media = v.object({
+    type: v.picklist(['image', 'file']),
+    url: v.string(),
+    mediaType: v.optional(v.string()),
+    filename: v.optional(v.string()),
+  })
+  return v.array(byType({ text, image: media, file: media }))
+})
+
+const sourcesSchema = once(() => v.optional(v.array(v.object({ url: v.string(), title: v.optional(v.string()) }))))
+
+/** Checks a tool result. */
+export const toolResultSchema = once((): v.GenericSchema<unknown, ToolResultItem> => {
+  const common = {
+    type: v.literal('tool_result'),
+    toolCallId: v.string(),
+    toolName: v.string(),
+    durationMs: v.optional(v.number(), 0),
+    amendedInput: v.optional(v.unknown()),
+    sources: sourcesSchema(),
+    provider: providerSchema(),
+  }
+  const succeeded = v.object({ ...common, ok: v.literal(true), output: v.optional(v.unknown(), null) })
+  const failed = v.object({
+    ...common,
+    ok: v.literal(false, 'must be true or false'),
+    error: v.string(),
+    code: v.optional(v.picklist(toolErrorCodes), 'failed'),
+    effect: v.optional(v.literal('unknown')),
+    reason: v.optional(v.string()),
+  })
+  return v.lazy((item) => (Object(item).ok === true ? succeeded : failed))
+})
+
+/** Checks an item that comes from a caller, a runner or a store. */
+export const itemSchema = once((): v.GenericSchema<unknown, Item> => {
+  const text = v.string()
+  const provider = providerSchema()
+  const plainContent = v.string('must be a string or a list of parts')
+  return byType({
+    message: v.object({
+      type: v.literal('message'),
+      role: v.picklist(['user', 'assistant', 'system']),
+      content: v.lazy((content) => (Array.isArray(content) ? partsSchema() : plainContent)),
+      sources: sourcesSchema(),
+      provider,
+    }),
+    tool_call: v.object({ type: v.literal('tool_call'), id: text, name: text, arguments: text, provider }),
+    reasoning: v.object({ type: v.literal('reasoning'), text, provider }),
+    opaque: v.object({ type: v.literal('opaque'), provider }),
+    tool_result: toolResultSchema(),
+  })
+})

@@ -1,8 +1,7 @@
 import { ConfigError } from './errors.ts'
 import { matchResults } from './history.ts'
 import { decisionSchema, rewind, storable, user, type AgentInput, type Command, type Decision } from './input.ts'
-import { itemSchema } from './item-schemas.ts'
-import type { Item } from './items.ts'
+import { itemSchema, type Item } from './items.ts'
 import { isRecord, toJson } from './json.ts'
 import { checkOptions } from './options.ts'
 

@@ -4,9 +4,7 @@ import { ConfigError, messageOf } from '../contracts/errors.ts'
 import { isRecord, type JsonSchema } from '../contracts/json.ts'
 import { describeIssues, type Verdict } from './issues.ts'
 import { link } from '../../features/json-schema/link.ts'
-import type { Schema } from './schema.ts'
-import { convert } from './standard/convert.ts'
-import { describeOutput } from './standard/describe-output.ts'
+import { convert, describeOutput } from './standard/convert.ts'
 import { validateStandard } from './standard/validate.ts'
 
 interface Options {
@@ -80,4 +78,12 @@ async function toValidation(check: () => Verdict | Promise<Verdict>): Promise<Va
 
 function reasonOf(thrown: unknown): string {
   return messageOf(thrown).replace(/^Maximum call stack.*/, 'it is nested too deeply')
+}
+
+/** A user's schema, ready for use. */
+export type Schema = {
+  /** What the model is shown. */
+  json: JsonSchema
+  /** Checks parsed JSON against the user's own schema. Never rejects: a check that throws is an issue. */
+  validate(value: unknown): Promise<Validation>
 }

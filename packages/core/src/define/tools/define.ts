@@ -1,22 +1,21 @@
 import * as v from 'valibot'
-import { ConfigError } from '../contracts/errors.ts'
+import { ConfigError, ToolInputValidationError, ToolOutputValidationError } from '../contracts/errors.ts'
 import { isPlain, isRecord, type JsonSchema } from '../contracts/json.ts'
-import { once } from '../contracts/once.ts'
 import {
   anyObject,
   callback,
   checkOptions,
   flag,
+  once,
   refuseSynonyms,
   spanMs,
   timerMs,
   wholeNumber,
   type Synonyms,
 } from '../contracts/options.ts'
-import { compileSchema, outputJsonOf } from '../schema/compile.ts'
-import type { Schema } from '../schema/schema.ts'
-import { runDirectly } from './run-directly.ts'
-import type { Tool, ToolBody, ToolLike, ToolSchemas } from './types.ts'
+import { compileSchema, outputJsonOf, type Schema } from '../schema/compile.ts'
+import type { Tool, ToolBody, ToolContext, ToolLike, ToolSchemas } from './types.ts'
+import { validateInput, validateOutput } from './validate.ts'
 
 type Definition = ToolBody & { parameters?: unknown; output?: unknown; jsonSchema?: JsonSchema }
 
@@ -143,4 +142,30 @@ function refuseIdleOptions(subject: string, { execute, timeoutMs, retries, cache
 /** Copying an instance would drop its methods, `approval` among them. */
 function refuseInstance(definition: object): void {
   if (!isPlain(definition)) throw new ConfigError('A tool must be a plain object, not an instance of a class.')
+}
+
+/** `tool.run`: one call outside any turn. `given` replaces parts of a context that otherwise does nothing. */
+export async function runDirectly(tool: Tool, args: unknown, given: Partial<ToolContext> = {}): Promise<unknown> {
+  if (!tool.execute) throw new ConfigError(`The tool "${tool.function.name}" has no execute, so it cannot be run.`)
+  const input = await validateInput(tool, args)
+  if (!input.ok) throw new ToolInputValidationError(input.error)
+  const id = crypto.randomUUID()
+  const ctx: ToolContext = {
+    threadId: id,
+    turnId: id,
+    runId: id,
+    toolCallId: id,
+    idempotencyKey: id,
+    path: [],
+    history: [],
+    state: {},
+    context: undefined,
+    setState() {},
+    progress() {},
+    ...given,
+    signal: given.signal ?? new AbortController().signal,
+  }
+  const outcome = await validateOutput(tool, await tool.execute(input.output, ctx))
+  if (!outcome.ok) throw new ToolOutputValidationError(outcome.error)
+  return outcome.output
 }

@@ -3,7 +3,7 @@ import type { Item } from '../contracts/items.ts'
 import type { JsonSchema } from '../contracts/json.ts'
 import type { ToolDefinition } from '../contracts/runner.ts'
 import type { State } from '../contracts/state.ts'
-import type { Schema } from '../schema/schema.ts'
+import type { Schema } from '../schema/compile.ts'
 
 /** What every tool and hook is told about the turn it runs in. */
 export interface TurnContext<Context = unknown> {

@@ -2,7 +2,7 @@ import { callSignature } from '../../define/contracts/arguments.ts'
 import { markHandled } from '../../define/contracts/compose.ts'
 import { fromStoredOutput } from '../../define/contracts/content.ts'
 import { messageOf, ToolCallError } from '../../define/contracts/errors.ts'
-import { failure, type ToolOutcome, type ToolResultItem } from '../../define/contracts/items.ts'
+import { failure, unknownEffect, type ToolOutcome, type ToolResultItem } from '../../define/contracts/items.ts'
 import { copyData } from '../../define/contracts/state.ts'
 import { createStopper, stop, untilStopped } from '../../define/contracts/stopper.ts'
 import { PauseError } from '../../kernel/scope/clock.ts'
@@ -11,7 +11,7 @@ import type { Call, InnerCalls } from '../../kernel/state/types.ts'
 import type { Job } from '../../kernel/call/executor.ts'
 import { reportProgress } from '../../kernel/call/tool-context.ts'
 import { durableContext, type DurableBody, type InnerRequest } from './context.ts'
-import { hiddenEffectIn } from './hidden-effects.ts'
+import { callsWithEffects } from '../../kernel/state/closing.ts'
 
 /** One run of a durable tool's `execute`, against the results in the log. It starts no call itself. */
 export interface Replay {
@@ -158,4 +158,21 @@ function isSameRequest({ item, wakeAt }: Call, { name, arguments: text, sleepMs 
 function nextMacrotask(): Promise<void> {
   const schedule: (callback: () => void) => unknown = Reflect.get(globalThis, 'setImmediate') ?? setTimeout
   return new Promise((resolve) => schedule(resolve))
+}
+
+/**
+ * The failure that ends a durable tool if this inner call failed in a way that may hide an effect. If `execute` could
+ * catch such a failure, an ordinary retry loop would pay three times.
+ */
+export function hiddenEffectIn(call: Call): ToolOutcome | undefined {
+  const { result, item } = call
+  if (!result || result.ok) return undefined
+  const { code, error } = result
+  const isUnsure = result.effect === 'unknown' || code === 'invalid_output'
+  const hasRunCalls = !!(call.child ?? call.inner)
+  if (code !== 'outcome_unknown' && !((isUnsure || hasRunCalls) && callsWithEffects(call).length > 0)) return undefined
+  return unknownEffect(
+    code,
+    `Its call to "${item.name}" may have taken effect without succeeding, so it was ended. ${error}`,
+  )
 }

@@ -1,5 +1,4 @@
-import type { Agent } from '../../define/agent/agent.ts'
-import { agentSchema } from '../../define/agent/check-options.ts'
+import { agentSchema, type Agent } from '../../define/agent/agent.ts'
 import { ConfigError } from '../../define/contracts/errors.ts'
 import { failure } from '../../define/contracts/items.ts'
 import { checkOptions } from '../../define/contracts/options.ts'

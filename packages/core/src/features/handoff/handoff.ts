@@ -1,6 +1,5 @@
 import * as v from 'valibot'
-import type { Agent } from '../../define/agent/agent.ts'
-import { agentSchema } from '../../define/agent/check-options.ts'
+import { agentSchema, type Agent } from '../../define/agent/agent.ts'
 import { withExecutor } from '../../kernel/call/executor.ts'
 import { handoffExecutor } from './executor.ts'
 import { ConfigError } from '../../define/contracts/errors.ts'

@@ -8,12 +8,11 @@ import { enterAgent, type Scope } from '../../kernel/scope/scope.ts'
 import { namesDownTo, topCallOf } from '../../kernel/state/tree.ts'
 import type { Frame } from '../../kernel/state/types.ts'
 import { itemsOf, textOf } from '../../kernel/state/views.ts'
-import { withTimeout } from '../../define/tools/timeout.ts'
+import { withTimeout } from '../../kernel/call/execute.ts'
 import type { ToolContext } from '../../define/tools/types.ts'
 import { validateOutput } from '../../define/tools/validate.ts'
-import type { Draft } from '../../kernel/call/draft.ts'
+import { toolContext, type Draft } from '../../kernel/call/tool-context.ts'
 import { isSuspended, suspended, type Executor, type Job, type Suspended } from '../../kernel/call/executor.ts'
-import { toolContext } from '../../kernel/call/tool-context.ts'
 
 /** A sub-agent's part in a turn, once it has ended. */
 export type SubAgentResult<Output = unknown> = Exclude<Ending<Output>, { status: 'paused' }> &

@@ -19,9 +19,9 @@ import { cancellationOf, withEffects } from '../state/closing.ts'
 import { withdrawResult } from '../state/fold-call.ts'
 import { openCallsBeneath, stepOf } from '../state/tree.ts'
 import type { Call } from '../state/types.ts'
-import { patchOf, type Draft } from './draft.ts'
+import { patchOf, type Draft } from './tool-context.ts'
 import { suspended, type Job, type Suspended } from './executor.ts'
-import type { CallAction } from './next-action.ts'
+import type { CallAction } from './prepare.ts'
 
 /** How a call ended, with what is committed beside its result. */
 export interface Settlement {

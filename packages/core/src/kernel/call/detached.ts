@@ -13,9 +13,8 @@ import { emptyState } from '../state/create.ts'
 import { fold } from '../state/fold.ts'
 import type { Call, Turn } from '../state/types.ts'
 import type { Tool, ToolContext } from '../../define/tools/types.ts'
-import { patchOf, type Draft } from './draft.ts'
+import { patchOf, type Draft, type LiveCall } from './tool-context.ts'
 import { isSuspended, ownExecutor, type Executor } from './executor.ts'
-import type { LiveCall } from './tool-context.ts'
 
 /**
  * Runs a resumable tool from inside another tool's `execute`, as in `{ ...sub, execute: (input, ctx) => sub.execute(input, ctx) }`.

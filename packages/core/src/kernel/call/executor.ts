@@ -4,7 +4,7 @@ import type { ToolOutcome } from '../../define/contracts/items.ts'
 import type { Scope } from '../scope/scope.ts'
 import type { Call, Frame } from '../state/types.ts'
 import type { Tool } from '../../define/tools/types.ts'
-import type { Draft } from './draft.ts'
+import type { Draft } from './tool-context.ts'
 
 /** One call on its way to a result in this run. */
 export interface Job {

@@ -5,13 +5,11 @@ import { pendingOutcome, repeatsBackgroundCall } from '../state/background.ts'
 import { cacheKey, frameOf } from '../state/tree.ts'
 import type { Call } from '../state/types.ts'
 import type { Tool } from '../../define/tools/types.ts'
-import { checkCall } from './check.ts'
+import { actionAfterCheck, actionFromLog, checkCall, type CallAction } from './prepare.ts'
 import { commitRequest, commitResult, commitSuspension, noteStart, type Settlement } from './commit.ts'
-import type { Draft } from './draft.ts'
+import type { Draft } from './tool-context.ts'
 import { isSuspended, ownExecutor, suspended, type Job, type Suspended } from './executor.ts'
-import { functionExecutor, postponeToNextRun } from './function-executor.ts'
-import { actionAfterCheck, actionFromLog, type CallAction } from './next-action.ts'
-import { executeInHooks } from './wrap-tool.ts'
+import { executeInHooks, functionExecutor, postponeToNextRun } from './execute.ts'
 
 /** What a call's scheduler knows about it. */
 export interface CallSetting {

@@ -1,16 +1,16 @@
 import type { ToolCallInfo } from '../../define/agent/plugin.ts'
 import type { Item } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
-import { toPatch, toUpdater } from '../../define/contracts/state.ts'
+import { toPatch, toUpdater, type State, type StatePatch } from '../../define/contracts/state.ts'
 import { signalOf } from '../../define/contracts/stopper.ts'
 import { visibleState } from '../scope/contexts.ts'
 import { publish } from '../scope/listeners.ts'
-import type { Scope } from '../scope/scope.ts'
+import type { HookScope, Scope } from '../scope/scope.ts'
 import { loadedHistory } from '../state/shown-history.ts'
 import type { Call } from '../state/types.ts'
 import type { Tool, ToolContext } from '../../define/tools/types.ts'
-import { patchOf } from './draft.ts'
 import { ownExecutor, type Job } from './executor.ts'
+import type { Spending } from '../../define/contracts/usage.ts'
 
 /** The call that a `ctx` belongs to. */
 export interface LiveCall {
@@ -86,4 +86,33 @@ export function liveCallOf(ctx: Partial<ToolContext> | undefined): LiveCall | un
 export function callInfo({ item, path }: Call, tool: Tool, input: unknown): ToolCallInfo {
   const agent = ownExecutor(tool)?.subAgent
   return { name: item.name, input: toReadableJson(input), path, ...(agent && { subAgent: { name: agent.name } }) }
+}
+
+/** What a call has gathered to be committed beside its result. */
+export interface Draft {
+  /** From `ctx.setState`, in order. */
+  updates?: readonly StateUpdate[] | undefined
+  /** What agents that the tool ran outside the log have used. */
+  spent?: Spending[]
+  /** The name of the agent that is to take the conversation over. */
+  handoff?: string
+  /** The error behind a failure whose text for the model leaves out the details. */
+  cause?: unknown
+}
+
+/** A patch, or a function that makes one from the state. */
+export type StateUpdate = StatePatch | ((state: State) => object)
+
+/** What a draft's updates come to, on the state as it is now. There is no patch if one of its functions throws. */
+export function patchOf(scope: HookScope, { updates }: Draft): StatePatch | undefined {
+  let patch: StatePatch | undefined
+  try {
+    for (const update of updates ?? []) {
+      const stateSoFar = (): State => visibleState(scope, scope.frame.memory.state, patch)
+      patch = { ...patch, ...(typeof update === 'function' ? toPatch(update(stateSoFar())) : update) }
+    }
+    return patch
+  } catch {
+    return undefined
+  }
 }

@@ -1,7 +1,6 @@
 import * as v from 'valibot'
 import { messageOf, StorageError, StoreUnavailableError } from '../../define/contracts/errors.ts'
-import { once } from '../../define/contracts/once.ts'
-import { describeMismatch } from '../../define/contracts/options.ts'
+import { describeMismatch, once } from '../../define/contracts/options.ts'
 import type { Entry, Thread } from '../../define/contracts/thread.ts'
 import { entrySchema, type LogEntry } from './entries.ts'
 import { newestVersion } from './versions.ts'
@@ -35,9 +34,22 @@ export function useEntry(stored: Entry, position: number, use: (entry: LogEntry)
   try {
     const parsed = v.safeParse(entrySchema(), stored, { abortEarly: true })
     if (!parsed.success) throw new Error(describeMismatch(parsed.issues))
-    use(parsed.output)
+    use(upgrade(parsed.output))
   } catch (cause) {
     const message = `Entry ${position} of the thread is damaged: ${messageOf(cause)}. Restore it from a backup.`
     throw new StorageError(message, { position, cause })
   }
+}
+
+/** Before version 3, a failed result said some things only in its text. This gives it the fields that now hold them. */
+function upgrade(entry: LogEntry): LogEntry {
+  if (entry.v >= 3 || entry.type !== 'result' || entry.item.ok) return entry
+  const { item } = entry
+  const { code, error } = item
+  if (code === 'timeout' || code === 'outcome_unknown' || error.endsWith('The call may still have taken effect.')) {
+    item.effect = 'unknown'
+  }
+  const reason = code === 'denied' && /^The call was denied and did not run\. Reason: (.*)$/s.exec(error)?.[1]
+  if (reason) item.reason = reason
+  return entry
 }

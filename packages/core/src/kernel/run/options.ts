@@ -1,8 +1,7 @@
 import * as v from 'valibot'
-import { agentSchema } from '../../define/agent/check-options.ts'
+import { agentSchema } from '../../define/agent/agent.ts'
 import type { AgentEvent } from '../../define/contracts/events.ts'
-import { once } from '../../define/contracts/once.ts'
-import { callback, checkOptions, refuseSynonyms, timerMs, type Synonyms } from '../../define/contracts/options.ts'
+import { callback, checkOptions, once, refuseSynonyms, timerMs, type Synonyms } from '../../define/contracts/options.ts'
 import type { Thread } from '../../define/contracts/thread.ts'
 import { threadSchema } from '../log/read.ts'
 

@@ -1,5 +1,5 @@
 import { isAmended } from '../../define/contracts/input.ts'
-import { failure, resultItem, type ToolOutcome } from '../../define/contracts/items.ts'
+import { failure, resultItem, unknownEffect, type ToolOutcome } from '../../define/contracts/items.ts'
 import type { Fact } from '../log/entries.ts'
 import { callsBeneath, openCalls, openCallsBeneath } from './tree.ts'
 import type { Call, Frame } from './types.ts'
@@ -23,7 +23,7 @@ export function cancellationOf(call: Call, why: string): Fact<'result'>[] {
 /** The outcome of a call that began and has no result. */
 export function outcomeUnknown({ item }: Call): ToolOutcome {
   const advice = 'It may or may not have taken effect: check before you repeat it.'
-  return failure('outcome_unknown', `"${item.name}" was interrupted after it started. ${advice}`)
+  return unknownEffect('outcome_unknown', `"${item.name}" was interrupted after it started. ${advice}`)
 }
 
 /** Adds to a failure the effects that the calls beneath it have had, so that the model does not repeat them. */
@@ -31,7 +31,7 @@ export function withEffects(call: Call, outcome: ToolOutcome): ToolOutcome {
   const effects = outcome.ok ? [] : callsBeneath(call).flatMap(callsWithEffects)
   if (outcome.ok || effects.length === 0) return outcome
   const listed = listBriefly(effects.map((each) => describeEffect(each)))
-  return failure(outcome.code, `${outcome.error} It had already started these tools, whose effects stand: ${listed}.`)
+  return { ...outcome, error: `${outcome.error} It had already started these tools, whose effects stand: ${listed}.` }
 }
 
 /** Equal entries are counted, and a long list is cut, as a durable tool may have made thousands of calls. */

@@ -1,4 +1,3 @@
-import { PawlError } from '../../define/contracts/errors.ts'
 import type { AgentEvent } from '../../define/contracts/events.ts'
 import { sourcesIn, type ToolResultItem } from '../../define/contracts/items.ts'
 import type { Fact } from '../log/entries.ts'
@@ -51,8 +50,9 @@ function closingEvents(state: ThreadState, call: Call, result: ToolResultItem, t
 }
 
 function toolResult({ item, path }: Call, result: ToolResultItem, turnId: string): AgentEvent {
-  const error = result.cause instanceof PawlError && { error: result.cause }
-  return { type: 'tool.result', toolCallId: item.id, toolName: item.name, result, ...error, turnId, path }
+  const event: AgentEvent = { type: 'tool.result', toolCallId: item.id, toolName: item.name, result, turnId, path }
+  // An error may hold a request with its keys, so it stays out of the JSON of an event that an app sends on.
+  return result.cause === undefined ? event : Object.defineProperty(event, 'error', { value: result.cause })
 }
 
 function stepEnd(

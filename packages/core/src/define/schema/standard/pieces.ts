@@ -1,4 +1,4 @@
-import { countValues, isCollection, type Collection } from './size.ts'
+import { countValues, isCollection, type Collection } from './validate.ts'
 
 /** About how many values one piece holds. */
 const pieceSize = 1000

@@ -1,0 +1,198 @@
+import type { AgentPlugin } from '../../define/agent/plugin.ts'
+import { compose, type Middleware } from '../../define/contracts/compose.ts'
+import { messageOf, PluginError } from '../../define/contracts/errors.ts'
+import {
+  failure,
+  mayHaveTakenEffect,
+  resultItem,
+  toolErrorCodes,
+  unknownEffect,
+  withCause,
+  type ToolOutcome,
+  type ToolResultItem,
+} from '../../define/contracts/items.ts'
+import { toJson } from '../../define/contracts/json.ts'
+import {
+  sleep,
+  stop,
+  throwIfStopped,
+  untilStopped,
+  withChildStopper,
+  type Stopper,
+} from '../../define/contracts/stopper.ts'
+import { hasTime, PauseError, throwUnlessRunning, type Clock } from '../scope/clock.ts'
+import type { Scope } from '../scope/scope.ts'
+import type { Settlement } from './commit.ts'
+import { isSuspended, suspended, type Executor, type Job, type Suspended } from './executor.ts'
+import { callInfo, toolContext, type Draft } from './tool-context.ts'
+import { copyData, isPlainData } from '../../define/contracts/state.ts'
+import { validateOutput } from '../../define/tools/validate.ts'
+import { validateArguments } from './prepare.ts'
+import type { Tool } from '../../define/tools/types.ts'
+
+type Executed = ToolOutcome | Suspended
+
+/** Has an executor do a job, inside the `wrapTool` hooks if there are any. */
+export async function executeInHooks(scope: Scope, job: Job, executor: Executor): Promise<Settlement | Suspended> {
+  const startedAt = Date.now()
+  const ending = await (scope.plugins.some((plugin) => plugin.wrapTool)
+    ? withChildStopper(scope.stopper, (stopper) => wrap({ ...scope, stopper }, job, executor))
+    : executor.execute(scope, job))
+  if (isSuspended(ending)) return ending
+  const isReusable = ending.ok && !!job.tool.cache
+  return { outcome: ending, draft: job.draft, durationMs: Date.now() - startedAt, isReusable }
+}
+
+async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Executed> {
+  const ctx = toolContext(scope, job)
+  const startedAt = Date.now()
+  const toResult = (outcome: ToolOutcome): ToolResultItem =>
+    withCause(resultItem(job.call.item, outcome, Date.now() - startedAt), job.draft.cause)
+  let work: Promise<Executed> | undefined
+  let suspension: Suspended | undefined
+
+  /** The innermost `next()`. Calling it again repeats only a function that has failed. */
+  async function executeUnlessDone(): Promise<ToolResultItem> {
+    const again = (last: Executed): Executed | Promise<Executed> =>
+      isSuspended(last) || last.ok || executor.isResumable ? last : executor.execute(scope, job)
+    work = work ? work.then(again) : executor.execute(scope, job)
+    const ending = await work
+    if (!isSuspended(ending)) return toResult(ending)
+    suspension = ending
+    throw pauseError(job, suspension)
+  }
+
+  const layerOf =
+    (plugin: AgentPlugin<any>): Middleware<void, ToolResultItem> =>
+    async (_request, next) => {
+      let outcome: ToolOutcome
+      try {
+        outcome = toOutcome(await plugin.wrapTool?.(callInfo(job.call, job.tool, job.input), next, ctx))
+      } catch (cause) {
+        const { message } = new PluginError(plugin.name, 'wrapTool', cause)
+        outcome =
+          job.attempts > 0 ? unknownEffect('failed', `${message} ${mayHaveTakenEffect}`) : failure('failed', message)
+      }
+      // A pause stands whatever the hook makes of it, and a hook that fails on being stopped says nothing of the call.
+      if (suspension) throw pauseError(job, suspension)
+      if (!outcome.ok) throwIfStopped(scope.stopper)
+      return toResult(outcome)
+    }
+
+  const layers = scope.plugins.filter((plugin) => plugin.wrapTool).map(layerOf)
+  try {
+    return toOutcome(await scope.journal.callOut(scope, compose(layers, executeUnlessDone)))
+  } catch (error) {
+    throwIfStopped(scope.stopper)
+    if (suspension) return suspension
+    throw error
+  } finally {
+    // Nothing may run, or write to the log, for a call that has its result.
+    stop(scope.stopper, new Error('The call is over.'))
+    await Promise.allSettled([work])
+  }
+}
+
+/** What hooks see of a suspension. Its `cause` is the retryable error that the call waits out, if there is one. */
+function pauseError({ call }: Job, { error }: Suspended): PauseError {
+  return new PauseError(`"${call.item.name}" has paused, and carries on in a later run.`, error && { cause: error })
+}
+
+function toOutcome(returned: unknown): ToolOutcome {
+  const { ok, output, error, code, effect } = Object(returned)
+  if (ok === true) return { ok, output: toJson(output) }
+  if (ok !== false || typeof error !== 'string') {
+    throw new Error('It must return the result of next(), { ok: true, output } or { ok: false, error }.')
+  }
+  // Only Pawl can say that a result is still to come.
+  return (effect === 'unknown' ? unknownEffect : failure)(
+    toolErrorCodes.includes(code) && code !== 'pending' ? code : 'failed',
+    error,
+  )
+}
+
+const firstBackoffMs = 100
+const maxBackoffMs = 5000
+
+/** Runs an ordinary tool's `execute`, with its timeout and retries. */
+export const functionExecutor: Executor = {
+  isResumable: false,
+  async execute(scope, job) {
+    const { retries = 0, timeoutMs = 0 } = job.tool
+    const mayRepeat = retries > 0 || scope.plugins.some((plugin) => plugin.wrapTool)
+    for (let retry = 0; ; retry++) {
+      const input = mayRepeat ? await untilStopped(scope.stopper, inputForAttempt(job)) : job.input
+      // The lease is checked for each attempt, since a writer that has stalled may have been taken over.
+      const ending = await scope.journal.performEffect(scope, () => attempt(scope, job, input))
+      if (isSuspended(ending) || retry >= retries || (ending.code !== 'failed' && ending.code !== 'timeout'))
+        return ending
+      const backoffMs = Math.min(firstBackoffMs * 2 ** retry, maxBackoffMs)
+      if (!hasTime(scope.clock, backoffMs + timeoutMs)) return ending
+      await sleep(backoffMs, scope.stopper)
+    }
+  },
+}
+
+/** Suspends a call whose `timeoutMs` does not fit before the deadline, and with it every call that has yet to start. */
+export function postponeToNextRun(clock: Clock): Suspended {
+  clock.isOutOfTime = true
+  return suspended
+}
+
+async function attempt(scope: Scope, job: Job, input: unknown): Promise<ToolOutcome | Suspended> {
+  const { tool } = job
+  throwUnlessRunning(scope)
+  if (job.attempts === 0 && !hasTime(scope.clock, tool.timeoutMs)) return postponeToNextRun(scope.clock)
+  // Each attempt has a draft of its own, so that one which has failed or timed out cannot set state.
+  const draft: Draft = { updates: job.draft.updates }
+  const outcome = await withTimeout(tool, scope.stopper, async (stopper) => {
+    job.attempts++
+    const returned = await untilStopped(
+      stopper,
+      tool.execute?.(input, toolContext({ ...scope, stopper }, { ...job, draft })),
+    )
+    const validating = validateOutput(tool, returned)
+    // Only a user's schema can hang. Without one, an output that has come is kept even if the turn is stopping.
+    return tool['~schemas'].output ? untilStopped(stopper, validating) : validating
+  })
+  if (outcome.ok) job.draft.updates = draft.updates
+  job.draft.cause = draft.cause
+  if (draft.spent) job.draft.spent = [...(job.draft.spent ?? []), ...draft.spent]
+  return outcome
+}
+
+/**
+ * An input that no earlier attempt has touched. A copy is best, since a schema with a random default would give another
+ * value each time. But only the schema can make a second instance of a class.
+ */
+async function inputForAttempt({ tool, call, input, attempts }: Job): Promise<unknown> {
+  if (attempts === 0 || isPlainData(input)) return copyData(input)
+  const again = await validateArguments(tool, call)
+  return again.ok ? again.output : copyData(input)
+}
+
+/**
+ * Does `work` within the tool's `timeoutMs`. `work` must reject soon after its stopper stops.
+ * Whatever it throws becomes a failed outcome, unless `parent` has stopped, which is thrown on.
+ */
+export function withTimeout<T>(
+  { name, timeoutMs }: Tool,
+  parent: Stopper,
+  work: (stopper: Stopper) => Promise<T>,
+): Promise<T | ToolOutcome<never>> {
+  return withChildStopper(parent, async (stopper) => {
+    const timeOut = (): void => {
+      const message = `"${name}" timed out after ${timeoutMs} ms. ${mayHaveTakenEffect}`
+      stop(stopper, new DOMException(message, 'TimeoutError'))
+    }
+    const timer = timeoutMs && setTimeout(timeOut, timeoutMs)
+    try {
+      return await work(stopper)
+    } catch (error) {
+      throwIfStopped(parent)
+      return stopper.reason ? unknownEffect('timeout', stopper.reason.message) : failure('failed', messageOf(error))
+    } finally {
+      clearTimeout(timer)
+    }
+  })
+}
