@@ -78,7 +78,7 @@ export type {
 } from './define/contracts/items.ts'
 export type { Json, Jsonified, JsonSchema } from './define/contracts/json.ts'
 export { checkOptions } from './define/contracts/options.ts'
-export type { PendingRequest, TurnResult } from './define/contracts/result.ts'
+export type { PendingRequest, TurnResult, Warning } from './define/contracts/result.ts'
 export type {
   DeferredRequest,
   FinishReason,

@@ -1,6 +1,6 @@
 import type { PawlError } from './errors.ts'
 import type { Item, Source, ToolResultItem } from './items.ts'
-import type { TurnResult } from './result.ts'
+import type { TurnResult, Warning } from './result.ts'
 import type { FinishReason, RunnerEvent } from './runner.ts'
 import type { Usage } from './usage.ts'
 
@@ -23,6 +23,7 @@ export type EventBody<Output = unknown> =
       sources?: Source[]
       agent?: string
     }
+  | ({ type: 'warning' } & Warning)
   | { type: 'turn.end'; result: TurnResult<Output>; error?: PawlError }
 
 /**

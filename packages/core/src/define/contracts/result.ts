@@ -21,6 +21,12 @@ export interface PendingRequest {
   background?: true
 }
 
+/** Something that was changed or left out, without failing the turn. Branch on `code`; the message is for people. */
+export interface Warning {
+  code: string
+  message: string
+}
+
 interface TurnSummary {
   /** The assistant text of the last step. */
   text: string
@@ -36,6 +42,8 @@ interface TurnSummary {
   usageByModel: UsageByModel
   /** The requests that nobody has decided. A turn that has ended lists those in the background. */
   pending: PendingRequest[]
+  /** What was changed or left out in the turn, by this agent or its sub-agents. */
+  warnings: Warning[]
   /** The name of the agent in charge, if it has one. A handoff changes it. */
   agent?: string
   /** While a durable tool of the paused turn sleeps: when the first such sleep ends, in epoch milliseconds. */

@@ -162,6 +162,7 @@ export async function runDirectly(tool: Tool, args: unknown, given: Partial<Tool
     context: undefined,
     setState() {},
     progress() {},
+    warn() {},
     ...given,
     signal: given.signal ?? new AbortController().signal,
   }

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Item } from '../contracts/items.ts'
 import type { JsonSchema } from '../contracts/json.ts'
+import type { Warning } from '../contracts/result.ts'
 import type { ToolDefinition } from '../contracts/runner.ts'
 import type { State } from '../contracts/state.ts'
 import type { Schema } from '../schema/compile.ts'
@@ -17,9 +18,13 @@ export interface TurnContext<Context = unknown> {
   readonly path: readonly string[]
   /** This agent's name, if it has one. */
   readonly agent?: string | undefined
+  /** Whose turn it is: the `caller` that came with its message. */
+  readonly caller?: string | undefined
   /** What the caller gave to `run`. It is never stored or sent. */
   readonly context: Context
   readonly state: State
+  /** Says that something was changed or left out. It is stored, sent as an event, and put in `result.warnings`. */
+  warn(warning: Warning): void
 }
 
 /** A tool's view of its call. Annotate it as `ToolContext<YourContext>` and `run` will require that context. */

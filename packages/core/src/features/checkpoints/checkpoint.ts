@@ -24,7 +24,7 @@ interface Saved extends Pick<ThreadState, 'length' | 'lease' | 'releasedAt' | 'i
 }
 
 /** Raise it whenever `Saved`, or a type in it, changes. A checkpoint of another layout is skipped, and not misread. */
-const currentLayout = 1
+const currentLayout = 2
 
 /** Whether a new checkpoint would save later runs work: the last one was of no use, or more has been unloaded since. */
 export function needsCheckpoint(state: ThreadState): boolean {

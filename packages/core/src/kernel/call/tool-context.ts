@@ -3,14 +3,14 @@ import type { Item } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
 import { toPatch, toUpdater, type State, type StatePatch } from '../../define/contracts/state.ts'
 import { signalOf } from '../../define/contracts/stopper.ts'
-import { visibleState } from '../scope/contexts.ts'
+import type { Spending } from '../../define/contracts/usage.ts'
+import type { Tool, ToolContext } from '../../define/tools/types.ts'
+import { visibleState, warn } from '../scope/contexts.ts'
 import { publish } from '../scope/listeners.ts'
 import type { HookScope, Scope } from '../scope/scope.ts'
 import { loadedHistory } from '../state/shown-history.ts'
 import type { Call } from '../state/types.ts'
-import type { Tool, ToolContext } from '../../define/tools/types.ts'
 import { ownExecutor, type Job } from './executor.ts'
-import type { Spending } from '../../define/contracts/usage.ts'
 
 /** The call that a `ctx` belongs to. */
 export interface LiveCall {
@@ -40,7 +40,9 @@ export function toolContext(scope: Scope, job: LiveCall['job']): ToolContext {
     turnId: info.turnId,
     runId: info.runId,
     path: call.path,
+    caller: info.caller,
     context: info.context,
+    warn: (warning) => warn(scope, warning),
     agent: scope.agent.name,
     toolCallId: call.item.id,
     idempotencyKey,

@@ -56,6 +56,7 @@ function fieldsByType() {
     },
     unload: { parent, upTo: number, summary: text },
     checkpoint: { position: count, layout: count, data: optionalText, digest: count },
+    warning: { path: v.array(text), code: text, message: text },
     repair: { parent, text },
     state: { parent, patch },
     ask: {

@@ -2,11 +2,11 @@ import { DecisionError, NoProgressError, StorageError, ThreadBusyError } from '.
 import type { Decision } from '../../define/contracts/input.ts'
 import type { Ending, TurnResult } from '../../define/contracts/result.ts'
 import { childStopper, stop, untilStopped } from '../../define/contracts/stopper.ts'
+import { checkpointOf, needsCheckpoint } from '../../features/checkpoints/checkpoint.ts'
 import { createWriter, type Writer } from '../log/writer.ts'
 import { PauseError } from '../scope/clock.ts'
 import { createJournal } from '../scope/journal.ts'
-import { enterAgent, type Scope } from '../scope/scope.ts'
-import { checkpointOf, needsCheckpoint } from '../../features/checkpoints/checkpoint.ts'
+import { enterAgent, type RunInfo, type Scope } from '../scope/scope.ts'
 import { fold } from '../state/fold.ts'
 import { heldForMs } from '../state/inbox.ts'
 import { loadWholeState } from '../state/load.ts'
@@ -120,8 +120,10 @@ function writerFor(
 
 function rootScope({ agent, options, clock }: RunCall, state: ThreadState, turn: Turn, writer: Writer): Scope {
   const { runStopper } = clock
+  const warn: RunInfo['warn'] = (scope, warning) =>
+    run.journal.noteFromHook(scope as Scope, { type: 'warning', path: scope.frame.path, ...warning })
   const run = {
-    info: { threadId: options.thread.id, turnId: turn.id, runId: writer.id, context: options.context },
+    info: { threadId: options.thread.id, turnId: turn.id, runId: writer.id, context: options.context, warn },
     // A cancel stops this one, and so spares the calls in the background.
     stopper: childStopper(runStopper),
     clock,

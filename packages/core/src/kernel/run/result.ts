@@ -83,6 +83,7 @@ export function resultOf(thread: Thread, state: ThreadState, turn: Turn, ending:
     usage: root.usage,
     usageByModel: root.usageByModel,
     pending: pendingRequests(state, turn),
+    warnings: [...turn.warnings],
     ...whoAndWhen(turn),
     thread,
     turnId: turn.id,
@@ -112,7 +113,7 @@ export function reportNoTurn(
 export function scopeBeforeTurn({ agent, options, clock }: RunCall, state: ThreadState): EventScope {
   const { thread, context, onEvent, turnId = crypto.randomUUID() } = options
   return {
-    info: { threadId: thread.id, turnId, runId: crypto.randomUUID(), context },
+    info: { threadId: thread.id, turnId, runId: crypto.randomUUID(), context, warn() {} },
     agent,
     frame: beginFrame({ ...emptyMemory(), state: state.memory.state }, [], { key: '', path: [] }),
     stopper: clock.runStopper,

@@ -1,12 +1,13 @@
 import type { Agent } from '../../define/agent/agent.ts'
 import type { AgentPlugin } from '../../define/agent/plugin.ts'
 import { freeCallId } from '../../define/contracts/history.ts'
+import type { Warning } from '../../define/contracts/result.ts'
 import type { Stopper } from '../../define/contracts/stopper.ts'
 import type { Spending } from '../../define/contracts/usage.ts'
-import { mayBeOlderCall } from '../../features/checkpoints/checkpoint.ts'
-import type { Frame, ThreadState } from '../state/types.ts'
 import type { ToolList } from '../../define/tools/list.ts'
 import type { Tool } from '../../define/tools/types.ts'
+import { mayBeOlderCall } from '../../features/checkpoints/checkpoint.ts'
+import type { Frame, ThreadState } from '../state/types.ts'
 import type { Clock } from './clock.ts'
 import type { Journal } from './journal.ts'
 import type { Listeners } from './listeners.ts'
@@ -20,7 +21,9 @@ export interface RunInfo {
   threadId: string
   turnId: string
   runId: string
+  caller?: string | undefined
   context: unknown
+  warn(scope: HookScope, warning: Warning): void
 }
 
 /** Enough to tell a hook where it is. */

@@ -26,7 +26,7 @@ export function emptyMemory(): Memory {
 
 /** A turn in which nothing has happened yet. */
 export function newTurn(id: string, message: Message, root: Frame): Turn {
-  return { id, message, root, hasProgressed: false, stalls: 0, takeovers: 0, failures: 0 }
+  return { id, message, root, warnings: [], hasProgressed: false, stalls: 0, takeovers: 0, failures: 0 }
 }
 
 /** Begins an agent's part in a turn, and adds its input to its memory. */

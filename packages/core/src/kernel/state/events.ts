@@ -13,6 +13,8 @@ export function eventsOf(state: ThreadState, fact: Fact): AgentEvent[] {
       return stepEvents(expectFrame(state, fact), turnId)
     case 'call':
       return [toolCall(state.calls.get(fact.id) as Call, turnId)]
+    case 'warning':
+      return [{ type: 'warning', code: fact.code, message: fact.message, turnId, path: fact.path }]
     case 'join':
       return [{ type: 'input', id: fact.turnId, items: fact.input, turnId, path: [] }]
     case 'result': {

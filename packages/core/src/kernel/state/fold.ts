@@ -44,6 +44,8 @@ function apply(state: ThreadState, entry: LogEntry): void {
       return unloadHistory(state, entry)
     case 'checkpoint':
       return
+    case 'warning':
+      return void state.lastTurn?.warnings.push({ code: entry.code, message: entry.message })
     case 'repair':
       return addRepair(state, entry)
     case 'state':

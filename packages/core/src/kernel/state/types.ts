@@ -1,5 +1,6 @@
 import type { Decision } from '../../define/contracts/input.ts'
 import type { Item, ToolCallItem, ToolResultItem } from '../../define/contracts/items.ts'
+import type { Warning } from '../../define/contracts/result.ts'
 import type { FinishReason } from '../../define/contracts/runner.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
 import type { StatePatch } from '../../define/contracts/state.ts'
@@ -103,6 +104,7 @@ export interface Turn {
   /** The name of the agent in charge, when the turn began and now. */
   firstInCharge?: string | undefined
   inCharge?: string | undefined
+  warnings: Warning[]
   isRewound?: boolean
   /** Set if it lies before the checkpoint, and is here only for its calls in the background. */
   isOlder?: boolean
