@@ -29,3 +29,20 @@ test('the sample threads of format version 2 are unedited', () => {
     'went-back.json': '460be21fab18a2fc67c733a551642713ff79b6696081190d0cb046ee9d9d122d',
   })
 })
+
+test('the databases that releases wrote are unedited', () => {
+  expect(digestsIn('integration/compatibility/databases'), remedy).toEqual({
+    '0.1-postgres.json': 'e8012eabc3e5a0a0fe73ab1dcca20b05c0d98c6ef81340a55dcf802bfa4714c6',
+    '0.1-postgres.sql': 'b84da0f16fbb6aa2efe4301ef9599bcb9befa8f4f909be4b1f2016e30a6f7185',
+    '0.1-sqlite.db': 'c030031246545f8088fec9f82d4417552012b656c150ec6d878e5fbe39793393',
+    '0.1-sqlite.json': '1125680644aaac4f84e8c4fccdcd0b058270a1cf7af7e4ca03ef091096b14b62',
+    '0.2-indexed-postgres.json': '52bb77425044152bf0e33a43bde908ff4b225b8650cb349ffde481c0858039ad',
+    '0.2-indexed-postgres.sql': 'c18c315c032f994dfa1d87595f33eeb81103aff3b1cb658641e2d0b3d8dcfa02',
+    '0.2-indexed-sqlite.db': 'd56919bd7360a78fb0ea5e582923adeb645b817fe13b37da72357100bc2f8c35',
+    '0.2-indexed-sqlite.json': '74becfb546fcc848cf41148a1e09f6ad2c919286a71ec194de029af1f73b9f53',
+    '0.2-postgres.json': 'dd714f4832313fac26bc2a206788acbe870b40c20e126374c21d96ae2708e34b',
+    '0.2-postgres.sql': '5abff57acffeae1fbf835f6c8eccccbd795c6ed7217d17746b8ff7b7128d3eb1',
+    '0.2-sqlite.db': 'e5c14f54b217e5ac889628cbad9e37c1d987e1a2d6116ec4f4667fd060575261',
+    '0.2-sqlite.json': 'e41eb068f6b08b443934442d24f688cefbfbdbd9e54ed65789eb9de8548f7c02',
+  })
+})

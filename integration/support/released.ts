@@ -1,13 +1,13 @@
 import { execFile } from 'node:child_process'
-import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { promisify } from 'node:util'
 
-/** The release whose programs and stored threads must keep working. */
-export const releasedCommit = '42474ba'
+/** The commit of each release. */
+export const releases = { '0.1': '42474ba', '0.2': '88efcea' }
 
 const checkout = fileURLToPath(new URL('../..', import.meta.url))
 const exec = promisify(execFile)
@@ -22,23 +22,18 @@ export interface InstalledPawl {
   remove(): void
 }
 
-/** A file of the release, by its path in the repository. It needs a clone with full history. */
-export async function readReleased(path: string): Promise<string> {
-  return (await exec('git', ['show', `${releasedCommit}:${path}`], { cwd: checkout })).stdout
-}
-
 /**
- * Builds the release from git history, against this checkout's dependencies. Call it once, in `beforeAll`.
- * Type declarations take most of the build's time, so they are made only on request.
+ * Builds a release from git history, against this checkout's dependencies and without type declarations.
+ * It needs a clone with full history. Call it once, in `beforeAll`.
  */
-export async function buildReleased({ types = false }: { types?: boolean } = {}): Promise<InstalledPawl> {
+export async function buildReleased(version: keyof typeof releases = '0.1'): Promise<InstalledPawl> {
   const folder = makeApp()
   const source = join(folder, 'source')
   const archive = join(folder, 'source.tar')
   mkdirSync(source)
-  await exec('git', ['archive', '--output', archive, releasedCommit], { cwd: checkout })
+  await exec('git', ['archive', '--output', archive, releases[version]], { cwd: checkout })
   await exec('tar', ['-xf', archive, '-C', source])
-  await exec(join(checkout, 'node_modules/.bin/tsdown'), types ? [] : ['--no-dts'], { cwd: source })
+  await exec(join(checkout, 'node_modules/.bin/tsdown'), ['--no-dts'], { cwd: source })
   // Vitest leaves code under node_modules to Node. Anywhere else, its own `pawl` imports would get today's source.
   renameSync(source, join(folder, 'node_modules/pawl'))
   return installedIn(folder)
@@ -54,6 +49,7 @@ export function installCurrent(): InstalledPawl {
 /** Makes a temporary folder that has every package of this checkout except Pawl. */
 function makeApp(): string {
   const folder = mkdtempSync(join(tmpdir(), 'pawl-app-'))
+  writeFileSync(join(folder, 'package.json'), '{ "type": "module" }')
   mkdirSync(join(folder, 'node_modules'))
   for (const name of readdirSync(join(checkout, 'node_modules'))) {
     if (name === 'pawl' || name.startsWith('.')) continue
