@@ -116,6 +116,8 @@ export class StorageError extends PawlError {
   override readonly code = 'storage'
   /** The position of the entry at fault, if one is. */
   readonly position: number | undefined
+  /** Whether the store was only down or slow, so that the same thing may work later. */
+  readonly retryable: boolean = false
   /** Set when an entry was refused for its size, in bytes of JSON. */
   declare readonly tooLarge?: { bytes: number; maxBytes: number }
 
@@ -130,7 +132,9 @@ export class StorageError extends PawlError {
 }
 
 /** A `StorageError` that may pass by itself: the store is down or slow, and has not refused anything. */
-export class StoreUnavailableError extends StorageError {}
+export class StoreUnavailableError extends StorageError {
+  override readonly retryable = true
+}
 
 /** The caller's signal aborted the turn, which can be resumed. */
 export class TurnAbortedError extends PawlError {
