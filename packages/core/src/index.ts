@@ -65,6 +65,7 @@ export {
 } from './define/contracts/errors.ts'
 export type { AgentEvent } from './define/contracts/events.ts'
 export type {
+  HostedCall,
   Item,
   MessageItem,
   OpaqueItem,
@@ -83,6 +84,7 @@ export type {
   DeferredRequest,
   FinishReason,
   ModelParams,
+  ProviderToolDefinition,
   ReasoningEffort,
   Runner,
   RunnerContext,
@@ -93,8 +95,9 @@ export type {
 } from './define/contracts/runner.ts'
 export type { State } from './define/contracts/state.ts'
 export type { Entry, Thread, ThreadSummary } from './define/contracts/thread.ts'
-export type { ModelUsage, Usage, UsageByModel } from './define/contracts/usage.ts'
+export { addUsage, type Usage, type UsageByModel } from './define/contracts/usage.ts'
 export { toTool } from './define/tools/define.ts'
+export { providerTool, type ProviderToolOptions } from './define/tools/provider-tool.ts'
 export { rawTool, tool } from './define/tools/tool.ts'
 export type { Tool, ToolContext, ToolLike, ToolOptions, TurnContext } from './define/tools/types.ts'
 export type { RunOptions } from './kernel/run/options.ts'

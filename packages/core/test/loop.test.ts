@@ -38,6 +38,7 @@ describe('a turn', () => {
       inputTokens: 20,
       outputTokens: 2,
       cachedInputTokens: 0,
+      cacheWriteTokens: 0,
       reasoningTokens: 0,
       modelCalls: 2,
     })

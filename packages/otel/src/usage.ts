@@ -1,5 +1,5 @@
 import type { Attributes } from '@opentelemetry/api'
-import type { ModelUsage, RunnerResult } from 'pawl'
+import type { RunnerResult, Usage } from 'pawl'
 
 const attributeNames = {
   inputTokens: 'gen_ai.usage.input_tokens',
@@ -10,7 +10,7 @@ const attributeNames = {
 }
 
 type Field = keyof typeof attributeNames
-type Tokens = Partial<Pick<ModelUsage, Field>>
+type Tokens = Partial<Pick<Usage, Field>>
 
 /** Tokens by the name of the model. A figure that was not reported stays absent. */
 export type Tally = Map<string, Tokens>
@@ -20,8 +20,7 @@ const fields = Object.keys(attributeNames) as Field[]
 /** A response's tokens. Those that a hook spent on other models, as compaction does, are counted under their names. */
 export function tallyOf(result: RunnerResult, requestedModel: string | undefined): Tally {
   const others = Object.entries(result.usageByModel ?? {})
-  const total = { ...result.usage, cacheWriteTokens: result.cacheWriteTokens }
-  const own = others.reduce<Tokens>((rest, [, share]) => subtract(rest, share), total)
+  const own = others.reduce<Tokens>((rest, [, share]) => subtract(rest, share), result.usage ?? {})
   return addTo(new Map(), [[(result.model ?? requestedModel) || 'unknown', own], ...others])
 }
 

@@ -186,9 +186,9 @@ test("summaries are reported under the summariser's model, once, after a failed 
   const failure = await run(agent, [...chat(18), user('Now')]).catch((error) => error)
   const { thread } = await run(agent, resume(), { thread: await reloaded(failure.result.thread) })
   await run(agent, 'Again', { thread })
-  expect(results[0]).toMatchObject({ model: 'large', usage: { inputTokens: 107, modelCalls: 2 }, cacheWriteTokens: 23 })
+  expect(results[0]).toMatchObject({ model: 'large', usage: { inputTokens: 107, modelCalls: 2, cacheWriteTokens: 23 } })
   expect(results.map(({ usageByModel }) => usageByModel)).toEqual([
-    { small: { inputTokens: 7, modelCalls: 1, cacheWriteTokens: 3 } },
+    { small: expect.objectContaining({ inputTokens: 7, modelCalls: 1, cacheWriteTokens: 3 }) },
     undefined,
   ])
 })

@@ -9,8 +9,12 @@ export const usageSchema: v.GenericSchema<Partial<Usage> | undefined> = v.option
     inputTokens: count,
     outputTokens: count,
     cachedInputTokens: count,
+    cacheWriteTokens: count,
+    cacheWrite1hTokens: count,
     reasoningTokens: count,
     modelCalls: count,
+    hostedCalls: v.optional(v.record(v.string(), v.number())),
+    cost: v.optional(v.pipe(v.number(), v.minValue(0))),
   }),
 )
 

@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { ConfigError } from '../define/contracts/errors.ts'
-import { anyObject, checkOptions } from '../define/contracts/options.ts'
-import type { UsageByModel } from '../define/contracts/usage.ts'
+import { anyObject, checkOptions, recordOf } from '../define/contracts/options.ts'
+import { addUsage, hasUsed, withoutCost, type Usage, type UsageByModel } from '../define/contracts/usage.ts'
 
 /** What a model costs for each million tokens, in any one currency. */
 export interface Price {
@@ -11,42 +11,64 @@ export interface Price {
   cachedInput?: number | undefined
   /** For input that is written to the prompt cache. Defaults to `input`. */
   cacheWrite?: number | undefined
+  /** For input that is written to the prompt cache for an hour. Defaults to `cacheWrite`. */
+  cacheWrite1h?: number | undefined
+  /** The fee for one call of a tool that the provider runs, by the tool's name. A tool that is not listed has none. */
+  hostedCalls?: Record<string, number> | undefined
 }
 
 const tokensPerPrice = 1_000_000
 
-/** What some usage cost, at your prices. A model without a price is a `ConfigError`, so that none goes unbilled. */
+/**
+ * What some usage cost: what was billed where that is known, and the rest at your prices. A model that needs a price
+ * and has none is a `ConfigError`, so that none goes unbilled.
+ */
 export function costOf(usageByModel: UsageByModel, prices: Readonly<Record<string, Price>>): number {
   const amount = v.custom<number>(
     (value) => Number.isFinite(value) && Number(value) >= 0,
     'must be a number of at least 0',
   )
+  const optional = <Key extends string>(...keys: Key[]) => v.entriesFromList(keys, v.optional(amount))
+  const hostedCalls = v.optional(recordOf(amount))
   const priceSchema = v.strictObject({
     input: amount,
     output: amount,
-    cachedInput: v.optional(amount),
-    cacheWrite: v.optional(amount),
+    ...optional('cachedInput', 'cacheWrite', 'cacheWrite1h'),
+    hostedCalls,
   })
   const counts = {
     inputTokens: amount,
     outputTokens: amount,
-    cachedInputTokens: v.optional(amount, 0),
-    cacheWriteTokens: v.optional(amount, 0),
+    ...optional('cachedInputTokens', 'cacheWriteTokens', 'cacheWrite1hTokens', 'cost'),
+    hostedCalls,
   }
-  const usageSchema = v.object(counts, 'must be the usage of one model: pass usageByModel, not usage')
+  const usageSchema = v.looseObject(counts, 'must be the usage of one model: pass usageByModel, not usage')
   checkOptions('costOf(): the prices', anyObject(), prices)
 
   let total = 0
   for (const [model, given] of Object.entries(checkOptions('costOf(): the usage', anyObject(), usageByModel))) {
     const usage = checkOptions(`costOf(): the usage of "${model}"`, usageSchema, given)
+    const rest = addUsage(withoutCost(usage))
+    total += usage.cost ?? 0
+    if (usage.cost !== undefined && !hasUsed(rest)) continue
     if (!Object.hasOwn(prices, model)) {
       throw new ConfigError(`costOf(): the model "${model}" has no price. Add it to the prices, under that exact name.`)
     }
-    const price = checkOptions(`costOf(): the price of "${model}"`, priceSchema, prices[model])
-    const { input, output, cachedInput = input, cacheWrite = input } = price
-    const plainTokens = Math.max(0, usage.inputTokens - usage.cachedInputTokens - usage.cacheWriteTokens)
-    total += plainTokens * input + usage.cachedInputTokens * cachedInput + usage.cacheWriteTokens * cacheWrite
-    total += usage.outputTokens * output
+    total += atPrice(rest, checkOptions(`costOf(): the price of "${model}"`, priceSchema, prices[model]))
   }
-  return total / tokensPerPrice
+  return total
+}
+
+function atPrice(usage: Usage, price: Price): number {
+  const { input, output, cachedInput = input, cacheWrite = input, cacheWrite1h = cacheWrite } = price
+  const { inputTokens, outputTokens, cachedInputTokens, cacheWriteTokens, cacheWrite1hTokens = 0 } = usage
+  const forTokens =
+    Math.max(0, inputTokens - cachedInputTokens - cacheWriteTokens) * input +
+    cachedInputTokens * cachedInput +
+    (cacheWriteTokens - cacheWrite1hTokens) * cacheWrite +
+    cacheWrite1hTokens * cacheWrite1h +
+    outputTokens * output
+  const calls = new Map(Object.entries(usage.hostedCalls ?? {}))
+  const fees = Object.entries(price.hostedCalls ?? {}).map(([name, fee]) => fee * (calls.get(name) ?? 0))
+  return fees.reduce((sum, fee) => sum + fee, forTokens / tokensPerPrice)
 }

@@ -1,15 +1,15 @@
 // What summaries use waits in the state, so that it is still reported if the agent's own call fails and the turn resumes.
-import type { ModelUsage, RunnerResult } from 'pawl'
+import { addUsage, type RunnerResult, type Usage } from 'pawl'
 import type { Kept, Ledger } from './ledger.ts'
 
-type Counts = Partial<ModelUsage>
+type Counts = Partial<Usage>
 type ByModel = Kept['usageByModel']
 
 /** The ledger's fields with some calls to the summariser added. */
 export function addToBill(ledger: Ledger, results: readonly RunnerResult[]): Partial<Kept> {
   if (results.length === 0) return {}
   const shares = results.map((result) => ({
-    [result.model || 'unknown']: { ...usageOf(result), cacheWriteTokens: result.cacheWriteTokens },
+    [result.model || 'unknown']: usageOf(result),
   }))
   return {
     usage: sum([ledger.get('usage'), ...results.map(usageOf)]),
@@ -22,12 +22,10 @@ export function withSummaryUsage(result: RunnerResult, ledger: Ledger): RunnerRe
   const owed = ledger.get('usage')
   if (!owed) return result
   const shares = owedByModel(ledger)
-  const { cacheWriteTokens } = sum([{ cacheWriteTokens: result.cacheWriteTokens }, ...Object.values(shares)])
   ledger.set({ usage: undefined, usageByModel: undefined })
   return {
     ...result,
-    usage: sum([owed, usageOf(result)]),
-    cacheWriteTokens,
+    usage: sum([...Object.values(shares), usageOf(result)]),
     usageByModel: sumByModel([result.usageByModel ?? {}, shares]),
   }
 }
@@ -43,16 +41,12 @@ function owedByModel(ledger: Ledger): ByModel {
   return total ? (ledger.get('usageByModel') ?? { unknown: total }) : {}
 }
 
-function usageOf({ usage }: RunnerResult): Counts {
-  return { ...usage, modelCalls: usage?.modelCalls ?? 1 }
+function usageOf({ usage, cacheWriteTokens }: RunnerResult): Counts {
+  return { cacheWriteTokens, ...usage, modelCalls: usage?.modelCalls ?? 1 }
 }
 
 function sum(all: readonly (Counts | undefined)[]): Counts {
-  const total: Counts = {}
-  for (const [key, count] of all.flatMap((counts) => Object.entries(counts ?? {})) as [keyof Counts, number?][]) {
-    if (count !== undefined) total[key] = (total[key] ?? 0) + count
-  }
-  return total
+  return all.reduce<Usage>(addUsage, addUsage())
 }
 
 function sumByModel(all: readonly ByModel[]): ByModel {

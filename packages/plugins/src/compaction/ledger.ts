@@ -1,4 +1,4 @@
-import type { ModelUsage, Usage } from 'pawl'
+import type { Usage } from 'pawl'
 import type { StateAccess } from '../tool-search/loaded.ts'
 import type { Summary } from './summary.ts'
 
@@ -14,7 +14,7 @@ export interface Kept {
   /** What summaries have used that no step has reported yet. */
   usage: Partial<Usage>
   /** The same, by model. */
-  usageByModel: Record<string, Partial<ModelUsage>>
+  usageByModel: Record<string, Partial<Usage>>
 }
 
 /** Compaction's part of the state. Each field has its own key, so that changing one does not log the others again. */

@@ -35,7 +35,7 @@ export function asker(runner: Runner, timeoutMs: number): Ask {
       signal: controller.signal,
       threadId,
       turnId: crypto.randomUUID(),
-      emit: (event) => void events.push(event),
+      emit: (event) => void (event.type === 'restart' ? events.splice(0) : events.push(event)),
       ...request,
       items: freeze(request.items),
       tools: freeze(request.tools ?? []),

@@ -42,7 +42,9 @@ function checkShapes(exchange: Exchange): void {
     v.object({ type: v.picklist(['image', 'file']), url: text }),
   ])
   const content = v.union([text, v.array(part)])
-  const sources = v.optional(v.array(v.object({ url: text, title: v.optional(text) })))
+  const sources = v.optional(
+    v.array(v.object(v.entriesFromList(['url', 'fileId', 'filename', 'title'], v.optional(text)))),
+  )
   const item = v.variant('type', [
     v.object({ type: v.literal('message'), role: v.literal('assistant'), content, sources, provider }),
     v.object({ type: v.literal('tool_call'), id: text, name: text, arguments: text, provider }),
@@ -53,6 +55,9 @@ function checkShapes(exchange: Exchange): void {
     v.object({ type: v.picklist(['text.delta', 'reasoning.delta']), delta: text }),
     v.object({ type: v.literal('tool.delta'), toolCallId: text, toolName: text, delta: text }),
     v.object({ type: v.literal('tool.ready'), toolCallId: text, toolName: text, arguments: text }),
+    v.object({ type: v.literal('tool.hosted'), id: text, name: text }),
+    v.object({ type: v.literal('warning'), code: text, message: text }),
+    v.object({ type: v.literal('usage'), usage: usageSchema }),
   ])
   const result = v.object({ items: v.array(item), finishReason: finishReasonSchema, usage: usageSchema })
   checkOptions('malformed response', v.object({ result, events: v.array(event) }), exchange)

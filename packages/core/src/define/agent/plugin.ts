@@ -3,7 +3,7 @@ import { PluginError } from '../contracts/errors.ts'
 import type { AgentEvent } from '../contracts/events.ts'
 import type { Item, ToolOutcome, ToolResultItem } from '../contracts/items.ts'
 import { callback, flag } from '../contracts/options.ts'
-import type { ModelParams, RunnerContext, RunnerResult } from '../contracts/runner.ts'
+import type { ModelParams, Runner, RunnerContext, RunnerResult } from '../contracts/runner.ts'
 import type { State } from '../contracts/state.ts'
 import type { Usage } from '../contracts/usage.ts'
 import type { Tool, ToolContext, ToolLike, TurnContext } from '../tools/types.ts'
@@ -23,6 +23,7 @@ export interface Progress<Context = unknown, Shape = State> extends TurnContext<
 
 /** What `dynamicParams` may change, for one step. */
 export interface StepParams extends Omit<ModelParams, 'outputSchema'> {
+  runner?: Runner | undefined
   tools?: readonly ToolLike[] | undefined
   instructions?: string | undefined
   /** What the model is shown; the log is not changed. Calls and results are paired up again afterwards. */

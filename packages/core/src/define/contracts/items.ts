@@ -11,9 +11,11 @@ interface FromProvider {
   provider?: { source: string; data: Json }
 }
 
-/** A page that an answer cites. */
+/** What an answer cites: a page, which has a `url`, or a file that the provider holds. */
 export interface Source {
-  url: string
+  url?: any
+  fileId?: string
+  filename?: string
   title?: string
 }
 
@@ -95,6 +97,16 @@ export type ToolResultItem<Output = unknown> = FromProvider &
 /** Something that only its provider understands, such as a hosted tool's block. */
 export interface OpaqueItem extends FromProvider {
   type: 'opaque'
+  hosted?: HostedCall
+}
+
+/** A call that the provider runs itself. Its `arguments` and its `outcome` come together, or on two items with one `id`. */
+export interface HostedCall {
+  id: string
+  name: string
+  /** JSON text. */
+  arguments?: string | undefined
+  outcome?: ToolOutcome | undefined
 }
 
 /** One element of a conversation, in a form that belongs to no provider. */
@@ -145,7 +157,20 @@ export function assistantTexts(items: readonly Item[]): string[] {
 /** What the messages among `items` cite, each page once, if they cite anything. */
 export function sourcesIn(items: readonly Item[]): Source[] | undefined {
   const sources = items.flatMap((item) => ('sources' in item && item.sources) || [])
-  return sources.length > 0 ? [...new Map(sources.map((source) => [source.url, source])).values()] : undefined
+  return sources.length > 0
+    ? [...new Map(sources.map((source) => [source.url ?? source.fileId ?? source.filename, source])).values()]
+    : undefined
+}
+
+/** The calls among `items` that the provider ran. */
+export function hostedCallsIn(items: readonly Item[]): HostedCall[] {
+  return items.flatMap((item) => (item.type === 'opaque' && item.hosted) || [])
+}
+
+/** The images and files in the messages among `items`. */
+export function filesIn(items: readonly Item[]): Exclude<Part, { type: 'text' }>[] {
+  const parts = items.flatMap((item) => (item.type === 'message' && Array.isArray(item.content) ? item.content : []))
+  return parts.filter((part) => part.type !== 'text')
 }
 
 const providerSchema = once(() => {
@@ -165,7 +190,9 @@ export const partsSchema = once((): v.GenericSchema<unknown, Part[]> => {
   return v.array(byType({ text, image: media, file: media }))
 })
 
-const sourcesSchema = once(() => v.optional(v.array(v.object({ url: v.string(), title: v.optional(v.string()) }))))
+const sourcesSchema = once(() =>
+  v.optional(v.array(v.object(v.entriesFromList(['url', 'fileId', 'filename', 'title'], v.optional(v.string()))))),
+)
 
 /** Checks a tool result. */
 export const toolResultSchema = once((): v.GenericSchema<unknown, ToolResultItem> => {
@@ -194,6 +221,8 @@ export const toolResultSchema = once((): v.GenericSchema<unknown, ToolResultItem
 export const itemSchema = once((): v.GenericSchema<unknown, Item> => {
   const text = v.string()
   const provider = providerSchema()
+  const outcome = v.optional(v.looseObject({ ok: v.boolean() })) as v.GenericSchema<unknown, ToolOutcome | undefined>
+  const hosted = v.object({ id: text, name: text, arguments: v.optional(text), outcome })
   const plainContent = v.string('must be a string or a list of parts')
   return byType({
     message: v.object({
@@ -205,7 +234,7 @@ export const itemSchema = once((): v.GenericSchema<unknown, Item> => {
     }),
     tool_call: v.object({ type: v.literal('tool_call'), id: text, name: text, arguments: text, provider }),
     reasoning: v.object({ type: v.literal('reasoning'), text, provider }),
-    opaque: v.object({ type: v.literal('opaque'), provider }),
+    opaque: v.object({ type: v.literal('opaque'), hosted: v.optional(hosted), provider }),
     tool_result: toolResultSchema(),
   })
 })

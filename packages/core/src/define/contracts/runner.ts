@@ -1,11 +1,21 @@
-import type { Item } from './items.ts'
+import type { HostedCall, Item } from './items.ts'
 import type { JsonSchema } from './json.ts'
-import type { ModelUsage, Usage } from './usage.ts'
+import type { Usage } from './usage.ts'
 
 /** A tool as a model sees it. */
 export interface ToolDefinition {
   type: 'function'
   function: { name: string; description?: string; parameters: JsonSchema; strict?: boolean }
+}
+
+/** A tool that its provider defines, as a runner gets it. */
+export interface ProviderToolDefinition {
+  /** The agent's name for it, which its calls and events must have. */
+  name: string
+  /** In the provider's own form. */
+  definition: Readonly<Record<string, unknown>>
+  /** Whether the provider runs it. The calls of any other are returned as `tool_call` items. */
+  hosted: boolean
 }
 
 /** Which tools the model may call. The core enforces it whether or not the provider does. */
@@ -23,6 +33,8 @@ export interface ModelParams {
   maxOutputTokens?: number | undefined
   /** The final answer must be JSON text that fits this schema. */
   outputSchema?: JsonSchema | undefined
+  /** Further fields of the request, over those of the runner's `body` option. */
+  body?: Readonly<Record<string, unknown>> | undefined
 }
 
 /** What a runner may report while the model is still answering. `toolCallId` is the `id` of the call it will return. */
@@ -32,13 +44,25 @@ export type RunnerEvent =
   | { type: 'tool.delta'; toolCallId: string; toolName: string; delta: string }
   /** A call's arguments are whole. Emit it in call order, with the very text that the returned call will have. */
   | { type: 'tool.ready'; toolCallId: string; toolName: string; arguments: string }
+  /** The provider runs a call. Emit it as soon as that begins, and again when its arguments or its outcome are known. */
+  | ({ type: 'tool.hosted' } & HostedCall)
+  /** All that this attempt has used so far. It counts if the attempt gives no result. */
+  | { type: 'usage'; usage: Partial<Usage>; model?: string | undefined }
+  /** The attempt has failed and another begins, so its output is void. */
+  | { type: 'restart' }
+  /** The request that is sent differs from the one that was asked for. */
+  | { type: 'warning'; code: string; message: string }
 
 /** One request to a model. Items and tools are never changed and keep their identity, so they can key a `WeakMap`. */
 export interface RunnerContext {
   instructions: string
   /** Always well formed: a response's calls are followed by exactly one result each, in call order. */
   items: readonly Item[]
+  /** The messages that this turn was given, which must never be left out to get an answer. */
+  input?: readonly Item[] | undefined
   tools: readonly ToolDefinition[]
+  /** A runner leaves out, with a warning, those that are another provider's. */
+  providerTools?: readonly ProviderToolDefinition[] | undefined
   params: ModelParams
   /** When it aborts, stop the request and reject. */
   signal: AbortSignal
@@ -76,10 +100,10 @@ export interface RunnerResult {
   finishReason?: FinishReason | undefined
   /** `modelCalls` defaults to 1. */
   usage?: Partial<Usage> | undefined
-  /** How many of the input tokens were written to the provider's prompt cache, which some providers bill apart. */
+  /** The same as `usage.cacheWriteTokens`, where hooks will find it. */
   cacheWriteTokens?: number | undefined
   /** For a hook that also called other models: their share of `usage`, by name. The rest is billed to `model`. */
-  usageByModel?: Record<string, Partial<ModelUsage>> | undefined
+  usageByModel?: Record<string, Partial<Usage>> | undefined
   /** The model that answered, for tracing and cost. */
   model?: string | undefined
   /** Who serves that model, such as `openai`, for tracing. */

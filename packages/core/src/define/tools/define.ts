@@ -17,7 +17,10 @@ import { compileSchema, outputJsonOf, type Schema } from '../schema/compile.ts'
 import type { Tool, ToolBody, ToolContext, ToolLike, ToolSchemas } from './types.ts'
 import { validateInput, validateOutput } from './validate.ts'
 
-type Definition = ToolBody & { parameters?: unknown; output?: unknown; jsonSchema?: JsonSchema }
+type Definition = ToolBody & { parameters?: unknown; output?: unknown; jsonSchema?: JsonSchema } & Pick<
+    Tool,
+    'provider'
+  >
 
 const definitionSchema = once(() =>
   v.strictObject({
@@ -26,6 +29,7 @@ const definitionSchema = once(() =>
     parameters: v.optional(v.unknown()),
     output: v.optional(v.unknown()),
     jsonSchema: v.optional(anyObject()),
+    provider: v.optional(anyObject()),
     strict: flag(),
     execute: callback(),
     timeoutMs: v.optional(timerMs()),
@@ -114,7 +118,9 @@ export function toTool(given: ToolLike): Tool {
   refuseInstance(given)
   const { type = 'function', function: nested, run, '~schemas': schemas, ...rest } = given as Partial<Tool>
   if (type !== 'function') {
-    throw new ConfigError(`A tool's type must be "function". Give a provider's "${String(type)}" tool to its runner.`)
+    throw new ConfigError(
+      `A tool's type must be "function". Wrap a provider's "${String(type)}" tool in providerTool().`,
+    )
   }
   // On anything but a copy of a `Tool`, `run` is a misspelt `execute`, and is left in to be refused.
   const tool = defineTool({ ...nested, ...rest, ...(run && !schemas && { run }) } as Definition, schemas)
@@ -127,7 +133,13 @@ function describeOutput(this: Tool): JsonSchema | undefined {
   return outputSource === undefined ? undefined : outputJsonOf(outputSource)
 }
 
-function refuseIdleOptions(subject: string, { execute, timeoutMs, retries, cache }: Definition): void {
+function refuseIdleOptions(
+  subject: string,
+  { execute, timeoutMs, retries, cache, provider, approval }: Definition,
+): void {
+  if (!execute && provider && approval) {
+    throw new ConfigError(`The ${subject} has no execute, so its provider runs it, and no approval can hold it back.`)
+  }
   if (!execute && (timeoutMs || retries || cache)) {
     throw new ConfigError(`The ${subject} has no execute, so it cannot have timeoutMs, retries or cache.`)
   }

@@ -1,5 +1,5 @@
 import { DuplicateToolError } from '../contracts/errors.ts'
-import type { ToolDefinition } from '../contracts/runner.ts'
+import type { ProviderToolDefinition, ToolDefinition } from '../contracts/runner.ts'
 import { toTool } from './define.ts'
 import type { Tool, ToolLike } from './types.ts'
 
@@ -9,6 +9,7 @@ export interface ToolList {
   byName: ReadonlyMap<string, Tool>
   /** What a runner gets: nothing that could be called, and nothing that is not for the provider. */
   definitions: readonly ToolDefinition[]
+  providerTools: readonly ProviderToolDefinition[]
 }
 
 /** Tools, and who brought them, in words for an error. */
@@ -36,7 +37,10 @@ export function listTools(sources: readonly ToolSource[]): ToolList {
     }
   }
   const tools = [...byName.values()]
-  return { tools, byName, definitions: tools.map(definitionOf) }
+  const providerTools = tools.flatMap(({ name, provider: definition, execute }) =>
+    definition ? { name, definition, hosted: !execute } : [],
+  )
+  return { tools, byName, definitions: tools.filter((tool) => !tool.provider).map(definitionOf), providerTools }
 }
 
 function definitionOf(tool: Tool): ToolDefinition {

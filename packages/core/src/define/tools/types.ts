@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Item } from '../contracts/items.ts'
 import type { JsonSchema } from '../contracts/json.ts'
 import type { Warning } from '../contracts/result.ts'
-import type { ToolDefinition } from '../contracts/runner.ts'
+import type { ProviderToolDefinition, ToolDefinition } from '../contracts/runner.ts'
 import type { State } from '../contracts/state.ts'
 import type { Schema } from '../schema/compile.ts'
 
@@ -87,6 +87,8 @@ export interface Tool<Args = any, Output = unknown, Context = any, Input = any>
   /** The JSON Schema of its `output`, if it has one that can be described. */
   readonly outputSchema?: JsonSchema | undefined
   execute?: (input: Input, ctx: ToolContext<Context>) => unknown
+  /** Set for a tool from `providerTool`, which a model is never sent as a function. */
+  readonly provider?: ProviderToolDefinition['definition'] | undefined
   /** Validates, executes and validates the output. There is no model, approval, timeout, retry or cache. */
   run(input: Args, ...ctx: WithContext<Context, Partial<Omit<ToolContext, 'context'>>>): Promise<Output>
   /** Internal. It is an ordinary property so that `{ ...tool, approval: true }` is still the same tool. */

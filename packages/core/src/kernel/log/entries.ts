@@ -4,7 +4,7 @@ import { itemSchema, toolResultSchema } from '../../define/contracts/items.ts'
 import { anyObject, byType, once, recordOf } from '../../define/contracts/options.ts'
 import { finishReasons } from '../../define/contracts/runner.ts'
 import type { StatePatch } from '../../define/contracts/state.ts'
-import { usageKeys } from '../../define/contracts/usage.ts'
+import { usageSchema } from '../../define/contracts/usage.ts'
 
 /** The fields of each type of entry. `docs/format.md` says what they mean. */
 // oxlint-disable-next-line typescript/explicit-function-return-type -- `Fact` is inferred from it
@@ -14,16 +14,14 @@ function fieldsByType() {
   const mark = v.optional(v.literal(true))
   const items = v.array(itemSchema())
   const patch = anyObject() as v.GenericSchema<unknown, StatePatch>
-  const usage = v.object(v.entriesFromList(usageKeys, number))
+  const usage = usageSchema(v.object)
   // The id of the call whose sub-agent the entry belongs to. The root agent's entries have none.
   const parent = v.optional(text)
   const error = v.object({ code: text, message: text, retryable: v.boolean(), retryAfterMs: v.optional(number) })
 
   const optionalText = v.optional(text)
   const count = v.optional(number)
-  const usageByModel = v.optional(
-    recordOf(v.object({ ...v.entriesFromList(usageKeys, count), cacheWriteTokens: count })),
-  )
+  const usageByModel = v.optional(recordOf(usage))
   const origin = { rewind: optionalText, regenerate: mark, transformed: mark }
 
   return {
@@ -49,11 +47,13 @@ function fieldsByType() {
       agent: optionalText,
       model: optionalText,
       provider: optionalText,
+      // Formats 1 and 2 keep this beside `usage`.
       cacheWriteTokens: count,
       otherModels: usageByModel,
       ownTools: v.optional(v.array(text)),
       leftOut: v.optional(v.array(v.tuple([number, number]))),
     },
+    spend: { parent, usageByModel: recordOf(usage) },
     unload: { parent, upTo: number, summary: text },
     checkpoint: { position: count, layout: count, data: optionalText, digest: count },
     warning: { path: v.array(text), code: text, message: text },

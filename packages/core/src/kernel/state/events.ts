@@ -1,5 +1,5 @@
 import type { AgentEvent } from '../../define/contracts/events.ts'
-import { sourcesIn, type ToolResultItem } from '../../define/contracts/items.ts'
+import { filesIn, sourcesIn, type ToolResultItem } from '../../define/contracts/items.ts'
 import type { Fact } from '../log/entries.ts'
 import { expectFrame } from './expect.ts'
 import { frameOf, stepOf } from './tree.ts'
@@ -64,12 +64,14 @@ function stepEnd(
   path: string[],
 ): AgentEvent {
   const sources = sourcesIn(items)
+  const files = filesIn(items)
   return {
     type: 'step.end',
     iteration,
     finishReason,
     usage: { ...usage },
     ...(sources && { sources }),
+    ...(files[0] && { files }),
     ...(agent && { agent }),
     turnId,
     path,

@@ -1,6 +1,5 @@
 import type { ToolResultItem } from '../../define/contracts/items.ts'
 import type { StatePatch } from '../../define/contracts/state.ts'
-import { addUsage, addUsageByModel } from '../../define/contracts/usage.ts'
 import type { LogEntry } from '../log/entries.ts'
 import { backgroundCalls } from './background.ts'
 import { beginFrame, emptyMemory } from './create.ts'
@@ -77,10 +76,7 @@ export function addResult(state: ThreadState, entry: LogEntry<'result'>): void {
   call.result = item
   call.settledAt = at
   if (patch) frame.memory.state = { ...frame.memory.state, ...patch }
-  if (usageByModel) {
-    const byModel = addUsageByModel({}, usageByModel)
-    charge(state, frame, Object.values(byModel).reduce(addUsage, addUsage()), byModel)
-  }
+  if (usageByModel) charge(state, frame, usageByModel)
   if (cache && item.ok)
     (state.cache ??= new Map()).set(cacheKey(state, call), {
       result: item,

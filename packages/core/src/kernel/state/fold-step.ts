@@ -1,6 +1,6 @@
 import { user } from '../../define/contracts/input.ts'
 import type { Item } from '../../define/contracts/items.ts'
-import { addUsage, addUsageByModel, splitUsage, type Usage, type UsageByModel } from '../../define/contracts/usage.ts'
+import { addUsage, addUsageByModel, splitUsage, type Usage } from '../../define/contracts/usage.ts'
 import type { LogEntry } from '../log/entries.ts'
 import { newCall } from './create.ts'
 import { expectFrame, expectIdle, expectTurn, fail } from './expect.ts'
@@ -10,7 +10,8 @@ import type { BeforeHooks, Call, Frame, ThreadState } from './types.ts'
 
 /** A model has answered. */
 export function addStep(state: ThreadState, entry: LogEntry<'step'>): void {
-  const { items, finishReason, usage, ownTools: names, agent, writer } = entry
+  const { items, finishReason, cacheWriteTokens, ownTools: names, agent, writer } = entry
+  const usage = addUsage(entry.usage, { cacheWriteTokens })
   const frame = expectIdle(expectFrame(state, entry))
   const start = frame.memory.history.length
   const ownTools = names && {
@@ -25,8 +26,7 @@ export function addStep(state: ThreadState, entry: LogEntry<'step'>): void {
   frame.planning &&= undefined
   frame.steps.push({ agent, items, finishReason, usage, start, calls, open: calls.length, ownTools })
   frame.owesAnswer = false
-  const { model = 'unknown', cacheWriteTokens = 0, otherModels } = entry
-  charge(state, frame, usage, splitUsage({ ...usage, cacheWriteTokens }, model, otherModels))
+  charge(state, frame, splitUsage(usage, entry.model ?? 'unknown', entry.otherModels))
 }
 
 /** An answer did not fit the `output` schema, and the model is told why. */
@@ -57,12 +57,12 @@ export function produce(frame: Frame, item: Item): void {
 }
 
 /** Adds usage to a frame, to each frame above it and to the thread. What a background call uses counts in the running turn. */
-export function charge(state: ThreadState, frame: Frame, usage: Usage, byModel: UsageByModel): void {
+export function charge(state: ThreadState, frame: Frame, byModel: Record<string, Partial<Usage>>): void {
   const parent = parentOf(state, frame)
   const charged = parent ? frame : expectTurn(state).root
-  charged.usage = addUsage(charged.usage, usage)
+  charged.usage = Object.values(byModel).reduce<Usage>(addUsage, charged.usage)
   charged.usageByModel = addUsageByModel(charged.usageByModel, byModel)
-  if (parent) charge(state, frameOf(state, parent), usage, byModel)
+  if (parent) charge(state, frameOf(state, parent), byModel)
   else state.usageByModel = addUsageByModel(state.usageByModel, byModel)
 }
 

@@ -1,10 +1,10 @@
 import { isFromSender, type LogEntry } from '../log/entries.ts'
-import { fail } from './expect.ts'
+import { expectFrame, fail } from './expect.ts'
 import { deliverResult, moveToBackground } from './fold-background.ts'
 import { addRequest, addResult, addStart, applyDecision, beginChild, takeStartBack } from './fold-call.ts'
 import { joinTurn, pruneInbox, recordInput, withdrawInput } from './fold-inbox.ts'
 import { addInnerCall, beginDurable } from '../../features/durable/fold.ts'
-import { addRepair, addStep, applyPatch } from './fold-step.ts'
+import { addRepair, addStep, applyPatch, charge } from './fold-step.ts'
 import { beginTurn, endTurn, noteProgress, release, takeLease } from './fold-turn.ts'
 import { unloadHistory } from '../../features/checkpoints/fold.ts'
 import type { ThreadState } from './types.ts'
@@ -40,6 +40,8 @@ function apply(state: ThreadState, entry: LogEntry): void {
       return endTurn(state, entry)
     case 'step':
       return addStep(state, entry)
+    case 'spend':
+      return charge(state, expectFrame(state, entry), entry.usageByModel)
     case 'unload':
       return unloadHistory(state, entry)
     case 'checkpoint':

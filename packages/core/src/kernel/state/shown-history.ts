@@ -1,5 +1,5 @@
 import { isContent } from '../../define/contracts/content.ts'
-import type { Item, ToolResultItem } from '../../define/contracts/items.ts'
+import type { Item, Source, ToolResultItem } from '../../define/contracts/items.ts'
 import type { Memory, Substitute } from './types.ts'
 
 const leftOutResult = "[This result is left out, because the model's provider refused a request that held it.]"
@@ -37,14 +37,14 @@ export function standInFor({ history }: Memory, from: number, to: number): Subst
   const first = history[from]
   if (first?.type === 'tool_result') {
     const item = first.ok ? { ...first, output: leftOutResult } : { ...first, error: leftOutResult }
-    return { from, to, item }
+    return { from, to, item, isRefused: true }
   }
   // The model must not repeat an effect because it has lost sight of it.
   const called = history
     .slice(from, to)
     .flatMap((item) => (item.type === 'tool_result' && item.ok ? item.toolName : []))
   const effects = called.length > 0 ? ` [These tools had been run in it: ${[...new Set(called)].join(', ')}.]` : ''
-  return { from, to, item: { type: 'message', role: 'user', content: leftOutMessages + effects } }
+  return { from, to, item: { type: 'message', role: 'user', content: leftOutMessages + effects }, isRefused: true }
 }
 
 /** A runner sends only a result's output or error. So whatever else the model must know of it is written into those. */
@@ -69,9 +69,13 @@ function annotated(result: ToolResultItem): ToolResultItem | undefined {
   const notes = [
     amendedInput !== undefined &&
       `Whoever approved this call changed its arguments to ${JSON.stringify(amendedInput)}.`,
-    sources && `Sources: ${sources.map(({ url, title }) => (title ? `${title} <${url}>` : url)).join(', ')}`,
+    sources && `Sources: ${sources.map(describeSource).join(', ')}`,
   ]
   return withNote(result, notes.filter(Boolean).join('\n'))
+}
+
+function describeSource({ url, fileId, filename, title = filename }: Source): string | undefined {
+  return title && url ? `${title} <${url}>` : (url ?? title ?? fileId)
 }
 
 function withNote(result: ToolResultItem, note: string): ToolResultItem {

@@ -1,5 +1,5 @@
-import type { AgentEvent } from '../../define/contracts/events.ts'
-import { assistantText } from '../../define/contracts/items.ts'
+import { hostedEvents, type AgentEvent } from '../../define/contracts/events.ts'
+import { assistantText, hostedCallsIn } from '../../define/contracts/items.ts'
 import type { Fact } from '../log/entries.ts'
 import { eventsOf } from './events.ts'
 import { expectFrame, expectTurn } from './expect.ts'
@@ -19,6 +19,7 @@ export function storedEventsOf(state: ThreadState, fact: Fact): AgentEvent[] {
     { type: 'step.start', iteration: steps.length, ...(fact.agent && { agent: fact.agent }), ...origin },
   ]
   if (reasoning) events.push({ type: 'reasoning.delta', delta: reasoning, ...origin })
+  for (const event of hostedCallsIn(fact.items).flatMap(hostedEvents)) events.push({ ...event, ...origin })
   if (text) events.push({ type: 'text.delta', delta: text, ...origin })
   return [...events, ...eventsOf(state, fact)]
 }

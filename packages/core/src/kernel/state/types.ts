@@ -91,6 +91,8 @@ export interface Substitute {
   from: number
   to: number
   item: Item
+  /** Set if the item is a note for what a provider refused. */
+  isRefused?: true
 }
 
 /** From an input to the final answer, over any number of `run` calls. */

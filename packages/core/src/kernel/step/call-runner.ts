@@ -6,22 +6,22 @@ import { assistantText, isFromModel, itemSchema } from '../../define/contracts/i
 import { describeMismatch, once, recordOf } from '../../define/contracts/options.ts'
 import { finishReasons, type RunnerContext, type RunnerResult } from '../../define/contracts/runner.ts'
 import { signalOf, untilStopped } from '../../define/contracts/stopper.ts'
-import { usageKeys } from '../../define/contracts/usage.ts'
+import { usageSchema } from '../../define/contracts/usage.ts'
 import { throwUnlessRunning } from '../scope/clock.ts'
 import type { Scope } from '../scope/scope.ts'
-import { abandonEarlyStarts, report, voidDeltas, type LiveResponse } from './live-response.ts'
+import { failAttempt, noteSpent, report, voidDeltas, type LiveResponse } from './live-response.ts'
+import { innermostLast, providerToolsOf } from './plan.ts'
 import { stepContext } from './step-context.ts'
 import { storedHistory, storedHistoryKey } from './stored-history.ts'
 
 const resultSchema = once((): v.GenericSchema<unknown, RunnerResult> => {
-  const count = v.optional(v.custom<number>(Number.isFinite, 'must be a finite number'))
-  const usage = v.entriesFromList(usageKeys, count)
+  const usage = usageSchema(v.strictObject)
   return v.strictObject({
     items: v.array(v.pipe(itemSchema(), v.check(isFromModel, 'must be something that a model says'))),
     finishReason: v.optional(v.picklist(finishReasons)),
-    usage: v.optional(v.strictObject(usage)),
-    cacheWriteTokens: count,
-    usageByModel: v.optional(recordOf(v.strictObject({ ...usage, cacheWriteTokens: count }))),
+    usage: v.optional(usage),
+    cacheWriteTokens: v.optional(v.pipe(v.number(), v.finite())),
+    usageByModel: v.optional(recordOf(usage)),
     model: v.optional(v.string()),
     provider: v.optional(v.string()),
   })
@@ -37,9 +37,7 @@ export function callRunner(live: LiveResponse): Promise<RunnerResult> {
 
 async function callThroughHooks(live: LiveResponse, wrappers: readonly AgentPlugin<any>[]): Promise<RunnerResult> {
   let runnerText: string | undefined
-  const layers = wrappers
-    .toSorted((a, b) => Number(!!a.innermost) - Number(!!b.innermost))
-    .map((plugin) => layerOf(live.scope, plugin))
+  const layers = innermostLast(wrappers).map((plugin) => layerOf(live.scope, plugin))
   const result = await compose(layers, async (request) => {
     const answered = await askRunner(live, request)
     runnerText = assistantText(answered.items)
@@ -66,18 +64,20 @@ function askRunner(live: LiveResponse, request: RunnerContext): Promise<RunnerRe
   const { scope } = live
   return scope.journal.callOut(scope, async () => {
     throwUnlessRunning(scope)
+    noteSpent(live)
     voidDeltas(live)
     const attempt = ++live.attempts
     // An attempt that a hook has given up on may still be streaming.
     const emit: RunnerContext['emit'] = (event) => (attempt === live.attempts ? request.emit(event) : undefined)
     try {
-      const result = checkResult(await scope.agent['~config'].runner({ ...request, emit }), runnerFault)
+      const result = checkResult(await live.plan.runner({ ...request, emit }), runnerFault)
       live.isFilteredByProvider = result.finishReason === 'filtered'
+      if (attempt === live.attempts) live.spent = undefined
       return result
     } catch (cause) {
       live.hasRunnerFailed = true
       // A hook may try again, and that response starts its own calls.
-      if (!live.isOver && attempt === live.attempts) abandonEarlyStarts(live)
+      if (!live.isOver && attempt === live.attempts) failAttempt(live)
       throw cause instanceof PawlError ? cause : new RunnerError(`The runner failed: ${messageOf(cause)}`, { cause })
     }
   })
@@ -88,12 +88,14 @@ function runnerFault(problem: string): RunnerError {
 }
 
 function requestFor(live: LiveResponse): RunnerContext & { [storedHistoryKey]: unknown } {
-  const { stopper, info } = live.scope
+  const { stopper, info, frame } = live.scope
   const { instructions, history, toolList, params } = live.plan
   return {
     instructions,
     items: history,
+    input: frame.interjections ? frame.input.concat(...frame.interjections.map(({ items }) => items)) : frame.input,
     tools: toolList.definitions,
+    providerTools: toolList.providerTools[0] && providerToolsOf(live.plan),
     params,
     signal: signalOf(stopper),
     threadId: info.threadId,
@@ -105,6 +107,8 @@ function requestFor(live: LiveResponse): RunnerContext & { [storedHistoryKey]: u
 
 function checkResult(result: unknown, toError: (problem: string) => Error): RunnerResult {
   const parsed = v.safeParse(resultSchema(), result)
-  if (parsed.success) return parsed.output
-  throw toError(`It must return { items, finishReason?, usage? }: ${describeMismatch(parsed.issues)}.`)
+  if (!parsed.success)
+    throw toError(`It must return { items, finishReason?, usage? }: ${describeMismatch(parsed.issues)}.`)
+  const { cacheWriteTokens, ...checked } = parsed.output
+  return cacheWriteTokens ? { ...checked, usage: { ...checked.usage, cacheWriteTokens } } : checked
 }

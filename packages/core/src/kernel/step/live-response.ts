@@ -1,9 +1,13 @@
 import { RunnerError } from '../../define/contracts/errors.ts'
-import { assistantText, type Item } from '../../define/contracts/items.ts'
+import { hostedEvents } from '../../define/contracts/events.ts'
+import { assistantText, hostedCallsIn, type HostedCall, type Item } from '../../define/contracts/items.ts'
 import type { RunnerEvent } from '../../define/contracts/runner.ts'
 import { stop } from '../../define/contracts/stopper.ts'
+import { addUsage, type Usage } from '../../define/contracts/usage.ts'
+import { warn } from '../scope/contexts.ts'
 import { emit, publish } from '../scope/listeners.ts'
-import { claimCallId, type Scope } from '../scope/scope.ts'
+import { claimCallId, parentField, type Scope } from '../scope/scope.ts'
+import { parentOf, unfinishedTurn } from '../state/tree.ts'
 import { keepMatching, startEarly, type ReadyCalls } from './head-starts.ts'
 import type { StepPlan } from './plan.ts'
 
@@ -12,7 +16,9 @@ export interface LiveResponse {
   scope: Scope
   plan: StepPlan
   /** What listeners have been sent since the last `step.start`. */
-  sent: { text: string; hasReasoning: boolean; hasArguments: boolean }
+  sent: { text: string; hasReasoning: boolean; hasArguments: boolean; hosted?: Set<string> }
+  /** What the provider has reported for an attempt that has given no result yet. */
+  spent?: { usage: Partial<Usage>; model?: string | undefined } | undefined
   /** The thread's id for each of the provider's. Like `ready`, it is made only for a response that has calls. */
   ids?: Map<string, string> | undefined
   ready?: ReadyCalls | undefined
@@ -52,8 +58,17 @@ export function report(live: LiveResponse, event: RunnerEvent): void {
       const id = threadIdOf(live, toolCallId)
       return startEarly(scope, live.plan, (live.ready ??= new Map()), { type: 'tool_call', id, name, arguments: text })
     }
+    case 'tool.hosted':
+      return reportHosted(live, event)
+    case 'usage':
+      return void (live.spent = event)
+    case 'restart':
+      failAttempt(live)
+      return voidDeltas(live)
+    case 'warning':
+      return warn(scope, event)
     default: {
-      const message = 'The runner emitted an event other than text.delta, reasoning.delta, tool.delta or tool.ready.'
+      const message = `The runner emitted an event of the unknown type "${Object(event).type}".`
       stop(scope.clock.runStopper, new RunnerError(message, { kind: 'protocol' }))
     }
   }
@@ -61,15 +76,32 @@ export function report(live: LiveResponse, event: RunnerEvent): void {
 
 /** Tells listeners to forget the step's deltas so far, by announcing the same step again. */
 export function voidDeltas(live: LiveResponse): void {
-  const { text, hasReasoning, hasArguments } = live.sent
-  if (live.isOver || !(text || hasReasoning || hasArguments)) return
+  const { text, hasReasoning, hasArguments, hosted } = live.sent
+  if (live.isOver || !(text || hasReasoning || hasArguments || hosted)) return
   live.sent = announceStep(live.scope)
 }
 
-/** Aborts and forgets the calls that a failed response has started. */
-export function abandonEarlyStarts(live: LiveResponse): void {
+/** Counts what an attempt without a result has used, and aborts and forgets the calls that it has started. */
+export function failAttempt(live: LiveResponse): void {
+  noteSpent(live)
   if (live.ready) keepMatching(live.plan, live.ready, [])
   live.ready = undefined
+}
+
+/** Notes what the provider has reported for an attempt that will be no step. It is billed all the same. */
+export function noteSpent(live: LiveResponse): void {
+  const { scope, spent } = live
+  const { state, frame } = scope
+  live.spent = undefined
+  if (!spent || !unfinishedTurn(state)) return
+  // A sub-agent's call may have ended first, as by a timeout.
+  const parent = parentOf(state, frame)?.result ? {} : parentField(frame)
+  const model = spent.model || live.plan.params.model || 'unknown'
+  scope.journal.note(scope, {
+    type: 'spend',
+    ...parent,
+    usageByModel: { [model]: addUsage({ modelCalls: 1, ...spent.usage }) },
+  })
 }
 
 /** The response's items, with call ids that are unique in the thread and agree with the events so far. */
@@ -78,6 +110,7 @@ export function finishResponse(live: LiveResponse, items: readonly Item[]): Item
   if (!live.sent.hasReasoning) {
     for (const item of items) if (item.type === 'reasoning') report(live, { type: 'reasoning.delta', delta: item.text })
   }
+  for (const call of hostedCallsIn(items)) reportHosted(live, call)
   if (!live.sent.text) report(live, { type: 'text.delta', delta: assistantText(items) })
   return items.map((item) => {
     if (item.type !== 'tool_call') return item
@@ -86,6 +119,14 @@ export function finishResponse(live: LiveResponse, items: readonly Item[]): Item
     live.ids?.delete(item.id)
     return id === item.id ? item : { ...item, id }
   })
+}
+
+function reportHosted({ scope, sent }: LiveResponse, call: HostedCall): void {
+  for (const event of hostedEvents(call)) {
+    const key = `${event.type} ${call.id}`
+    if (!sent.hosted?.has(key)) emit(scope, event)
+    ;(sent.hosted ??= new Set()).add(key)
+  }
 }
 
 function announceStep(scope: Scope): LiveResponse['sent'] {

@@ -1,4 +1,5 @@
 import { noteResult } from '../call/commit.ts'
+import { ConfigError } from '../../define/contracts/errors.ts'
 import { failure, type Item, type ToolOutcome } from '../../define/contracts/items.ts'
 import type { FinishReason, RunnerResult } from '../../define/contracts/runner.ts'
 import { addUsage } from '../../define/contracts/usage.ts'
@@ -14,8 +15,12 @@ const maxNamesListed = 10
 /** Notes a response, and the result of each call that its step did not allow. They share an append, so no resume finds such a call open. */
 export function noteStep(scope: Scope, plan: StepPlan, result: RunnerResult, leftOut: Stretch[] | undefined): void {
   const { journal, frame } = scope
-  const { items, finishReason = 'stop', usage, provider, cacheWriteTokens, usageByModel: otherModels } = result
+  const { items, finishReason = 'stop', usage, provider, usageByModel: otherModels } = result
   const model = result.model ?? plan.params.model
+  const stray = plan.toolList.providerTools.find(
+    ({ name, hosted }) => hosted && items.some((item) => isCallOf(item, name)),
+  )
+  if (stray) throw new ConfigError(`The provider does not run "${stray.name}" itself. Give that tool an execute.`)
   const ownTools = plan.ownTools.filter((name) => items.some((item) => isCallOf(item, name)))
   journal.note(scope, {
     type: 'step',
@@ -26,7 +31,6 @@ export function noteStep(scope: Scope, plan: StepPlan, result: RunnerResult, lef
     ...(scope.agent.name && { agent: scope.agent.name }),
     ...(model && { model }),
     ...(provider && { provider }),
-    ...(cacheWriteTokens && { cacheWriteTokens }),
     ...(otherModels && { otherModels }),
     ...(ownTools.length > 0 && { ownTools }),
     ...(leftOut && { leftOut }),
@@ -48,7 +52,9 @@ function refusalOf({ toolList, params }: StepPlan, finishReason: FinishReason, n
   }
   if (toolList.byName.has(name) && isChosen(params.toolChoice, name)) return undefined
   const wanted = name.slice(0, 100)
-  const allowed = [...toolList.byName.keys()].filter((each) => isChosen(params.toolChoice, each))
+  const allowed = toolList.tools.flatMap((tool) =>
+    (!tool.provider || tool.execute) && isChosen(params.toolChoice, tool.name) ? tool.name : [],
+  )
   const alternatives =
     allowed.length > maxNamesListed
       ? `The nearest of the ${allowed.length} available: ${nearestNames(wanted, allowed, maxNamesListed / 2).join(', ')}`

@@ -6,8 +6,8 @@ import { ConfigError } from '../../define/contracts/errors.ts'
 import { wellFormed } from '../../define/contracts/history.ts'
 import { itemSchema, type Item } from '../../define/contracts/items.ts'
 import { isRecord } from '../../define/contracts/json.ts'
-import { checkOptions, once } from '../../define/contracts/options.ts'
-import type { ModelParams, ToolChoice } from '../../define/contracts/runner.ts'
+import { anyObject, callback, checkOptions, once } from '../../define/contracts/options.ts'
+import type { ModelParams, ProviderToolDefinition, Runner, ToolChoice } from '../../define/contracts/runner.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
 import type { HookScope, ResolvedTools } from '../scope/scope.ts'
 import { listTools, type ToolList } from '../../define/tools/list.ts'
@@ -19,6 +19,7 @@ export interface StepPlan {
   history: readonly Item[]
   toolList: ToolList
   params: ModelParams
+  runner: Runner
   /** The names of its tools that are not those of the turn's list. A resume must ask `dynamicParams` for them again. */
   ownTools: string[]
 }
@@ -37,19 +38,28 @@ const stepParamsSchema = once(() => {
   return v.strictObject({
     ...modelSettings(),
     history: v.optional(v.custom(Array.isArray, 'must be an array of items')),
+    runner: callback(),
+    body: v.optional(
+      v.pipe(anyObject(), v.check(hasOnlySettings, 'may not hold the model, the conversation or the tools')),
+    ),
     toolChoice: v.optional(v.lazy((choice) => (!isRecord(choice) ? byWord : 'allow' in choice ? byList : byName))),
   })
 })
 
 /** Plans a step: the agent's own settings, as changed by each `dynamicParams` hook in turn. */
 export async function planStep(scope: HookScope, resolved: ResolvedTools, point: PlanningPoint): Promise<StepPlan> {
-  const { params, dynamicParams, plugins } = scope.agent['~config']
-  const plan: StepPlan = { ...resolved, history: point.history, params: { ...params }, ownTools: [] }
+  const { params, runner, dynamicParams, plugins } = scope.agent['~config']
+  const plan: StepPlan = { ...resolved, history: point.history, params: { ...params }, runner, ownTools: [] }
 
-  for (const plugin of [{ name: 'agent', dynamicParams } satisfies AgentPlugin, ...plugins]) {
+  for (const plugin of [{ name: 'agent', dynamicParams } satisfies AgentPlugin, ...innermostLast(plugins)]) {
     if (!plugin.dynamicParams) continue
-    const { instructions, history, toolList } = plan
-    const progress = Object.assign(point.progress(), plan.params, { instructions, history, tools: toolList.tools })
+    const { instructions, history, toolList, runner } = plan
+    const progress = Object.assign(point.progress(), plan.params, {
+      instructions,
+      history,
+      runner,
+      tools: toolList.tools,
+    })
     const hook = async (): Promise<void> => applyParams(plan, (await plugin.dynamicParams?.(progress)) ?? {})
     await untilStopped(scope.stopper, callHook(plugin.name, 'dynamicParams', hook))
   }
@@ -68,9 +78,31 @@ export function isChosen(choice: ToolChoice | undefined, name: string): boolean 
   return typeof choice === 'object' ? chosenNames(choice).includes(name) : choice !== 'none'
 }
 
+/** The provider's tools that a step offers. No call of a hosted one can be refused, so it is sent only if it is chosen. */
+export function providerToolsOf({ toolList, params: { toolChoice } }: StepPlan): readonly ProviderToolDefinition[] {
+  return toolList.providerTools.filter(({ name, hosted }) => !hosted || isChosen(toolChoice, name))
+}
+
+/** Whether the step's model call is an effect, because the provider may run a tool that is not `readOnly`. */
+export function hasHostedEffect(plan: StepPlan): boolean {
+  return providerToolsOf(plan).some(({ name, hosted }) => hosted && !plan.toolList.byName.get(name)?.readOnly)
+}
+
+/** Plugins in the order of their hooks around a model call. */
+export function innermostLast(plugins: readonly AgentPlugin<any>[]): AgentPlugin<any>[] {
+  return plugins.toSorted((a, b) => Number(!!a.innermost) - Number(!!b.innermost))
+}
+
+function hasOnlySettings(body: Record<string, unknown>): boolean {
+  const reserved = /^(model|messages|input|contents|prompt|instructions|system(_?instruction)?|tools)$/i
+  return !Object.keys(body).some((key) => reserved.test(key))
+}
+
 function applyParams(plan: StepPlan, changes: StepParams): void {
   checkOptions('What it returned', stepParamsSchema(), changes)
-  const { tools, history, instructions, ...params } = changes
+  const { tools, history, instructions, runner, ...params } = changes
+  plan.runner = runner ?? plan.runner
+  if (params.body) params.body = { ...plan.params.body, ...params.body }
   plan.params = { ...plan.params, ...definedParams(params) }
   plan.instructions = instructions ?? plan.instructions
   if (tools) plan.toolList = listTools([{ from: 'dynamicParams', tools }])

@@ -9,7 +9,7 @@ import type { Scope } from '../scope/scope.ts'
 import { shownHistory, standInFor } from '../state/shown-history.ts'
 import { callRunner } from './call-runner.ts'
 import { keepMatching } from './head-starts.ts'
-import { abandonEarlyStarts, beginResponse, finishResponse, type LiveResponse } from './live-response.ts'
+import { failAttempt, beginResponse, finishResponse, type LiveResponse } from './live-response.ts'
 import { noteStep } from './note-step.ts'
 import { planStep } from './plan.ts'
 import { mayBeAboutHistory, mayHoldRefusedItems, waysToShorten, type Stretch } from './refused-history.ts'
@@ -32,7 +32,7 @@ export async function takeStep(scope: Scope): Promise<StepTools> {
     if (live.ready) keepMatching(live.plan, live.ready, frame.steps.at(-1)?.calls ?? [])
     return { tools: live.plan.toolList.byName, headStarts: live.ready }
   } catch (error) {
-    abandonEarlyStarts(live)
+    failAttempt(live)
     throw error
   } finally {
     live.isOver = true
@@ -99,6 +99,6 @@ async function askPastRefusals(scope: Scope): Promise<Answered> {
 }
 
 function discard(live: LiveResponse): void {
-  abandonEarlyStarts(live)
+  failAttempt(live)
   live.isOver = true
 }
