@@ -1,9 +1,20 @@
-import { asTool, createAgent, handoff, tool, type Agent, type AgentOptions, type Tool, type ToolContext } from 'pawl'
+import {
+  asTool,
+  createAgent,
+  durableTool,
+  handoff,
+  tool,
+  type Agent,
+  type AgentPlugin,
+  type Tool,
+  type ToolContext,
+} from 'pawl'
 import * as v from 'valibot'
+import { flowBody } from './durable.ts'
 import { oversized, poison } from './faults.ts'
 import { simulatedModel } from './model.ts'
 import { observeAttempt, observeReturn } from './observe-tools.ts'
-import { buildPlugins, dawdle } from './plugins.ts'
+import { agentPlugins, buildPlugins, dawdle } from './plugins.ts'
 import { subAgents, type Release, type Traits } from './release.ts'
 import { kill, never, strikes, survives, type World } from './world.ts'
 
@@ -18,30 +29,34 @@ const output = v.object({ ref: v.number(), text: v.optional(v.string()) })
 /** The root agent of a release, with its two levels of sub-agents. */
 export function buildAgent(world: World, release: Release): Agent {
   const { toolConcurrency } = release
-  const tools = Object.entries(release.tools)
-    .filter(([name, { removed }]) => !removed && !subAgents.includes(name))
-    .map(([name, traits]) => buildTool(world, name, traits))
+  const plain = ['pay', 'mail', 'look'].map((name) => buildTool(world, name, release.tools[name]!))
 
-  /** The tools of an agent at this depth, with the sub-agent beneath it. */
+  /** The tools of an agent at this depth. The durable tool keeps those that a deploy has taken from the agent. */
   function toolsAt(depth: number): Tool[] {
-    const name = subAgents[depth]
-    const traits = name ? release.tools[name] : undefined
-    if (!traits || traits.removed) return tools
-    const { history, onError, readOnly } = traits
+    const inner = depth < subAgents.length ? [...plain, subAgentAt(depth)] : plain
+    const flow = durableTool({ name: 'flow', ...sharedOptions(world, release.tools.flow!), execute: flowBody(inner) })
+    return [...inner, flow].filter((each) => !release.tools[each.function.name]!.removed)
+  }
+
+  function subAgentAt(depth: number): Tool {
+    const name = subAgents[depth]!
+    const traits = release.tools[name]!
+    const { history, onError = 'interrupt', readOnly } = traits
     const agent = createAgent({ runner: simulatedModel(world, depth + 1), tools: toolsAt(depth + 1), toolConcurrency })
     const below = asTool(agent, { name, history, onError, ...sharedOptions(world, traits) })
-    return [...tools, readOnly ? { ...below, readOnly } : below]
+    return readOnly ? { ...below, readOnly } : below
+  }
+
+  function rootAgent(name: string | undefined, tools: Tool[], shared: AgentPlugin[] = []): Agent {
+    const plugins = [...shared, ...agentPlugins(world, release, name)]
+    return createAgent({ name, tools, plugins, toolConcurrency, runner: simulatedModel(world, 0, name) })
   }
 
   const all = toolsAt(0)
-  const rootAgent = (name: string | undefined, options: Pick<AgentOptions, 'tools' | 'plugins'>) =>
-    createAgent({ ...options, name, toolConcurrency, runner: simulatedModel(world, 0, name) })
-  const back = release.handoffs && rootAgent('back', { tools: [...all, handoff(() => front, { name: 'front' })] })
+  const back = release.handoffs && rootAgent('back', [...all, handoff(() => front, { name: 'front' })])
   const brought = all.filter(({ name }) => release.mailFrom && name === 'mail')
-  const front: Agent = rootAgent(back ? 'front' : undefined, {
-    tools: all.filter((each) => !brought.includes(each)).concat(back ? handoff(back) : []),
-    plugins: buildPlugins(world, release, brought),
-  })
+  const own = all.filter((each) => !brought.includes(each)).concat(back ? handoff(back) : [])
+  const front = rootAgent(release.name, own, buildPlugins(world, release, brought))
   return front
 }
 
@@ -85,7 +100,7 @@ function buildTool(world: World, name: string, traits: Traits): Tool {
     const work = clock.sleep(isLong ? leaseMs * 2 : random.pick([0, 3, 10, 30, 300]))
     await (random.chance(0.5) ? work : Promise.race([work, rejection(ctx.signal)]))
     if (strikes(world, 'tool throws')) {
-      attempt.ended = true
+      attempt.endedAt = clock.now
       throw new Error('simulated failure')
     }
     const text = chooseText(world)

@@ -20,8 +20,7 @@ export interface Clock<Process> {
   after(ms: number, owner: Process | undefined, fire: () => void): Timer<Process>
   /** Waits as the current process. */
   sleep(ms: number): Promise<void>
-  /** Lets no time pass until real work is over, such as the loading of a module. */
-  holdFor(work: Promise<unknown>): void
+
   /** Fires timers until none is left, in place of the real clock. Gives `false` if there are more than `limit`. */
   drain(limit: number): Promise<boolean>
 }
@@ -29,11 +28,13 @@ export interface Clock<Process> {
 /** The time at which every scenario starts. */
 export const epoch = 1_800_000_000_000
 
+const realImmediate = setImmediate
+
 /** A clock with no timers. */
 export function createClock<Process extends Owner>(): Clock<Process> {
   const timers: Timer<Process>[] = []
-  let realWork: Promise<unknown> | undefined
-  const clock: Clock<Process> = { now: epoch, after, sleep, drain, holdFor: (work) => void (realWork = work) }
+
+  const clock: Clock<Process> = { now: epoch, after, sleep, drain }
 
   function after(ms: number, owner: Process | undefined, fire: () => void) {
     return enqueue({ at: clock.now + Math.ceil(ms), owner, fire })
@@ -62,10 +63,9 @@ export function createClock<Process extends Owner>(): Clock<Process> {
         clock.now = Math.max(clock.now, at)
         clock.current = owner
         fire()
-        if (realWork) await realWork
-        realWork = undefined
+
         // A real turn of the event loop: promises settle, and Node reports any unhandled rejection.
-        await new Promise(setImmediate)
+        await new Promise(realImmediate)
       }
       return true
     } finally {
@@ -77,18 +77,27 @@ export function createClock<Process extends Owner>(): Clock<Process> {
 }
 
 function replaceGlobals<Process>(clock: Clock<Process>): () => void {
-  const real = { setTimeout, clearTimeout }
+  const real = { setTimeout, clearTimeout, setInterval, clearInterval, setImmediate }
   const { now } = Date
   const { random } = Math
   const chance = createRandom(0)
   let ids = 0
+  const clear = (timer?: Timer<Process>) => timer && (timer.fire = undefined)
   Math.random = () => chance.between(0, 999) / 1000
   Date.now = () => clock.now
   Object.assign(crypto, { randomUUID: () => `id${++ids}` })
   Object.assign(globalThis, {
     setTimeout: (fire: (...args: unknown[]) => void, ms = 0, ...args: unknown[]) =>
       clock.after(ms, clock.current, () => fire(...args)),
-    clearTimeout: (timer?: Timer<Process>) => timer && (timer.fire = undefined),
+    setImmediate: (fire: () => void) => clock.after(0, clock.current, fire),
+    setInterval(fire: () => void, ms: number) {
+      const interval = { fire }
+      const repeat = () => clock.after(ms, clock.current, () => interval.fire && (repeat(), fire()))
+      repeat()
+      return interval
+    },
+    clearTimeout: clear,
+    clearInterval: clear,
   })
   return () => {
     Date.now = now

@@ -11,31 +11,40 @@ import {
   type TurnResult,
 } from 'pawl'
 import { buildAgent } from './agents.ts'
-import { oversized } from './faults.ts'
+import { oversized, shortDeadlineMs } from './faults.ts'
 import { isHealthy } from './observe-log.ts'
-import { checkAccepted, checkError, checkResult, dueRefusal, mayBeStuck } from './observe-runs.ts'
+import { checkAccepted, checkError, checkPage, checkResult, dueRefusal, mayBeStuck } from './observe-runs.ts'
+import { post } from './page.ts'
 import type { Release } from './release.ts'
 import { connect } from './store.ts'
 import { check, count, hang, kill, note, strikes, type Process, type World } from './world.ts'
 
+/** Without `text`, it asks to regenerate. */
+export type Message = { text?: string; turnId: string; rewind?: string }
+
 /** What a client sends: a message, decisions, a cancel, or none of them to resume. */
 export interface Delivery {
-  /** Without `text`, it asks to regenerate. */
-  message?: { text?: string; turnId: string; rewind?: string }
+  message?: Message
   decisions?: Decision[]
   cancel?: { turnId: string }
   /** It goes through `send`, and not `run`. */
   isSent?: boolean
   /** It resumes the thread because that is due, and not because a person asked. */
   isWakeUp?: boolean
-  whileBusy?: 'wait' | 'steer'
-  whilePaused?: 'refuse' | 'keep'
+  /** It goes through a handler. A page also sends the earlier messages to which it has seen no answer. */
+  page?: { unanswered: Message[]; lacksRight?: boolean }
+  /** By default it waits. */
+  whileBusy?: 'refuse' | 'steer'
+  /** By default it keeps the open calls. */
+  whilePaused?: 'refuse' | 'cancel'
 }
 
 /** What the client gets back. It is empty after a `send`, or if the process was killed. */
 export interface Reply {
   result?: TurnResult
   error?: PawlError
+  /** A handler has sent a whole response with no error in it. */
+  isAnswered?: boolean
 }
 
 /** How long after an abort a run may still wait for its store or its listeners. */
@@ -56,12 +65,14 @@ export function deliver(world: World, release: Release, delivery: Delivery): Pro
       deadline: delivery.isSent ? undefined : chooseDeadline(world),
       controller: new AbortController(),
       storeErrors: 0,
-      storeRefused: delivery.message?.text?.includes(oversized),
+      storeRefused: [delivery.message, ...(delivery.page?.unanswered ?? [])].some((each) =>
+        each?.text?.includes(oversized),
+      ),
       misconfigured: strikes(world, 'model is misconfigured'),
       onDeath: () => reply({}),
       onRead() {
         refusal = dueRefusal(ledger, delivery)
-        const mayChange = world.talks && (refusal === 'thread_paused' || refusal === 'config')
+        const mayChange = refusal === 'thread_paused' || refusal === 'config'
         process.mayBeLetIn = mayChange || (refusal === 'thread_paused' && mayBeStuck(ledger))
         process.contended = !!ledger.lease && ledger.lease.until > clock.now
       },
@@ -75,7 +86,8 @@ export function deliver(world: World, release: Release, delivery: Delivery): Pro
       note(world, error ? `rejects: ${error}` : `resolves: ${result?.status}`)
       if (error) checkError(world, process, error, refusal)
       else if (result) checkResult(world, process, result, refusal)
-      else checkAccepted(world, process)
+      else if (!delivery.page) checkAccepted(world, process)
+      else if (outcome.isAnswered) checkPage(world, process)
       const isHeld = ledger.lease?.holder === process && isHealthy(process)
       check(world, 'lease', !isHeld, `${process.name} ends without releasing its lease`)
       reply(outcome)
@@ -83,10 +95,7 @@ export function deliver(world: World, release: Release, delivery: Delivery): Pro
 
     clock.after(0, process, () => {
       note(world, 'runs', { ...delivery, deadline: process.deadline })
-      callPawl(world, process).then(
-        (result) => settle({ result }),
-        (error) => settle({ error }),
-      )
+      callPawl(world, process).then(settle, (error) => settle({ error }))
     })
     expectToSettle(world, process)
   })
@@ -95,31 +104,27 @@ export function deliver(world: World, release: Release, delivery: Delivery): Pro
 function chooseDeadline(world: World): number | undefined {
   const { clock, random, curse } = world
   if (curse === 'time is short') return clock.now + 300
+  if (world.flaw === 'a sub-agent never fits its deadline') return clock.now + shortDeadlineMs
   return strikes(world, 'deadline') ? clock.now + random.pick([300, 400, 600, 1500, 6000]) : undefined
 }
 
-async function callPawl(world: World, process: Process): Promise<TurnResult | undefined> {
+async function callPawl(world: World, process: Process): Promise<Reply> {
   const { release, delivery, controller, deadline } = process
-  const { whileBusy, whilePaused } = delivery
+  const { whileBusy = 'wait', whilePaused = 'keep' } = delivery
   const turnId = (delivery.message ?? delivery.cancel)?.turnId
   const thread = connect(world, process)
-  if (delivery.isSent) return void (await send(thread, inputOf(delivery), { turnId, whileBusy }))
+  if (delivery.isSent) {
+    await send(thread, inputOf(delivery), { turnId, whileBusy: whileBusy === 'steer' ? whileBusy : undefined })
+    return {}
+  }
 
-  // A run may load code before its first read, which takes real time.
-  const { read } = thread
-  world.clock.holdFor(new Promise<void>((resolve) => (thread.read = (...args) => (resolve(), read(...args)))))
+  const agent = (release.agent ??= buildAgent(world, release))
+  const options = { whileBusy, whilePaused, leaseMs: world.leaseMs, context: process.name }
+  if (delivery.page) return { isAnswered: await post(world, process, agent, thread, options) }
   let listening: Promise<never> | undefined
-  return run((release.agent ??= buildAgent(world, release)), inputOf(delivery), {
-    thread,
-    turnId,
-    whileBusy,
-    whilePaused,
-    deadline,
-    signal: controller.signal,
-    leaseMs: world.leaseMs,
-    context: process.name,
-    onEvent: strikes(world, 'listener never settles') ? () => (listening ??= hang(world, process)) : undefined,
-  })
+  const onEvent = strikes(world, 'listener never settles') ? () => (listening ??= hang(world, process)) : undefined
+  const { signal } = controller
+  return { result: await run(agent, inputOf(delivery), { ...options, thread, turnId, deadline, signal, onEvent }) }
 }
 
 function inputOf({ message, decisions = [], cancel: target }: Delivery): AgentInput | AgentInput[] {
@@ -137,12 +142,18 @@ function expectToSettle(world: World, process: Process): void {
   controller.signal.addEventListener('abort', () => {
     // A `send` takes no signal.
     if (process.delivery.isSent) return kill(process)
+    if (process.delivery.page) return
     clock.after(abortGraceMs, process, () => check(world, 'ends', isExcused(), `${name} runs on long after its abort`))
   })
   if (!deadline) return
   clock.after(deadline - clock.now, undefined, () => {
     if (process.settled || process.dead) return
-    check(world, 'deadline', isExcused(), `${name} is still running at its deadline`)
+    check(
+      world,
+      'deadline',
+      isExcused() || (process.delivery.page && !isHealthy(process)),
+      `${name} is still running at its deadline`,
+    )
     count(world, 'kill at the deadline')
     kill(process)
   })

@@ -1,5 +1,5 @@
 import type { MessageItem } from 'pawl'
-import { topOf, type AnyEntry, type Ledger, type StoredCall, type StoredRequest, type StoredTurn } from './ledger.ts'
+import { type AnyEntry, type Ledger, type StoredCall, type StoredRequest, type StoredTurn } from './ledger.ts'
 import type { Process } from './world.ts'
 
 /** Notes an entry that the store has taken. It refuses nothing: judging is for the observers. */
@@ -52,6 +52,7 @@ function enterTurn(ledger: Ledger, process: Process, entry: AnyEntry): void {
       text: input.at(-1)?.content,
       turn: ledger.lastTurn,
     })
+    for (const { content } of input) ledger.texts.add(content)
     // Going back to a message that joined a turn hides that whole turn, so its earlier messages are given again.
     const repeated = input.slice(0, -1).map(({ content }: MessageItem) => content)
     for (const each of messages.values()) if (repeated.includes(each.text)) each.repeatedIn = ledger.lastTurn
@@ -67,9 +68,13 @@ function enterInput(ledger: Ledger, process: Process, entry: AnyEntry): void {
     Object.assign(request, { decision, decidedBy: isSenders ? request.decidedBy : process })
   if (request && type === 'decision') request.decidedIn = ledger.lastTurn
   if (request) request.sent = type === 'input' ? { inputId: id, at } : undefined
-  if (type === 'input' && entry.cancel) ledger.turns.get(turnId)!.cancel ??= 'sent'
+  if (type === 'input' && entry.cancel) {
+    const turn = ledger.turns.get(turnId)!
+    turn.cancel ??= 'sent'
+    turn.cancelledAt ??= Date.now()
+  }
   if (type === 'input' && message) {
-    ledger.messages.set(turnId, { text: message.items[0]?.content, sender: process, inputId: id })
+    ledger.messages.set(turnId, { text: message.items.at(-1)?.content, sender: process, inputId: id })
   }
   if (type !== 'withdraw') return
   for (const [key, { inputId, turn }] of ledger.messages) if (inputId === id && !turn) ledger.messages.delete(key)
@@ -80,17 +85,15 @@ function enterInput(ledger: Ledger, process: Process, entry: AnyEntry): void {
 
 function enterCall(ledger: Ledger, process: Process, entry: AnyEntry): void {
   if (entry.type === 'step') enterStep(ledger, entry)
+  if (entry.type === 'call') enterInnerCall(ledger, entry)
   const call = ledger.calls.get(entry.callId ?? entry.item?.toolCallId)
   if (!call) return
   if (entry.type === 'start') call.starters.push(process)
   if (entry.type === 'unstart') call.starters.pop()
   if (entry.type === 'result') call.result = entry.item
   if (entry.type === 'child') call.hasChild = true
-  if (entry.type === 'result') topOf(call).postponed = 0
-  if (entry.type === 'background') {
-    call.background = true
-    call.postponed = entry.retry && entry.retry.afterMs === undefined ? call.postponed + 1 : 0
-  }
+
+  if (entry.type === 'background') call.background = true
   if (entry.type === 'deliver') call.deliveredIn.push(ledger.lastTurn!)
   if (entry.type === 'ask') {
     const request: StoredRequest = { kind: entry.kind, call, input: entry.input, expiresAt: entry.expiresAt }
@@ -108,8 +111,18 @@ function enterStep(ledger: Ledger, { items, parent: parentId, finishReason, agen
     const { id, name } = item
     const { ref } = JSON.parse(item.arguments)
     const cutShort = finishReason === 'length'
-    const call = { id, name, ref, turn, agent, parent, siblings, cutShort, starters: [], deliveredIn: [], postponed: 0 }
+    const call = { id, name, ref, turn, agent, parent, siblings, cutShort, starters: [], deliveredIn: [] }
     siblings.push(call)
     ledger.calls.set(id, call)
   }
+}
+
+function enterInnerCall({ calls }: Ledger, { parent: parentId, id, name, arguments: json, wakeAt }: AnyEntry): void {
+  const parent = calls.get(parentId)!
+  const { turn, agent } = parent
+  const siblings = [...calls.values()].find((other) => other.parent === parent)?.siblings ?? []
+  const { ref } = JSON.parse(json)
+  const call = { id, name, ref, turn, agent, parent, siblings, wakeAt, cutShort: false, starters: [], deliveredIn: [] }
+  siblings.push(call)
+  calls.set(id, call)
 }

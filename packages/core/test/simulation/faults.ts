@@ -50,6 +50,12 @@ export const faultRates = {
   'deploy in an unfinished turn': 0.6,
   'long wait': 0.2,
   deadline: 0.5,
+  'agent is renamed': 0.2,
+  'thread is deleted': 0.05,
+  'guard blocks a message': 0.1,
+  'guard throws on a message': 0.1,
+  'guard makes a message too large': 0.1,
+  'decision is repeated without the right': 0.5,
 }
 
 /** A kind of fault. */
@@ -63,3 +69,25 @@ export const maxEntryBytes = 20_000
 
 /** A text that no entry has room for. */
 export const oversized = 'x'.repeat(maxEntryBytes)
+
+/** Faults in the app itself, which strike every time and which nobody mends. */
+export const flaws = [
+  'a sub-agent never fits its deadline',
+  'a sub-agent kills its process',
+  'a hook always throws',
+] as const
+
+/** How long each run has in an app whose sub-agent never fits. The longest `timeoutMs` does not fit either. */
+export const shortDeadlineMs = 3000
+
+/** The words that make a guard block a message, throw, or make the message too large to store. */
+export const guardWords = {
+  'guard blocks a message': 'BLOCK',
+  'guard throws on a message': 'THROW',
+  'guard makes a message too large': 'GROW',
+}
+
+/** Whether a message can never become a turn. */
+export function isUnusable(text: string | undefined): boolean {
+  return !!text && (text.length > maxEntryBytes || Object.values(guardWords).some((word) => text.includes(word)))
+}

@@ -1,6 +1,6 @@
 import { deliver, type Delivery } from './deliver.ts'
 import { poison } from './faults.ts'
-import { topOf, waitingMessages, type StoredCall } from './ledger.ts'
+import { inChargeOf, waitingMessages, type StoredCall } from './ledger.ts'
 import { reopen } from './observe-thread.ts'
 import { decide } from './people.ts'
 import type { Release } from './release.ts'
@@ -53,8 +53,7 @@ async function checkAtRest(world: World): Promise<void> {
   }
   for (const call of ledger.calls.values()) {
     const { id, background, result, turn } = call
-    // Like a turn, a call is left for resume() once it has met three deadlines in a row without getting further.
-    if (!result && topOf(call).postponed >= 3) continue
+
     expect(result, `the call ${id}`)
     if (!background || turn.rewound) continue
     const deliveries = view.items.filter((item) => item.type === 'tool_call' && item.deliversCallId === id)
@@ -64,13 +63,19 @@ async function checkAtRest(world: World): Promise<void> {
 
 /** With all faults gone, a message is answered. It may first be refused for a turn that can then be finished. */
 export async function askOnceMore(world: World, release: Release): Promise<void> {
-  const whilePaused = world.random.pick([undefined, 'refuse', world.talks ? 'keep' : 'refuse'] as const)
+  const whilePaused = world.random.pick([undefined, 'refuse', 'cancel'] as const)
   const ask = (turnId = 'last') => deliver(world, release, { message: { text: turnId, turnId }, whilePaused })
   Object.assign(world, { curse: undefined, healed: true })
+  if (world.brokenAgent === inChargeOf(world.ledger)) world.brokenAgent = undefined
   await world.clock.sleep(4 * world.leaseMs)
   let reply = await ask()
   if (reply.error?.code === 'thread_paused') {
     await deliver(world, release, {})
+    await finish(world, release)
+    reply = await ask()
+  }
+  // Work that cannot end may take this run with it, but only as often as its limits allow.
+  if (world.flaw?.startsWith('a sub-agent') && reply.result?.status !== 'done') {
     await finish(world, release)
     reply = await ask()
   }

@@ -13,6 +13,10 @@ export interface Ledger {
   lastTurn?: StoredTurn
   /** By the `turnId` that each came with. One that is withdrawn is taken out. */
   messages: Map<string, StoredMessage>
+  /** The text of each message that has begun or joined a turn. A page may send several at once. */
+  texts: Set<string>
+  /** Which agent's guard has seen which text. */
+  screened: Set<string>
   appends: StoredAppend[]
   /** The text of each stored response, which names its conversation and step. */
   responses: Set<string>
@@ -51,6 +55,7 @@ export interface StoredTurn {
   haltedBy?: string[]
   /** A cancel for it is stored. It is `seen` once the holder of the lease has written after that. */
   cancel?: 'sent' | 'seen'
+  cancelledAt?: number
 }
 
 /** A user's message, or a request to regenerate, which has no text. */
@@ -64,7 +69,7 @@ export interface StoredMessage {
   repeatedIn?: StoredTurn
 }
 
-/** A call in a stored response. */
+/** A call in a stored response, or one that a durable tool has made. */
 export interface StoredCall {
   id: string
   name: string
@@ -75,7 +80,9 @@ export interface StoredCall {
   /** Its sub-agent has been given its task. */
   hasChild?: boolean
   parent?: StoredCall
-  /** The calls of its response, itself included. */
+  /** When it ends, if it is a sleep. */
+  wakeAt?: number
+  /** The calls of its response or its durable tool, itself included. */
   siblings: StoredCall[]
   cutShort: boolean
   /** Who stored a start for it and has not taken it back. */
@@ -84,8 +91,7 @@ export interface StoredCall {
   answer?: StoredRequest
   result?: ToolResultItem
   background?: boolean
-  /** How many runs in a row have had no time for it in the background. */
-  postponed: number
+
   /** The turns in which its result was given to the agent, if it went to the background. */
   deliveredIn: StoredTurn[]
 }
@@ -115,7 +121,7 @@ export interface Attempt {
   signal: AbortSignal
   /** It began with no stored start, as only a `readOnly` call may. */
   early: boolean
-  ended?: boolean
+  endedAt?: number
   /** It returned before it was told to stop. */
   succeeded?: boolean
   /** What it returned is too large to store. */
@@ -127,6 +133,8 @@ export function emptyLedger(): Ledger {
   return {
     entries: [],
     appends: [],
+    texts: new Set(),
+    screened: new Set(),
     turns: new Map(),
     messages: new Map(),
     responses: new Set(),
@@ -155,6 +163,17 @@ export type AnyEntry = Entry & Record<string, any>
 /** The call of the root agent that a call belongs to. */
 export function topOf(call: StoredCall): StoredCall {
   return call.parent ? topOf(call.parent) : call
+}
+
+/** The call of the sub-agent that made a call, directly or through a durable tool. */
+export function subAgentOf({ parent }: StoredCall): StoredCall | undefined {
+  return parent?.name === 'flow' ? subAgentOf(parent) : parent
+}
+
+/** The name of the agent that was last handed the conversation. */
+export function inChargeOf({ calls }: Ledger): string {
+  const handoffs = [...calls.values()].filter((call) => ['front', 'back'].includes(call.name) && call.result?.ok)
+  return handoffs.findLast(({ turn }) => !turn.rewound)?.name ?? 'front'
 }
 
 /** Whether a call has no result, and is not about to be closed by a cancel. */

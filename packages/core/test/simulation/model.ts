@@ -1,10 +1,10 @@
 import { RunnerError, type Item, type Runner, type RunnerContext, type ToolCallItem } from 'pawl'
-import { oversized, poison } from './faults.ts'
+import { oversized, poison, shortDeadlineMs } from './faults.ts'
 import { checkInCharge, checkSubAgentMemory } from './observe-agents.ts'
 import { checkNotStopped } from './observe-inbox.ts'
 import { expectStored } from './observe-log.ts'
 import { checkMemory, checkRequest } from './observe-model.ts'
-import { subAgents } from './release.ts'
+import { nesting, subAgents } from './release.ts'
 import { check, count, kill, never, note, strikes, survives, type Process, type World } from './world.ts'
 
 /** Results from the background begin turns, which make more calls. This keeps a scenario short. */
@@ -40,6 +40,11 @@ export function simulatedModel(world: World, depth: number, name?: string): Runn
       request.emit({ type: 'tool.ready', toolCallId: id, toolName, arguments: json })
     }
     if (world.curse === 'model calls kill' && step > 0) kill(process)
+    if (depth > 0 && world.flaw?.startsWith('a sub-agent')) {
+      count(world, world.flaw)
+      if (world.flaw === 'a sub-agent kills its process') kill(process)
+      else await clock.sleep(2 * shortDeadlineMs)
+    }
     if (!survives(world, process, 'a model call')) return never()
     await clock.sleep(strikes(world, 'model call outlasts the lease') ? 2 * leaseMs : random.pick([0, 5, 20, 200]))
     if (strikes(world, 'model call throws')) {
@@ -102,7 +107,7 @@ function chooseCalls(world: World, { items, tools }: RunnerContext, depth: numbe
     const ref = ++world.refs
     const name = random.pick(names.length > 0 ? names : ['pay'])
     const twin = [...items, ...calls].findLast((item) => item.type === 'tool_call' && item.name === name)
-    if (twin?.type === 'tool_call' && !subAgents.includes(name) && random.chance(0.3)) {
+    if (twin?.type === 'tool_call' && !nesting.includes(name) && random.chance(0.3)) {
       calls.push({ type: 'tool_call', id: `twin${ref}`, name, arguments: twin.arguments })
       continue
     }

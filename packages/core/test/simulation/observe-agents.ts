@@ -1,13 +1,11 @@
 import type { Item } from 'pawl'
-import { topOf, type Ledger, type StoredCall } from './ledger.ts'
+import { inChargeOf, subAgentOf, type Ledger, type StoredCall } from './ledger.ts'
 import { check, count, type Process, type World } from './world.ts'
 
 /** Checks that the root's model call is made by the agent that was last handed the conversation. */
 export function checkInCharge(world: World, process: Process, name: string | undefined): void {
-  const { calls, lease } = world.ledger
-  if (!name || lease?.holder !== process) return
-  const handoffs = [...calls.values()].filter((call) => ['front', 'back'].includes(call.name) && call.result?.ok)
-  const inCharge = handoffs.findLast(({ turn }) => !turn.rewound)?.name ?? 'front'
+  if (!process.release.handoffs || world.ledger.lease?.holder !== process) return
+  const inCharge = inChargeOf(world.ledger)
   count(world, `model call by ${name}`)
   check(world, 'in-charge', name === inCharge, `${name} answers while ${inCharge} is in charge`)
 }
@@ -30,7 +28,8 @@ export function checkSubAgentMemory(world: World, process: Process, ref: number,
     items.some((item) => String(Object(item).content).startsWith(`{"ref":${task.ref},`))
   if (history === 'inherit') {
     count(world, 'a sub-agent inherits a history')
-    const hasParent = call.parent ? isShown(call.parent) : String(Object(items[0]).content)[0] !== '{'
+    const parent = subAgentOf(call)
+    const hasParent = parent ? isShown(parent) : String(Object(items[0]).content)[0] !== '{'
     return check(world, 'remembers', hasParent, `${call.id} does not see its parent's conversation`)
   }
   for (const task of otherTasks(ledger, call)) {
@@ -40,9 +39,11 @@ export function checkSubAgentMemory(world: World, process: Process, ref: number,
   }
 }
 
-/** The other calls that have begun the same sub-agent, for the same root agent. */
+/** The other calls that have begun the same sub-agent, by the same way down from the same root agent. */
 function otherTasks({ calls }: Ledger, call: StoredCall): StoredCall[] {
-  return [...calls.values()].filter(
-    (other) => other !== call && other.hasChild && other.name === call.name && topOf(other).agent === topOf(call).agent,
-  )
+  return [...calls.values()].filter((other) => other !== call && other.hasChild && wayTo(other) === wayTo(call))
+}
+
+function wayTo({ parent, agent, name }: StoredCall): string {
+  return `${parent ? wayTo(parent) : agent}/${name}`
 }

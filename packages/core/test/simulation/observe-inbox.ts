@@ -1,4 +1,5 @@
-import { topOf, type AnyEntry, type StoredCall } from './ledger.ts'
+import { isUnusable } from './faults.ts'
+import { inChargeOf, topOf, type AnyEntry, type StoredCall } from './ledger.ts'
 import { isHealthy } from './observe-log.ts'
 import { check, count, type Process, type World } from './world.ts'
 
@@ -25,14 +26,17 @@ export function checkNotStopped(world: World, process: Process, call: StoredCall
   check(world, 'stop-stands', !process.foundHalted || !process.delivery.isWakeUp, `${what} begins in a halted turn`)
 }
 
-function checkTaking(world: World, process: Process, { type, turnId, input, regenerate }: AnyEntry): void {
+function checkTaking(world: World, process: Process, entry: AnyEntry): void {
+  const { type, turnId, input, regenerate, rewind } = entry
   if (input.length === 0 && !regenerate) return count(world, 'a turn begins for the background')
-  const { messages } = world.ledger
+  const { messages, texts } = world.ledger
   const text = input.at(-1)?.content
-  const isRepeat = [...messages].some(([id, each]) => each.turn && (id === turnId || (text && each.text === text)))
+  const isRepeat =
+    messages.get(turnId)?.turn || input.slice(rewind ? -1 : 0).some(({ content }: any) => texts.has(content))
   check(world, 'input-once', !isRepeat, `the message "${text}" is run a second time`)
-  const own = process.delivery.message
-  if (own?.turnId === turnId) return
+  if (text && !rewind) checkGuarded(world, process, text)
+  const { message: own, page } = process.delivery
+  if (own?.turnId === turnId || page?.unanswered.some((each) => each.turnId === turnId)) return
 
   const sender = messages.get(turnId)?.sender
   if (!sender) return check(world, 'input-once', false, `"${text}" is run though it is not in the inbox`)
@@ -42,17 +46,25 @@ function checkTaking(world: World, process: Process, { type, turnId, input, rege
   if (type === 'join') return expect(sender.delivery.whileBusy === 'steer', 'in its own turn')
   expect(!own, 'though it has a message of its own')
   // A waiter loses its place by standing still for a lease, as it also does behind another that has.
-  const waiters = world.processes.filter(({ delivery }) => delivery.whileBusy && !delivery.isSent)
+  const waiters = world.processes.filter(({ delivery }) => delivery.whileBusy !== 'refuse' && !delivery.isSent)
   const isOnTime = (each: Process) => isHealthy(each) && !each.deadline && !each.controller.signal.aborted
   expect(!waiters.includes(sender) || sender.settled || !waiters.every(isOnTime), 'while its sender waits to')
+}
+
+function checkGuarded(world: World, { release }: Process, text: string): void {
+  if (!release.guard) return
+  const { ledger } = world
+  const isSeenBy = (agent: string | undefined) => ledger.screened.has(`${agent}: ${text}`)
+  const inCharge = release.handoffs ? inChargeOf(ledger) : release.name
+  check(world, 'guarded', isSeenBy(inCharge), `"${text}" reaches ${inCharge} without passing its guard`)
 }
 
 function checkWithdrawal(world: World, process: Process, { id }: AnyEntry): void {
   const message = [...world.ledger.messages.values()].find(({ inputId }) => inputId === id)
   count(world, `a ${message ? 'message' : 'decision'} is withdrawn`)
-  const isByOwner = message?.sender === process && process.delivery.whileBusy && !process.delivery.isSent
-  const isUnusable = message?.sender.delivery.message?.rewind
-  check(world, 'input-once', !message || isByOwner || isUnusable, `${process.name} drops "${message?.text}"`)
+  const isByOwner = message?.sender === process && !process.delivery.isSent
+  const mayBeDropped = message?.sender.delivery.message?.rewind || isUnusable(message?.text)
+  check(world, 'input-once', !message || isByOwner || mayBeDropped, `${process.name} drops "${message?.text}"`)
 }
 
 function checkDelivery(world: World, { id, result, deliveredIn, turn }: StoredCall): void {

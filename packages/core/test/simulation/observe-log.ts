@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { ToolResultItem } from 'pawl'
 import type { Input } from './agents.ts'
-import { attemptsAt, type AnyEntry, type StoredCall } from './ledger.ts'
+import type { FlowOutput } from './durable.ts'
+import { attemptsAt, topOf, type AnyEntry, type StoredCall } from './ledger.ts'
 import { checkExclusive } from './observe-agents.ts'
 import { isGated, subAgents } from './release.ts'
 import { check, count, type Process, type World } from './world.ts'
@@ -28,7 +29,19 @@ export function observeEntry(world: World, process: Process, entry: AnyEntry): v
     checkExclusive(world, process, call)
     checkApproved(world, process, call.name, JSON.parse(entry.input[0].content), call)
   }
-  const call = entry.type === 'result' && ledger.calls.get(entry.item.toolCallId)
+  if (entry.decision && entry.sentAt === undefined) {
+    check(
+      world,
+      'approved',
+      !process.delivery.page?.lacksRight,
+      `${process.name} stores a decision that it may not make`,
+    )
+  }
+  const call = entry.type === 'result' ? ledger.calls.get(entry.item.toolCallId) : undefined
+  if (call?.wakeAt && entry.item.ok) {
+    count(world, 'a sleep ends')
+    check(world, 'order', call.wakeAt <= clock.now, `the sleep ${call.id} ends early`)
+  }
   // The tools of the shipped plugins have no effect, and tests of their own.
   if (call && call.name in process.release.tools) checkResult(world, process, call, entry.item)
 }
@@ -68,11 +81,19 @@ function checkResult(world: World, process: Process, call: StoredCall, result: T
   const expect = (holds: unknown, problem: string) => check(world, 'truthful', holds, `${call.id} ${problem}`)
   const attempts = attemptsAt(ledger, call)
   const isSubAgent = subAgents.includes(call.name)
-  count(world, `${isSubAgent ? 'sub-agent' : 'tool'} result: ${result.code ?? 'ok'}`)
+  count(
+    world,
+    `${isSubAgent ? 'sub-agent' : call.name === 'flow' ? 'durable tool' : 'tool'} result: ${result.code ?? 'ok'}`,
+  )
 
   if (result.ok && isSubAgent) {
     expect(ledger.responses.has(String(result.output)), 'has an output that its sub-agent never gave')
     expect(String(result.output).startsWith(`${call.ref} at`), "has another sub-agent's output")
+  } else if (result.ok && call.name === 'flow') {
+    const inner = [...ledger.calls.values()].filter(({ parent, wakeAt }) => parent === call && !wakeAt)
+    const { ref, got } = result.output as FlowOutput
+    const stored = inner.map((each) => [each.ref, each.result?.ok])
+    expect(ref === call.ref && isDeepStrictEqual(got.toSorted(), stored), 'was given results that are not stored')
   } else if (result.ok) {
     expect(Object(result.output).ref === call.ref, 'has an output that is not its own')
     if (call.answer) count(world, 'answer is used')
@@ -86,11 +107,16 @@ function checkResult(world: World, process: Process, call: StoredCall, result: T
     const isTooLarge = attempts.some(({ oversized }) => oversized)
     const isExplained =
       isTooLarge ||
+      isGivenUp(world, process, call) ||
       /simulated|bytes|its model call|still waiting|\(storage\)|stopped before it had finished \(length\)/.test(
         result.error,
       )
     check(world, 'errors', result.code !== 'failed' || isExplained, `${call.id} failed with: ${result.error}`)
-    const mustInterrupt = process.release.tools[call.name]!.onError && result.error.includes('may work later')
+    const mustInterrupt =
+      isSubAgent &&
+      !process.release.tools[call.name]!.onError &&
+      result.error.includes('may work later') &&
+      world.processes.filter(({ modelFailed }) => modelFailed).length < 5
     check(world, 'errors', !mustInterrupt, `${call.id} fails for an error that should have interrupted the turn`)
     // An answer that comes while its tool is removed can only be checked later, if the tool comes back.
     // So can one whose check a deadline cuts short.
@@ -100,7 +126,7 @@ function checkResult(world: World, process: Process, call: StoredCall, result: T
     check(
       world,
       'errors',
-      result.code !== 'invalid_output' || isTooLarge || wasUnchecked,
+      result.code !== 'invalid_output' || call.name === 'flow' || isTooLarge || wasUnchecked,
       `${call.id} failed with: ${result.error}`,
     )
     for (const effect of effectsBeneath(world, call)) {
@@ -108,9 +134,17 @@ function checkResult(world: World, process: Process, call: StoredCall, result: T
       expect(result.error.includes(`${effect.name} (`), `does not mention that its sub-agent ran ${effect.name}`)
     }
   }
-  if (result.code === 'outcome_unknown' && attempts.length === 0) {
+  if (result.code === 'outcome_unknown' && attempts.length === 0 && call.name !== 'flow') {
     check(world, 'approval-kept', !call.starters.every(isHealthy), `${call.id} is lost, though it never ran or crashed`)
   }
+}
+
+/** Whether the core has reason to end a call that cannot go on: its agent is gone, or it keeps getting nowhere. */
+function isGivenUp(world: World, { release }: Process, call: StoredCall): boolean {
+  const top = topOf(call)
+  const isRenamed = !release.handoffs && top.agent !== release.name
+  const troubled = world.processes.filter((each) => !isHealthy(each) || each.deadline || each.modelFailed)
+  return isRenamed || (!!top.background && (!!world.brokenAgent || troubled.length >= 3))
 }
 
 function hadEffect({ ledger }: World, call: StoredCall): boolean {

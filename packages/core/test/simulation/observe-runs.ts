@@ -1,8 +1,13 @@
 import { isDeepStrictEqual } from 'node:util'
 import { PawlError, ThreadBusyError, type Decision, type PendingRequest, type TurnResult } from 'pawl'
 import type { Delivery } from './deliver.ts'
+import { isUnusable } from './faults.ts'
 import { isOpen, openRequests, topOf, type Ledger, type StoredTurn } from './ledger.ts'
 import { check, count, type Process, type World } from './world.ts'
+
+/** How long a run with no deadline waits for its thread, and how long any sits out an outage of the store. */
+const maxWaitMs = 5 * 60_000
+const maxOutageMs = 30_000
 
 /** The code with which a delivery must be refused, going by the thread as it was read. */
 export function dueRefusal(
@@ -44,6 +49,7 @@ export function checkResult(world: World, process: Process, result: TurnResult, 
   const { status, reason, pending } = result
   const expect = (holds: unknown, problem: string) => check(world, 'truthful', holds, `${process.name} ${problem}`)
   count(world, `run ends: ${status}${reason ? ` (${reason})` : ''}`)
+  if (reason === 'blocked') return expect(process.release.guard, 'is blocked by no guard')
   check(world, 'errors', !refusal || process.mayBeLetIn, `${process.name} was not refused with ${refusal}`)
   expect(
     status === 'paused' || turns.get(result.turnId)?.ended || process.delivery.cancel,
@@ -69,6 +75,15 @@ export function checkAccepted(world: World, { name, delivery }: Process): void {
   check(world, 'stop-stands', !turn || turn.ended || (isSent && turn.cancel), `${name} accepts a cancel that is lost`)
 }
 
+/** Checks that a page whose message has been run has lost none of those that it sent before. */
+export function checkPage(world: World, { name, delivery: { message, page } }: Process): void {
+  const { texts } = world.ledger
+  if (!message?.text || !texts.has(message.text)) return
+  for (const { text } of page!.unanswered) {
+    check(world, 'input-once', texts.has(text!) || isUnusable(text), `${name} passes over "${text}"`)
+  }
+}
+
 /** Checks that what `run` rejects with has a cause in the scenario. */
 export function checkError(world: World, process: Process, error: unknown, refusal: string | undefined): void {
   const code = error instanceof PawlError ? error.code : 'not a PawlError'
@@ -82,17 +97,25 @@ export function checkError(world: World, process: Process, error: unknown, refus
     thread_busy:
       error instanceof ThreadBusyError &&
       error.retryAfterMs > 0 &&
-      (whileBusy && !process.wrote ? process.deadline : process.contended),
+      (whileBusy !== 'refuse' && !process.wrote
+        ? process.deadline || world.clock.now >= process.startedAt + maxWaitMs
+        : process.contended),
+    plugin: process.hookThrew || (process.release.guard && process.deadline),
+    config: isRenamed(world, process) && !process.delivery.message && !process.delivery.isWakeUp,
     decision: decisions.some(({ output, amendedInput }: any) => output === 'invalid' || amendedInput),
     no_progress: world.ledger.idleLeases >= 3,
   }
   // A run that waits, or meets input on its way in, looks at the thread again.
-  const isDue = code === refusal || (world.talks && code === dueRefusal(ledger, process.delivery))
+  const isDue = code === refusal || code === dueRefusal(ledger, process.delivery)
   const isInherited = hostTurns(ledger, process).some((turn) => turn?.haltedBy?.includes(code))
   check(world, 'errors', isDue || isInherited || causes[code], `${process.name} rejects without cause: ${error}`)
   if (code === 'runner' || code === 'no_progress') {
     check(world, 'errors', (error as PawlError).result, `${process.name} rejects with ${code} and no result`)
   }
+}
+
+function isRenamed({ ledger }: World, { release }: Process): boolean {
+  return ledger.entries.some(({ type, agent }) => type === 'turn' && agent !== release.name)
 }
 
 /** The turns of other runs that have taken in this run's input. If such a turn is halted, this run fails as that one did. */
@@ -105,15 +128,16 @@ function hostTurns({ messages, requests }: Ledger, { delivery, wrote }: Process)
     if (!request) return []
     // If the turn that took in a decision is stopped, a later one makes the background call and reports it.
     const { background, deliveredIn } = topOf(request.call)
-    return whileBusy || background ? [request.decidedIn ?? request.call.turn, ...deliveredIn] : []
+    return whileBusy !== 'refuse' || background ? [request.decidedIn ?? request.call.turn, ...deliveredIn] : []
   })
 }
 
-/** Whether a run has reason to give up on its store. Errors that pass are no reason while its lease lives. */
-function mayGiveUp({ clock, leaseMs }: World, process: Process): boolean {
-  const { storeRefused, storeErrors, slowStore, stalled, heldUntil, deadline = Infinity, controller } = process
-  if (storeRefused || (storeErrors >= 5 && process.storeFailedPastLease)) return true
-  if (!storeErrors && !slowStore && !stalled) return false
-  if (controller.signal.aborted || clock.now >= deadline - 1000) return true
-  return heldUntil ? clock.now > heldUntil - leaseMs / 4 || !!slowStore : storeErrors >= 5 || !!slowStore || !!stalled
+/** Whether a run has reason to give up on its store. Once it holds the thread or waits for it, a short outage is none. */
+function mayGiveUp({ clock }: World, process: Process): boolean {
+  const { storeRefused, storeErrors, failingSince = Infinity, slowStore, stalled, deadline = Infinity } = process
+  if (storeRefused || slowStore || stalled) return true
+  if (storeErrors === 0) return false
+  if (process.controller.signal.aborted || clock.now >= deadline - 1000) return true
+  const sitsOut = process.hasStored && !process.delivery.isSent && !process.delivery.cancel
+  return sitsOut ? clock.now >= failingSince + maxOutageMs - 1000 : storeErrors >= 5
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { memoryThread, readThread, type State, type ThreadSummary, type ThreadView } from 'pawl'
-import { attemptsAt, identity, openRequests, waitingMessages } from './ledger.ts'
+import { attemptsAt, identity, openRequests, subAgentOf, waitingMessages } from './ledger.ts'
 import { check, count, type World } from './world.ts'
 
 /** Opens the thread afresh, and compares what it shows with the ledger. */
@@ -56,7 +56,7 @@ function checkState(world: World, state: State): void {
     // A rewind takes back the patch of a call in the background, until its result is delivered again.
     if (call.background && call.result && !call.deliveredIn.some(({ rewound }) => !rewound)) continue
     const isDue =
-      !call.parent &&
+      !subAgentOf(call) &&
       !call.turn.rewound &&
       !call.answer &&
       !!call.result?.ok &&

@@ -1,8 +1,8 @@
 import type { ToolContext } from 'pawl'
 import type { Input } from './agents.ts'
-import { attemptsAt, identity, topOf, type Attempt, type StoredCall } from './ledger.ts'
+import { attemptsAt, identity, subAgentOf, topOf, type Attempt, type StoredCall } from './ledger.ts'
 import { checkNotStopped } from './observe-inbox.ts'
-import { checkApproved, expectStored } from './observe-log.ts'
+import { checkApproved, expectStored, isHealthy } from './observe-log.ts'
 import type { Traits } from './release.ts'
 import { check, count, note, type Process, type World } from './world.ts'
 
@@ -40,6 +40,7 @@ export function observeAttempt(world: World, process: Process, name: string, inp
   check(world, 'context', ctx.context === process.name, `${what} has the context of ${ctx.context}`)
   check(world, 'in-charge', !call || ctx.agent === call.agent, `${what} runs under ${ctx.agent}`)
   checkNotStopped(world, process, call ?? ledger.calls.get(ctx.path.at(-1)!), what)
+  if (call) checkStops(world, attempt, call, earlier, what)
   checkRepeat(world, attempt, earlier, what)
   checkKey(world, attempt, earlier, what)
   checkOrder(world, attempt, call, what)
@@ -55,11 +56,26 @@ export function observeAttempt(world: World, process: Process, name: string, inp
 
 /** Records that a tool has returned. Unless it had been told to stop, its result must now be stored. */
 export function observeReturn(world: World, attempt: Attempt, callId: string): void {
-  attempt.ended = true
+  attempt.endedAt = world.clock.now
   if (attempt.signal.aborted) return
   attempt.succeeded = true
   const isStored = () => world.ledger.calls.get(callId)?.result?.ok === !attempt.oversized
   if (!attempt.early) expectStored(world, attempt.process, `the result of ${attempt.identity}`, isStored)
+}
+
+/** A Stop reaches a call between its tries. An abort does not reach one in the background, nor a closed connection any. */
+function checkStops(world: World, attempt: Attempt, call: StoredCall, earlier: Attempt[], what: string): void {
+  const { process, signal, traits } = attempt
+  const { background } = topOf(call)
+  const { cancelledAt = Infinity } = call.turn
+  const last = earlier.findLast((other) => other.process === process)
+  const isLate = !background && !traits.readOnly && cancelledAt < (last?.endedAt ?? 0)
+  check(world, 'stop-stands', !isLate, `${what} is tried again after a cancel`)
+  if (traits.readOnly || !(background || (process.delivery.page && !call.parent))) return
+  signal.addEventListener('abort', () => {
+    const isCut = !attempt.endedAt && signal.reason?.code === 'aborted' && (background || !call.turn.cancel)
+    check(world, 'fails-alone', !isCut || !isHealthy(process), `${what} is cut by the abort of ${process.name}`)
+  })
 }
 
 function checkRepeat(world: World, attempt: Attempt, earlier: Attempt[], what: string): void {
@@ -111,8 +127,8 @@ function checkOrder(world: World, attempt: Attempt, call: StoredCall | undefined
   check(world, 'order', !overtakes, `${what} overtakes an earlier sequential call`)
 }
 
-function isRunning({ process, ended, signal }: Attempt, within: Process): boolean {
-  return process === within && !ended && !signal.aborted
+function isRunning({ process, endedAt, signal }: Attempt, within: Process): boolean {
+  return process === within && !endedAt && !signal.aborted
 }
 
 function isAmended({ approval }: StoredCall): boolean {
@@ -127,7 +143,7 @@ function checkCache(world: World, process: Process, call: StoredCall, what: stri
     .some(
       (other) =>
         other.ref === call.ref &&
-        other.parent?.name === call.parent?.name &&
+        subAgentOf(other)?.name === subAgentOf(call)?.name &&
         topOf(other).agent === topOf(call).agent &&
         !isAmended(other) &&
         !other.turn.rewound &&

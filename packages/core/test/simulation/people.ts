@@ -1,6 +1,6 @@
 import { answer, approve, deny, type Decision, type PendingRequest } from 'pawl'
-import type { Delivery } from './deliver.ts'
-import { oversized, poison } from './faults.ts'
+import type { Delivery, Message } from './deliver.ts'
+import { guardWords, oversized, poison, type Fault } from './faults.ts'
 import { openRequests } from './ledger.ts'
 import type { Release } from './release.ts'
 import { strikes, type World } from './world.ts'
@@ -11,18 +11,34 @@ export interface Client {
   sent: Delivery[]
   /** The requests that the last reply showed. They may be out of date. */
   pending: PendingRequest[]
+  /** The messages on the page to which no answer has come. */
+  unanswered: Message[]
 }
 
 /** What somebody does next. */
 export function nextDelivery(world: World, client: Client): Delivery {
-  if (client.sent.length === 0) return newMessage(world, client)
-  return mistake(world, client) ?? (world.talks ? talk(world, client) : takeTurns(world, client))
+  if (client.sent.length === 0) return byPage(world, client, newMessage(world, client))
+  return mistake(world, client) ?? (world.talks ? byPage(world, client, talk(world, client)) : takeTurns(world, client))
+}
+
+/** Where there is a page, it carries what its protocol has a form for, unless that is only sent. */
+function byPage({ page, ledger }: World, client: Client, delivery: Delivery): Delivery {
+  const { message, decisions, cancel, isSent } = delivery
+  const isVerdict = decisions?.every(({ id }) => ledger.requests.get(id)?.kind === 'approval')
+  if (!page || isSent || !(isVerdict || cancel || (message?.text && !message.rewind))) return delivery
+  const { unanswered } = client
+  if (message) client.unanswered = [...unanswered, message]
+  return { ...delivery, page: { unanswered: message ? unanswered : [] } }
 }
 
 function mistake(world: World, client: Client): Delivery | undefined {
   const { random, ledger } = world
   const { sent, pending } = client
   const decided = sent.flatMap(({ decisions = [] }) => decisions)
+  const queued = [...ledger.requests.values()].find((request) => request.sent && request.kind === 'approval')
+  if (world.page && queued && strikes(world, 'decision is repeated without the right')) {
+    return { decisions: [queued.decision!], page: { unanswered: [], lacksRight: true } }
+  }
   if (strikes(world, 'late delivery')) return random.pick(sent)
   if (strikes(world, 'forged decision')) return { decisions: [approve(pending[0]?.toolCallId ?? 'id1')] }
   if (strikes(world, 'turn id is reused')) return newMessage(world, client, 'turn0')
@@ -49,11 +65,12 @@ function takeTurns(world: World, client: Client): Delivery {
 /** A customer and a manager, who act whatever the agent is doing. */
 function talk(world: World, client: Client): Delivery {
   const { random, ledger } = world
-  const route = (...ways: Delivery[]) => random.pick([{}, { isSent: true }, ...ways])
+  const route = (...ways: Delivery[]) =>
+    random.pick([{}, { isSent: true }, { whileBusy: 'refuse' }, ...ways] as Delivery[])
   const requests = openRequests(ledger)
   if (requests.length > 0 && random.chance(0.45)) {
     const [id, request] = random.pick(requests)
-    return { decisions: [decide(world, { id, ...request })], ...route({ whileBusy: 'wait' }) }
+    return { decisions: [decide(world, { id, ...request })], ...route() }
   }
   const { lastTurn } = ledger
   if (lastTurn && !lastTurn.ended && random.chance(0.15)) return { cancel: { turnId: lastTurn.id }, ...route() }
@@ -63,18 +80,22 @@ function talk(world: World, client: Client): Delivery {
   const earlier = [...ledger.messages].filter(([, { turn }]) => turn && !turn.rewound)
   if (earlier.length > 0 && random.chance(0.15)) message.rewind = random.pick(earlier.slice(-2))[0]
   else if (lastTurn && random.chance(0.08)) message.text = undefined
-  const whilePaused = random.pick(['keep', 'keep', 'keep', 'keep', undefined, 'refuse'] as const)
+  const whilePaused = random.pick([undefined, undefined, undefined, undefined, 'cancel', 'refuse'] as const)
   const steer: Delivery = { whileBusy: 'steer', isSent: random.chance(0.2) }
-  const wait: Delivery = { whileBusy: 'wait' }
-  return { message, whilePaused, ...(world.interjects ? random.pick([wait, steer, steer]) : route(wait, steer)) }
+
+  return { message, whilePaused, ...(world.interjects ? random.pick([{}, steer, steer]) : route(steer)) }
 }
 
-function newMessage(world: World, { sent }: Client, turnId = `turn${sent.length}`): Delivery {
-  return { message: { text: messageText(world), turnId }, whilePaused: world.random.chance(0.2) ? 'refuse' : undefined }
+function newMessage(world: World, { sent, release }: Client, turnId = `turn${sent.length}`): Delivery {
+  const whilePaused = world.random.pick([undefined, undefined, 'cancel', 'cancel', 'refuse'] as const)
+  return { message: { text: messageText(world, release), turnId }, whilePaused }
 }
 
-function messageText(world: World): string {
+function messageText(world: World, { guard }: Release): string {
   const text = `message ${++world.refs}`
+  for (const [fault, word] of guard ? Object.entries(guardWords) : []) {
+    if (strikes(world, fault as Fault)) return `${text} ${word}`
+  }
   if (strikes(world, 'message is too large to store')) return `${text} ${oversized}`
   return strikes(world, 'message is refused by the model') ? `${text} ${poison}` : text
 }

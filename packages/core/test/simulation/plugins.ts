@@ -1,9 +1,10 @@
 import { user, type AgentPlugin, type Runner, type Tool } from 'pawl'
 import { compaction, largeResults, toolSearch } from 'pawl/plugins'
 import type { Input } from './agents.ts'
+import { guardWords, oversized } from './faults.ts'
 import { isRefused, labelsIn, refuseIfDue } from './model.ts'
 import type { Release } from './release.ts'
-import { count, never, survives, type World } from './world.ts'
+import { count, never, survives, type Process, type World } from './world.ts'
 
 /** The root agent's plugins. If the release has them bring a tool, that is `brought`. */
 export function buildPlugins(world: World, release: Release, brought: Tool[]): AgentPlugin[] {
@@ -13,6 +14,38 @@ export function buildPlugins(world: World, release: Release, brought: Tool[]): A
   const unload = release.compaction === 'unload'
   if (release.compaction) plugins.push(compaction({ runner: summariser(world), maxTokens: 500, countTokens, unload }))
   return plugins
+}
+
+/** The hooks that each root agent has for itself: its guard, and one that may come to throw. */
+export function agentPlugins(world: World, { guard }: Release, agent: string | undefined): AgentPlugin[] {
+  const { clock, random, ledger } = world
+
+  function fail(process: Process): never {
+    process.hookThrew = true
+    throw new Error('simulated fault in a hook')
+  }
+
+  const transformInput: AgentPlugin['transformInput'] = async (items) => {
+    const process = clock.current!
+    await dawdle(world)
+    if (random.chance(0.2)) await clock.sleep(60)
+    const texts = items.map((item) => String(Object(item).content))
+    const has = (fault: keyof typeof guardWords) => texts.some((text) => text.includes(guardWords[fault]))
+    if (has('guard blocks a message')) return { blocked: 'No.' }
+    if (has('guard throws on a message')) fail(process)
+    for (const text of texts) ledger.screened.add(`${agent}: ${text}`)
+    if (!has('guard makes a message too large')) return items
+    process.storeRefused = true
+    return [user(oversized)]
+  }
+
+  function extendTools(): void {
+    if (agent === undefined || world.brokenAgent !== agent) return
+    count(world, 'a hook always throws')
+    fail(clock.current!)
+  }
+
+  return guard || world.flaw ? [{ name: `hooks of ${agent}`, extendTools, ...(guard && { transformInput }) }] : []
 }
 
 const countTokens = (text: string) => text.length / 5

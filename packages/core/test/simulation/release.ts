@@ -1,5 +1,5 @@
 import type { Agent } from 'pawl'
-import type { Random } from './random.ts'
+import type { World } from './world.ts'
 
 /** How a tool or a sub-agent is defined. */
 export interface Traits {
@@ -20,12 +20,12 @@ export interface Traits {
   slowSchema?: boolean
   removed?: boolean
   history?: 'keep' | 'inherit'
-  onError?: 'interrupt'
+  onError?: 'report'
 }
 
 /** One version of the app. */
 export interface Release {
-  /** By name. Every agent has all the tools; the root also has `child`, which has `grandchild`. */
+  /** By name. Every agent has all the tools and the durable `flow`; the root also has `child`, which has `grandchild`. */
   tools: Record<string, Traits>
   /** A plugin of the root that asks about amounts of 8 and 9, and forbids 0 by throwing. */
   policy: boolean
@@ -36,6 +36,10 @@ export interface Release {
   /** The root gets `mail` from here, and not from its own tools. */
   mailFrom?: 'dynamicParams' | 'toolSearch'
   compaction?: 'keep' | 'unload'
+  /** The root agent's name. */
+  name?: string
+  /** Each root agent has a slow `transformInput` hook of its own. */
+  guard?: boolean
   /** The root is called `front`. It can hand over to `back`, which has the same tools and can hand back. */
   handoffs?: boolean
   largeResults?: boolean
@@ -46,8 +50,11 @@ export interface Release {
 /** The names of the sub-agents, by depth. */
 export const subAgents = ['child', 'grandchild']
 
+/** The tools that make calls of their own. */
+export const nesting = [...subAgents, 'flow']
+
 /** An app with a few tools. */
-export function firstRelease(random: Random, talks: boolean): Release {
+export function firstRelease({ random, talks, flaw }: World): Release {
   const sometimes = <const T>(probability: number, ...values: T[]) =>
     random.chance(probability) ? random.pick(values) : undefined
   const shared = (): Traits => ({
@@ -55,7 +62,7 @@ export function firstRelease(random: Random, talks: boolean): Release {
     approval: sometimes(0.3, 'always', 'large'),
     approvalTtlMs: sometimes(0.3, 2000, 60_000),
     slowSchema: sometimes(0.15, true),
-    background: sometimes(talks ? 0.35 : 0, true),
+    background: sometimes(breaks ? 0.8 : talks ? 0.35 : 0, true),
   })
   const tool = (): Traits => ({
     ...shared(),
@@ -70,24 +77,35 @@ export function firstRelease(random: Random, talks: boolean): Release {
     timeoutMs: sometimes(0.15, 60, 600),
     readOnly: sometimes(0.05, true),
     history: sometimes(0.35, 'keep', 'keep', 'inherit'),
-    onError: sometimes(0.3, 'interrupt'),
+    onError: sometimes(0.5, 'report'),
   })
+  const breaks = flaw === 'a hook always throws'
+  const handoffs = breaks || random.chance(0.2)
   const look = random.chance(0.3) ? { readOnly: true } : tool()
   return {
-    tools: { pay: tool(), mail: tool(), look, child: subAgent(), grandchild: subAgent() },
+    tools: {
+      pay: tool(),
+      mail: tool(),
+      look,
+      flow: { ...shared(), timeoutMs: sometimes(0.1, 60, 600) },
+      child: subAgent(),
+      grandchild: subAgent(),
+    },
     policy: random.chance(0.3),
     wrapTool: sometimes(0.4, 'slow', 'twice', 'swallow', 'impatient'),
     wrapRunner: sometimes(0.35, 'slow', 'slow', 'retry'),
     dynamicParams: sometimes(0.3, 'slow', 'state', 'reminder'),
     mailFrom: sometimes(0.25, 'dynamicParams', 'toolSearch'),
-    handoffs: sometimes(0.2, true),
+    handoffs,
+    name: handoffs ? 'front' : sometimes(0.5, 'support'),
+    guard: sometimes(0.25, true),
     compaction: sometimes(0.25, 'keep', 'unload', 'unload'),
     largeResults: sometimes(0.15, true),
     toolConcurrency: sometimes(0.2, 1, 2),
   }
 }
 
-/** The ways in which a deploy changes a tool. The first three apply to sub-agents too. */
+/** The ways in which a deploy changes a tool. The first three apply to those that make calls too. */
 export const changes = ['removed', 'cents', 'approval', 'idempotent', 'readOnly', 'manual'] as const
 
 /** The release with one trait of one tool switched. */

@@ -16,6 +16,17 @@ export function connect(world: World, process: Process): Thread {
   let downUntil = 0
   process.slowStore = slowMs > 0 || isQueued
 
+  /** What the store has under the thread's id. */
+  function stored(): Entry[] {
+    let newest = world
+    while (newest.successor) newest = newest.successor
+    return newest.ledger.entries
+  }
+
+  function fits(at: number, { after }: Entry): boolean {
+    return at === stored().length && (typeof after !== 'string' || after === stored().at(-1)?.writer)
+  }
+
   /** One way of a round trip. */
   function travel(): Promise<void> | undefined {
     if (slowMs) return clock.sleep(slowMs)
@@ -26,7 +37,7 @@ export function connect(world: World, process: Process): Thread {
 
   function fail(): never {
     process.storeErrors++
-    if (process.heldUntil && clock.now >= process.heldUntil) process.storeFailedPastLease = true
+    process.failingSince ??= clock.now
     throw new Error('simulated reset of the connection')
   }
 
@@ -37,13 +48,24 @@ export function connect(world: World, process: Process): Thread {
 
   function checkSize(text: string): void {
     if (!text.includes(oversized)) return
-    check(world, 'errors', !world.declaresLimit, `${process.name} sends an entry over the limit that it was told`)
+    check(world, 'errors', false, `${process.name} sends an entry over the limit that it was told`)
     throw new StorageError(`simulated refusal: an entry is over the limit of ${maxEntryBytes} bytes`)
   }
 
+  function mayGoDown(): void {
+    if (strikes(world, 'store is down briefly')) downUntil = clock.now + random.between(50, leaseMs / 3)
+    if (strikes(world, 'store is down for longer than the lease')) downUntil = clock.now + 2 * leaseMs
+  }
+
   function write(at: number, text: string): boolean {
-    if (at !== ledger.entries.length) return false
     const { entries, summary } = JSON.parse(text)
+    if (!fits(at, entries[0])) return false
+    if (world.successor) {
+      // Nothing can tell the first write to a deleted thread from the first to a new one, so that one is not judged.
+      check(world, 'deleted', at === 0 && !process.hasStored, `${process.name} writes after its thread was deleted`)
+      kill(process)
+      return false
+    }
     for (const entry of entries) {
       note(world, `${process.name} stores`, entry)
       observeEntry(world, process, entry)
@@ -67,15 +89,19 @@ export function connect(world: World, process: Process): Thread {
   async function read(from = 0, { fromCheckpoint = false } = {}): Promise<Entry[]> {
     await travel()
     if (process.dead) return never()
+    if (process.hasStored && clock.now >= downUntil && random.chance(0.2)) mayGoDown()
     if (clock.now < downUntil || strikes(world, 'read throws')) {
-      if (!process.heldUntil) refuse('a read before the lease failed')
+      if (!process.hasStored) refuse('a read before the first write failed')
       fail()
     }
+    // One that has left no trace in the old thread and now reads the new one is a user of that, and no test of deletion.
+    if (world.successor && from === 0 && !process.hasStored) kill(process)
+    if (process.dead) return never()
     process.onRead?.()
     process.onRead = undefined
-    const checkpoint = fromCheckpoint ? ledger.entries.findLastIndex(({ type }) => type === 'checkpoint') : -1
+    const checkpoint = fromCheckpoint ? stored().findLastIndex(({ type }) => type === 'checkpoint') : -1
     if (checkpoint > from) count(world, 'a thread is read from a checkpoint')
-    const entries = ledger.entries.slice(Math.max(from, checkpoint))
+    const entries = stored().slice(Math.max(from, checkpoint))
     await travel()
     return entries
   }
@@ -98,8 +124,7 @@ export function connect(world: World, process: Process): Thread {
     await travel()
     if (process.dead) return never()
     checkSize(text)
-    if (strikes(world, 'store is down briefly')) downUntil = clock.now + random.between(50, leaseMs / 3)
-    if (strikes(world, 'store is down for longer than the lease')) downUntil = clock.now + 2 * leaseMs
+    mayGoDown()
     if (clock.now < downUntil || strikes(world, 'append throws before writing')) fail()
     if (strikes(world, 'append is refused for good')) refuse('the disk is full')
     if (strikes(world, 'append throws and lands late')) {
@@ -108,14 +133,15 @@ export function connect(world: World, process: Process): Thread {
       fail()
     }
     const written = write(at, text)
+    if (process.dead) return never()
     if (!written && process.wrote && ledger.lease?.holder !== process) count(world, 'an old writer is fenced off')
     if (written && strikes(world, 'kill after an append', killRate)) return killAt('after', entries)
     survives(world, process, 'an append')
     await travel()
     if (written && strikes(world, 'append throws after writing')) fail()
-    if (written) for (const { type, until } of entries) if (type === 'lease') process.heldUntil = Number(until)
+    if (written) Object.assign(process, { hasStored: true, failingSince: undefined })
     return written
   }
 
-  return { id: 'thread', read, append, indexed: world.indexed, ...(world.declaresLimit && { maxEntryBytes }) }
+  return { id: 'thread', read, append, indexed: world.indexed, maxEntryBytes }
 }

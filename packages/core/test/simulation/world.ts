@@ -1,6 +1,6 @@
 import { createClock, epoch, type Clock, type Owner } from './clock.ts'
 import type { Delivery } from './deliver.ts'
-import { faultRates, type Fault } from './faults.ts'
+import { faultRates, flaws, type Fault } from './faults.ts'
 import { emptyLedger, type Ledger } from './ledger.ts'
 import { createRandom, type Random } from './random.ts'
 import type { Release } from './release.ts'
@@ -30,6 +30,9 @@ export type Invariant =
   | 'wake-up'
   | 'summary'
   | 'in-charge'
+  | 'guarded'
+  | 'fails-alone'
+  | 'deleted'
 
 /** A broken invariant. */
 export interface Violation {
@@ -37,7 +40,7 @@ export interface Violation {
   detail: string
 }
 
-/** One call of `run` or `send`, in a process of its own. */
+/** One call of `run`, `send` or a handler, in a process of its own. */
 export interface Process extends Owner {
   name: string
   release: Release
@@ -52,12 +55,14 @@ export interface Process extends Owner {
   slowStore?: boolean
   /** How many of its reads and appends threw an error that may pass. */
   storeErrors: number
-  /** One of them came when its lease had lapsed. A later append may still have renewed that. */
-  storeFailedPastLease?: boolean
+  /** When the first of those came that the store has not recovered from. */
+  failingSince?: number
+  /** The store has told it of a write of its own. */
+  hasStored?: boolean
+  hookThrew?: boolean
   /** The store refused it something that it cannot do without. */
   storeRefused?: boolean
-  /** When the last lease that it knows to be stored lapses. */
-  heldUntil?: number
+
   modelFailed?: boolean
   modelRefused?: boolean
   /** The model refuses all its requests, as for a wrong model name. */
@@ -87,8 +92,16 @@ export interface World {
   leaseMs: number
   /** Each scenario has only some, since with all at once few turns would get far. */
   faults: Set<Fault>
-  /** A fault that strikes every time, and never heals. */
+  /** A fault that strikes every time, until just before the last message. */
   curse?: 'tools kill' | 'model calls kill' | 'time is short'
+  /** A fault that outlasts even that. */
+  flaw?: (typeof flaws)[number]
+  /** The name of the agent whose hook has begun to throw. */
+  brokenAgent?: string
+  /** The protocol of the page through which people write, if they use one. */
+  page?: 'ui' | 'agui'
+  /** Set once the thread is deleted: the world of the new thread that has its id. */
+  successor?: World
   /** The faults are over, and the model answers at once. */
   healed?: boolean
   /** Whether people talk while the agent works: they send, wait, steer, cancel and go back. */
@@ -97,8 +110,7 @@ export interface World {
   interjects: boolean
   /** Whether the thread asks for a summary with each append. */
   indexed: boolean
-  /** Whether the thread tells the core its `maxEntryBytes`. */
-  declaresLimit: boolean
+
   /** When the store has worked off its queue. */
   queueEndsAt: number
   processes: Process[]
@@ -113,6 +125,8 @@ export interface World {
 export function createWorld(seed: number, counts: Counts, trace?: World['trace']): World {
   const random = createRandom(seed)
   const share = random.pick([0.15, 0.3, 0.6])
+  const flaw = random.chance(0.12) ? random.pick(flaws) : undefined
+  const page = random.chance(0.1) ? random.pick(['ui', 'agui'] as const) : undefined
   return {
     random,
     clock: createClock(),
@@ -120,10 +134,11 @@ export function createWorld(seed: number, counts: Counts, trace?: World['trace']
     leaseMs: random.pick([1000, 5000, 30_000]),
     faults: new Set((Object.keys(faultRates) as Fault[]).filter(() => random.chance(share))),
     curse: random.chance(0.06) ? random.pick(['tools kill', 'model calls kill', 'time is short'] as const) : undefined,
-    talks: random.chance(0.5),
+    talks: random.chance(0.5) || !!page || flaw === 'a hook always throws',
     interjects: seed % 5 === 0,
     indexed: random.chance(0.7),
-    declaresLimit: random.chance(0.5),
+    flaw,
+    page,
     queueEndsAt: 0,
     processes: [],
     refs: 0,
@@ -131,6 +146,12 @@ export function createWorld(seed: number, counts: Counts, trace?: World['trace']
     counts,
     trace,
   }
+}
+
+/** Deletes the thread. The processes that knew it stay in the old world, whose ledger no longer changes. */
+export function deleteThread(world: World): World {
+  for (const process of world.processes) process.storeRefused = true
+  return (world.successor = { ...world, ledger: emptyLedger(), processes: [], brokenAgent: undefined })
 }
 
 /** Adds a line to the trace of a replay. */
@@ -184,8 +205,9 @@ export function never(): Promise<never> {
   return new Promise(() => {})
 }
 
-/** Never settles, and sees to it that the process has a reason to stop waiting: its deadline, or else an abort. */
+/** Never settles, and sees to it that the process has a reason to stop waiting: its deadline, an abort or a kill. */
 export function hang({ clock, random, leaseMs }: World, process: Process): Promise<never> {
-  if (!process.deadline) clock.after(random.between(0, 2 * leaseMs), process, () => process.controller.abort())
+  const end = () => (process.delivery.page ? kill(process) : process.controller.abort())
+  if (!process.deadline || process.delivery.page) clock.after(random.between(0, 2 * leaseMs), process, end)
   return never()
 }
