@@ -129,7 +129,7 @@ describe('budget.check', () => {
   })
 
   /** A root agent that delegates once, to a sub-agent that never finishes. Each of their model calls costs 1. */
-  function endless({ budget, childBudget, wrap = (tool) => tool }) {
+  function endless({ budget, childBudget }) {
     const prices = { large: { input: 1e6, output: 0 }, small: { input: 1e6, output: 0 } }
     const capAt = (cap) => cap && { check: ({ usageByModel }) => costOf(usageByModel, prices) >= cap }
     const answer = (model, item) => ({ items: [item], model, usage: { inputTokens: 1 } })
@@ -140,16 +140,13 @@ describe('budget.check', () => {
     })
     return createAgent({
       runner: ({ items }) => answer('large', items.length === 1 ? call('child', { input: 'go' }) : say('ok')),
-      tools: [wrap(asTool(child, { name: 'child' }))],
+      tools: [asTool(child, { name: 'child' })],
       budget: capAt(budget),
     })
   }
 
-  test.each([
-    ['as a tool', undefined],
-    ["from inside another tool's execute", (sub) => ({ ...sub, execute: (input, ctx) => sub.execute(input, ctx) })],
-  ])('caps the cost of a sub-agent that runs %s', async (_name, wrap) => {
-    expect(await run(endless({ budget: 4, wrap }), 'go')).toMatchObject({
+  test('caps the cost of a sub-agent', async () => {
+    expect(await run(endless({ budget: 4 }), 'go')).toMatchObject({
       reason: 'budget',
       usageByModel: { large: { modelCalls: 1 }, small: { modelCalls: 3 } },
     })

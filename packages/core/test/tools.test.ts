@@ -134,7 +134,9 @@ describe('a failure goes back to the model', () => {
   })
 
   test('an output that breaks its schema, or is not JSON, is not retried', async () => {
-    const tools = [spyTool('a', { output: v.number(), retries: 2 }), spyTool('b', { retries: 2 }, () => 1n)]
+    const cycle = []
+    cycle.push(cycle)
+    const tools = [spyTool('a', { output: v.number(), retries: 2 }), spyTool('b', { retries: 2 }, () => cycle)]
     expect(codes(await once(tools, call('a'), call('b')))).toEqual(['invalid_output', 'invalid_output'])
     for (const { execute } of tools) expect(execute).toHaveBeenCalledOnce()
   })

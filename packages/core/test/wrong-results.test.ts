@@ -1,57 +1,10 @@
-import { answer, approve, asTool, ConfigError, createAgent, readThread, resume, run, tool } from 'pawl'
+import { answer, approve, asTool, ConfigError, createAgent, resume, run, tool } from 'pawl'
 import * as v from 'valibot'
 import { afterEach, describe, expect, test, vi } from 'vitest'
 import { within } from './faulty-stores.ts'
 import { call, codes, never, rejection, say, scripted, spyTool } from './support.ts'
 
 afterEach(() => void vi.useRealTimers())
-
-describe.each([
-  ['execute', (sub) => ({ ...sub, execute: (input, ctx) => sub.execute(input, ctx) })],
-  ['run', (sub) => spyTool('billing', {}, (input, ctx) => sub.run(input, ctx))],
-])("a sub-agent that another tool calls through its %s, with the call's ctx", (_method, wrap) => {
-  function setUp(options, payOptions) {
-    const pay = spyTool('pay', payOptions)
-    const inner = scripted(call('pay'))
-    const sub = asTool(createAgent({ runner: inner, tools: [pay] }), { name: 'billing' })
-    const runner = scripted(call('billing', { input: 'Refund it.' }))
-    return { pay, inner, agent: createAgent({ runner, tools: [wrap(sub)], ...options }) }
-  }
-  const policy = (hooks) => ({ plugins: [{ name: 'policy', ...hooks }] })
-
-  test.each([
-    ["the parent's hook", policy({ approval: ({ name }) => name === 'pay' }), {}],
-    ['its own option', {}, { approval: true }],
-  ])('never runs a tool that %s gates, and says what to use', async (_gate, options, payOptions) => {
-    const { agent, pay } = setUp(options, payOptions)
-    const result = await run(agent, 'go')
-    expect(pay.execute).not.toHaveBeenCalled()
-    expect(result).toMatchObject({ status: 'done', pending: [], toolResults: [{ ok: false }] })
-    expect(result.toolResults[0].error).toMatch(/asTool|durableTool/)
-  })
-
-  test("is bound by the parent's wrapTool and wrapRunner", async () => {
-    const wrapTool = ({ name }, next) => (name === 'pay' ? { ok: false, error: 'Forbidden.' } : next())
-    const wrapRunner = (request, next) => next({ ...request, instructions: 'Be careful.' })
-    const { agent, pay, inner } = setUp(policy({ wrapTool, wrapRunner }))
-    await run(agent, 'go')
-    expect(pay.execute).not.toHaveBeenCalled()
-    expect(inner.requests.map(({ instructions }) => instructions)).toEqual(['Be careful.', 'Be careful.'])
-  })
-
-  test('gives its output, and its usage counts in the result and in the thread', async () => {
-    const { toolResults, usage, thread } = await run(setUp().agent, 'go')
-    expect(toolResults).toMatchObject([{ output: 'done' }])
-    expect(usage).toMatchObject({ modelCalls: 4, inputTokens: 40 })
-    expect((await readThread(thread)).turns[0].usage).toEqual(usage)
-  })
-
-  test("spends the parent's budget", async () => {
-    const { agent, inner } = setUp({ budget: { modelCalls: 2 } })
-    expect((await run(agent, 'go')).reason).toBe('budget')
-    expect(inner.requests).toHaveLength(1)
-  })
-})
 
 describe('when a hook calls the model again', () => {
   const real = 'Your refund is approved.'

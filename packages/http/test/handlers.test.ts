@@ -222,7 +222,11 @@ describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answ
       expect.objectContaining({ code: 'runner', message: expect.stringContaining(text) }),
       expect.any(Request),
     ]
-    expect(onError.mock.calls).toEqual([heard('SECRET child'), heard('SECRET key')])
+    expect(onError.mock.calls).toEqual([
+      [new Error('SECRET connection string'), expect.any(Request)],
+      heard('SECRET child'),
+      heard('SECRET key'),
+    ])
   })
 
   test.each([

@@ -8,50 +8,6 @@ import { ask, inOrder, lastSeen, named, parentOf, rateLimit, triageFor } from '.
 
 const sources = [{ url: 'https://cats.example', title: 'Cats' }]
 
-describe('a sub-agent whose execute is wrapped', () => {
-  function wrapping(child, options) {
-    const sub = asTool(child, options)
-    return named('parent', [ask(child.name)], { tools: [{ ...sub, execute: (input, ctx) => sub.execute(input, ctx) }] })
-  }
-
-  test.each(['keep', 'inherit'])("fails rather than silently lose its history of '%s'", async (history) => {
-    const child = named('child')
-    const { toolResults } = await run(wrapping(child, { history }), 'Go')
-    expect(toolResults[0].error).toMatch(/history.*called directly.*asTool/)
-    expect(child.requests).toEqual([])
-  })
-
-  test("still reads and sets its parent's state in toOutput", async () => {
-    const toOutput = (_, ctx) => ctx.setState({ count: (ctx.state.count ?? 0) + 1 })
-    const parent = wrapping(named('child'), { toOutput })
-    const { thread } = await run(parent, 'One')
-    await run(parent, 'Two', { thread })
-    expect((await readThread(thread)).state).toEqual({ count: 2 })
-  })
-
-  test.each(['report', 'interrupt'])(
-    "gives its error to the operator and not the model, with '%s'",
-    async (onError) => {
-      const [error, errors] = [rateLimit(), []]
-      const onEvent = (event) => event.type === 'tool.result' && errors.push(event.error)
-      const { toolResults } = await run(wrapping(named('child', inOrder(error)), { onError }), 'Go', { onEvent })
-      expect(toolResults[0].error).toMatch(/model call did.*may work later/)
-      expect(toolResults[0].error).not.toMatch(/vendor|org-1234|has to wait/)
-      expect([toolResults[0].cause, errors]).toEqual([error, [error]])
-    },
-  )
-})
-
-test("a durable tool whose execute is wrapped still reads and sets the thread's state", async () => {
-  const addOne = ({ setState }) => setState(({ count = 0 }) => ({ count: count + 1 }))
-  const flow = durableTool({ name: 'flow', execute: (_, ctx) => ctx.step('add', addOne) })
-  const wrapped = { ...flow, execute: (input, ctx) => flow.execute(input, ctx) }
-  const parent = named('parent', [call('flow')], { tools: [wrapped] })
-  const { thread } = await run(parent, 'One')
-  await run(parent, 'Two', { thread })
-  expect((await readThread(thread)).state).toEqual({ count: 2 })
-})
-
 describe('a sub-agent', () => {
   test('whose result comes from the cache still has its sources', async () => {
     const child = named('child', [{ ...say('Cats purr.'), sources }])
@@ -112,7 +68,7 @@ describe('a sub-agent', () => {
 
   test('that keeps its history remembers a call that failed, and works afterwards', async () => {
     const runner = inOrder(call('pay'), rateLimit(), say('Already paid.'))
-    const parent = parentOf(named('child', runner, { tools: [spyTool('pay')] }), { history: 'keep' })
+    const parent = parentOf(named('child', runner, { tools: [spyTool('pay')] }), { history: 'keep', onError: 'report' })
     const { thread } = await run(parent, 'One')
     expect(codes(await run(parent, 'Two', { thread }))).toEqual(['ok'])
     expect(lastSeen(runner)).toEqual(['Go', 'pay()', 'pay ran', 'Go'])

@@ -68,20 +68,18 @@ describe('names', () => {
 })
 
 describe('onError', () => {
-  test('by default a failure is a result that names no host or account, and the operator gets the error', async () => {
+  test("with 'report' a failure is a result that names no host or account, and the operator gets the error", async () => {
     const events = []
-    const parent = parentOf(named('child', inOrder(rateLimit())))
+    const parent = parentOf(named('child', inOrder(rateLimit())), { onError: 'report' })
     const result = await run(parent, 'Go', { onEvent: (event) => events.push(event) })
     expect([result.status, codes(result)]).toEqual(['done', ['failed']])
     expect(JSON.stringify([parent.requests, await result.thread.read()])).not.toMatch(/vendor|org-1234/)
     expect(events.find(({ type }) => type === 'tool.result').error.message).toContain('org-1234')
   })
 
-  test("after a 429, 'interrupt' keeps the finished work, so an ungated refund runs once", async () => {
+  test('by default a 429 keeps the finished work, so an ungated refund runs once', async () => {
     const refund = spyTool('refund')
-    const parent = parentOf(named('child', inOrder(call('refund'), rateLimit(), say('Paid.')), { tools: [refund] }), {
-      onError: 'interrupt',
-    })
+    const parent = parentOf(named('child', inOrder(call('refund'), rateLimit(), say('Paid.')), { tools: [refund] }))
     const thread = memoryThread()
     expect(await rejection(run(parent, 'Go', { thread }), RunnerError)).toMatchObject({ retryable: true })
     expect(await readThread(thread)).toMatchObject({
@@ -118,7 +116,7 @@ describe('onError', () => {
     const middle = named('middle', [ask('leaf')], {
       tools: [asTool(named('leaf', inOrder(rateLimit(), say('Fine.'))), { onError: 'interrupt' })],
     })
-    const [parent, thread] = [parentOf(middle), memoryThread()]
+    const [parent, thread] = [parentOf(middle, { onError: 'report' }), memoryThread()]
     await rejection(run(parent, 'Go', { thread }), RunnerError)
     expect(codes(await run(parent, resume(), { thread }))).toEqual(['ok'])
   })

@@ -38,7 +38,7 @@ export interface StepContext<Context = unknown> extends TurnContext<Context> {
    * Puts a summary in the place of this agent's history before `firstKept`, for good, so that later runs need not read
    * that part. Gives `false`, and does nothing, unless `firstKept` is a user's message from this turn's start or before.
    */
-  unload?(firstKept: Item, summary: string): boolean
+  unload(firstKept: Item, summary: string): boolean
 }
 
 /** What `dynamicParams` sees: the progress, and the step as earlier hooks have left it. */

@@ -1,7 +1,8 @@
 import * as v from 'valibot'
 import { partsSchema, type Part } from './items.ts'
-import { isRecord, toJson, type Json } from './json.ts'
+import { isRecord, toJson, type Json, type OnLoss } from './json.ts'
 import { checkOptions } from './options.ts'
+import type { Warning } from './result.ts'
 import { copyData } from './state.ts'
 
 /** A tool output that the model gets as parts, not as JSON text. */
@@ -21,12 +22,22 @@ export function isContent(output: unknown): output is Content {
 }
 
 /** A tool's return value as it is stored. Data that merely looks like content, say from a web page, stays text. */
-export function toOutput(returned: unknown): Json {
-  const output = toJson(returned)
+export function toOutput(returned: unknown, onLoss?: OnLoss): Json {
+  const output = toJson(returned, onLoss)
   return isContent(output) && !(madeByContent in Object(returned)) ? JSON.stringify(output) : output
 }
 
 /** A stored output as a tool would have returned it, and could return it again. */
 export function fromStoredOutput(output: unknown): unknown {
   return isContent(output) ? content(output.parts) : copyData(output)
+}
+
+/** Warns of the first value that is left out of a tool's output. Failing the call would hide that its effect has happened. */
+export function lossWarner(toolName: string, warn: (warning: Warning) => void): OnLoss {
+  let hasWarned = false
+  return (description) => {
+    const message = `The output of "${toolName}" held ${description}, which JSON has no form for. Return text or plain data, or content() for an image or a file.`
+    if (!hasWarned) warn({ code: 'output_left_out', message })
+    hasWarned = true
+  }
 }

@@ -39,8 +39,18 @@ export class ToolCallError extends PawlError {
   override readonly code: ToolErrorCode
   readonly toolName: string
 
-  constructor({ toolName, code, error }: { toolName: string; code: ToolErrorCode; error: string }) {
-    super(error)
+  constructor({
+    toolName,
+    code,
+    error,
+    cause,
+  }: {
+    toolName: string
+    code: ToolErrorCode
+    error: string
+    cause?: unknown
+  }) {
+    super(error, cause === undefined ? {} : { cause })
     this.code = code
     this.toolName = toolName
   }

@@ -1,5 +1,5 @@
-import type { Json } from './json.ts'
 import * as v from 'valibot'
+import type { Json } from './json.ts'
 import { byType, once } from './options.ts'
 
 /** A piece of a message or of a tool's output. `url` may be a `data:` URL. */
@@ -131,9 +131,6 @@ export function resultItem(call: ToolCallItem, outcome: ToolOutcome, durationMs:
 export function withCause(result: ToolResultItem, cause: unknown): ToolResultItem {
   return cause === undefined ? result : Object.defineProperty(result, 'cause', { value: cause })
 }
-
-/** Ends the text of a failure that came after the tool had been reached. */
-export const mayHaveTakenEffect = 'The call may still have taken effect.'
 
 /** Whether an item is one that a model writes, as opposed to one that it is given. */
 export function isFromModel(item: Item): boolean {

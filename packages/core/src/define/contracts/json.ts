@@ -4,26 +4,105 @@ export type Json = string | number | boolean | null | Json[] | { [key: string]: 
 /** A JSON Schema document. */
 export type JsonSchema = { readonly [keyword: string]: unknown }
 
-/** What is left of a `T` after it has gone through JSON: a `Date` is a string, and `undefined` is `null`. */
+/** What a `T` becomes as JSON: a `Date` or a `bigint` is a string, a `Map` a list of its entries, and `undefined` `null`. */
 export type Jsonified<T> = unknown extends T
   ? T
   : T extends Json
     ? T
-    : T extends { toJSON(): infer Written }
-      ? Written
-      : T extends void | undefined | symbol | ((...args: never[]) => unknown)
-        ? null
-        : T extends readonly unknown[]
-          ? { -readonly [Index in keyof T]: Jsonified<T[Index]> }
-          : T extends ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>
-            ? Record<string, never>
-            : { [Key in keyof T as Key extends symbol ? never : Key]: JsonifiedField<T[Key]> }
+    : T extends bigint | RegExp | Unwritable
+      ? string
+      : T extends { toJSON(): infer Written }
+        ? Written
+        : T extends void | undefined | symbol | ((...args: never[]) => unknown)
+          ? null
+          : T extends readonly unknown[]
+            ? { -readonly [Index in keyof T]: Jsonified<T[Index]> }
+            : T extends Iterable<infer Member> & { forEach: unknown }
+              ? Jsonified<Member>[]
+              : { [Key in keyof T as WrittenKey<T, Key>]: JsonifiedField<T[Key]> }
+
+type Unwritable =
+  | Uint8Array
+  | Uint8ClampedArray
+  | ArrayBuffer
+  | DataView
+  | Blob
+  | Response
+  | ReadableStream
+  | AsyncIterableIterator<unknown>
+  | PromiseLike<unknown>
+
+type WrittenKey<T, Key> = Key extends symbol ? never : [T, Key, 'cause'] extends [Error, 'stack', keyof T] ? never : Key
 
 type JsonifiedField<T> = T extends undefined | ((...args: never[]) => unknown) ? undefined : Jsonified<T>
 
-/** Copies a value through JSON. Throws on a cycle or a BigInt. */
-export function toJson(value: unknown): Json {
-  return typeof value === 'string' ? value : JSON.parse(JSON.stringify(value) ?? 'null')
+/** Is told of a value that JSON has no form for, in words such as "50 bytes". */
+export type OnLoss = (description: string) => void
+
+/**
+ * Copies a value as JSON, and keeps the contents of what `JSON.stringify` would empty or refuse. What has no such form
+ * becomes its description, once `onLoss` has been told, which by default throws. So does a cycle.
+ */
+export function toJson(value: unknown, onLoss: OnLoss = refuseLoss): Json {
+  const ancestors = new Set<object>()
+
+  function copy(given: unknown): Json | undefined {
+    if (typeof given === 'string' || typeof given === 'boolean' || given === null) return given
+    if (typeof given === 'number') return Number.isFinite(given) ? given + 0 : null
+    if (typeof given === 'bigint') return String(given)
+    if (typeof given !== 'object') return undefined
+    if (ancestors.has(given)) throw new TypeError('It has a circular reference.')
+    ancestors.add(given)
+    const copied = copyContents(contentsOf(given, onLoss))
+    ancestors.delete(given)
+    return copied
+  }
+
+  function copyContents(contents: unknown): Json | undefined {
+    if (Array.isArray(contents)) return Array.from(contents, (member) => copy(member) ?? null)
+    if (!isRecord(contents)) return copy(contents)
+    const fields: [string, Json][] = []
+    for (const key of Object.keys(contents)) {
+      const field = copy(contents[key])
+      if (field !== undefined) fields.push([key, field])
+    }
+    return Object.fromEntries(fields)
+  }
+
+  return copy(value) ?? null
+}
+
+/** What to write in the place of an object. Tags, unlike `instanceof`, also tell those of another realm. */
+function contentsOf(value: any, onLoss: OnLoss): unknown {
+  const tag = Object.prototype.toString.call(value).slice(8, -1)
+  const loss = describeLoss(value, tag)
+  if (loss) {
+    onLoss(loss)
+    return `[${loss}, left out]`
+  }
+  const own = typeof value.toJSON === 'function' ? value.toJSON() : value
+  if (tag === 'Error' || value instanceof Error) {
+    const { name, message, cause, errors } = value
+    return { name, message, cause, errors, ...(isRecord(own) && own), stack: undefined }
+  }
+  if (own !== value || tag === 'Object' || tag === 'Array') return own
+  if (tag === 'RegExp') return String(value)
+  // A Map, a Set, Headers, an array of floats and their like.
+  return typeof value.forEach === 'function' && Symbol.iterator in value ? [...value] : (value.valueOf?.() ?? value)
+}
+
+function describeLoss(value: any, tag: string): string | undefined {
+  // A page of an API's results is often iterable too, but it holds them in an array.
+  const isStream = Symbol.asyncIterator in value && (value.pipe || !Object.values(value).some(Array.isArray))
+  if (isStream || tag === 'ReadableStream') return 'a stream'
+  if (tag === 'Object' || tag === 'Array') return undefined
+  if (/^(Uint8|DataView|Blob|File$)|ArrayBuffer$/.test(tag)) return `${value.byteLength ?? value.size} bytes`
+  if (tag === 'Response') return `a Response with the status ${value.status}`
+  return /^(Promise|Request|Weak)|(Iterator|Generator)/.test(tag) ? `a ${tag}` : undefined
+}
+
+function refuseLoss(description: string): never {
+  throw new TypeError(`JSON has no form for ${description}. Give text or plain data, or content() for a file.`)
 }
 
 /** A JSON copy for people to read, which spells out what JSON would drop or refuse. */

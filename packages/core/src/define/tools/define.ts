@@ -1,4 +1,5 @@
 import * as v from 'valibot'
+import { lossWarner, toOutput } from '../contracts/content.ts'
 import { ConfigError, ToolInputValidationError, ToolOutputValidationError } from '../contracts/errors.ts'
 import { isPlain, isRecord, type JsonSchema } from '../contracts/json.ts'
 import {
@@ -157,7 +158,7 @@ function refuseInstance(definition: object): void {
 }
 
 /** `tool.run`: one call outside any turn. `given` replaces parts of a context that otherwise does nothing. */
-export async function runDirectly(tool: Tool, args: unknown, given: Partial<ToolContext> = {}): Promise<unknown> {
+async function runDirectly(tool: Tool, args: unknown, given: Partial<ToolContext> = {}): Promise<unknown> {
   if (!tool.execute) throw new ConfigError(`The tool "${tool.function.name}" has no execute, so it cannot be run.`)
   const input = await validateInput(tool, args)
   if (!input.ok) throw new ToolInputValidationError(input.error)
@@ -170,6 +171,7 @@ export async function runDirectly(tool: Tool, args: unknown, given: Partial<Tool
     idempotencyKey: id,
     path: [],
     history: [],
+    loadHistory: async () => ctx.history,
     state: {},
     context: undefined,
     setState() {},
@@ -178,7 +180,8 @@ export async function runDirectly(tool: Tool, args: unknown, given: Partial<Tool
     ...given,
     signal: given.signal ?? new AbortController().signal,
   }
-  const outcome = await validateOutput(tool, await tool.execute(input.output, ctx))
+  const returned = await tool.execute(input.output, ctx)
+  const outcome = await validateOutput(tool, returned, (value) => toOutput(value, lossWarner(tool.name, ctx.warn)))
   if (!outcome.ok) throw new ToolOutputValidationError(outcome.error)
   return outcome.output
 }

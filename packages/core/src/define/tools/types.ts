@@ -34,8 +34,8 @@ export interface ToolContext<Context = unknown> extends TurnContext<Context> {
   readonly idempotencyKey: string
   /** This agent's conversation as the thread holds it, whatever hooks have shown to the model. It begins at the summary if some has been unloaded. */
   readonly history: readonly Item[]
-  /** The same with all that has been unloaded, which takes a read of the whole thread. It is absent outside a turn. */
-  loadHistory?(): Promise<readonly Item[]>
+  /** The same with all that has been unloaded, which takes a read of the whole thread. */
+  loadHistory(): Promise<readonly Item[]>
   /**
    * Replaces top-level keys of the thread's state. It is committed with the result, unless `execute` fails.
    * A function is given the state as it is then, so that parallel calls lose no update. It must have no effects.

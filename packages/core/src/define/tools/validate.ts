@@ -2,7 +2,7 @@ import { parseArguments } from '../contracts/arguments.ts'
 import { toOutput } from '../contracts/content.ts'
 import { messageOf } from '../contracts/errors.ts'
 import { failure, type ToolCallItem, type ToolOutcome } from '../contracts/items.ts'
-import { canonicalJson } from '../contracts/json.ts'
+import { canonicalJson, type Json } from '../contracts/json.ts'
 import { copyData } from '../contracts/state.ts'
 import type { Tool } from './types.ts'
 
@@ -27,7 +27,11 @@ export async function validateAmendment(tool: Tool, args: unknown): Promise<Tool
 }
 
 /** The outcome of a tool that has returned `returned`: validated, then copied as JSON. */
-export async function validateOutput(tool: Tool, returned: unknown, convert = toOutput): Promise<ToolOutcome> {
+export async function validateOutput(
+  tool: Tool,
+  returned: unknown,
+  convert: (value: unknown) => Json = toOutput,
+): Promise<ToolOutcome> {
   const invalid = (issues: string): ToolOutcome =>
     failure('invalid_output', `The output of "${tool.function.name}" is invalid. ${issues}`)
   const checked = (await tool['~schemas'].output?.validate(returned)) ?? { ok: true, value: returned }

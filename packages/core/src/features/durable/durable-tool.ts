@@ -1,20 +1,20 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import * as v from 'valibot'
+import { run } from '../../api/run.ts'
 import { createAgent, type Agent } from '../../define/agent/agent.ts'
 import { stepCountIs } from '../../define/agent/stop-conditions.ts'
-import { executeDetached } from '../../kernel/call/detached.ts'
-import { withExecutor } from '../../kernel/call/executor.ts'
-import type { DurableContext } from './context.ts'
-import { durableExecutor } from './executor.ts'
-import { liveCallOf, type LiveCall } from '../../kernel/call/tool-context.ts'
-import { ConfigError } from '../../define/contracts/errors.ts'
-import type { ToolCallItem } from '../../define/contracts/items.ts'
+import { ConfigError, ToolCallError } from '../../define/contracts/errors.ts'
+import type { AgentEvent } from '../../define/contracts/events.ts'
+import { cancel } from '../../define/contracts/input.ts'
 import type { Jsonified, JsonSchema } from '../../define/contracts/json.ts'
 import { checkOptions } from '../../define/contracts/options.ts'
 import { defineTool } from '../../define/tools/define.ts'
 import type { Validated } from '../../define/tools/tool.ts'
 import type { Tool, ToolBody, ToolContext } from '../../define/tools/types.ts'
-import { run } from '../../api/run.ts'
+import { withExecutor, type Executor } from '../../kernel/call/executor.ts'
+import { refuseInTurn } from '../../kernel/call/tool-context.ts'
+import type { DurableContext } from './context.ts'
+import { durableExecutor } from './executor.ts'
 
 /** What `durableTool` takes besides its schemas and `execute`. */
 type DurableOptions<Input, Context> = Omit<
@@ -52,37 +52,46 @@ export function durableTool<
   if (refused)
     throw new ConfigError(`The durable tool "${definition.name}" cannot have ${refused}. Set it on a ctx.step().`)
 
-  // Within a turn the executor runs the body. This serves those who call `execute` or `tool.run` themselves.
-  function execute(input: unknown, ctx: ToolContext): Promise<unknown> {
-    const live = liveCallOf(ctx)
-    return live ? executeDetached(live, made, input, ctx) : executeOnThrowawayThread(made, input, ctx)
+  // Within a turn the executor runs the body. This serves `tool.run`.
+  async function execute(input: unknown, ctx: ToolContext): Promise<unknown> {
+    refuseInTurn(definition.name, ctx)
+    return runOnThrowawayThread(definition.name, (durable) => definition.execute(input as never, durable), ctx)
   }
 
-  const made = defineTool({ ...definition, execute: withExecutor(execute, durableExecutor(definition.execute)) })
-  return made
+  return defineTool({ ...definition, execute: withExecutor(execute, durableExecutor(definition.execute)) })
 }
 
-/** Inner calls need a turn to run in, so this makes one whose only step calls the tool. */
-async function executeOnThrowawayThread(tool: Tool, input: unknown, ctx: ToolContext): Promise<unknown> {
-  const { signal, context, idempotencyKey, progress } = ctx
-  let executing: Promise<unknown> | undefined
-  const host = defineTool({
-    name: tool.name,
-    async execute(_input, own) {
-      const { scope, job } = liveCallOf(own) as LiveCall
-      await (executing = executeDetached({ scope, job: { ...job, idempotencyKey } }, tool, input, own))
+/** Inner calls need a turn to run in, so this makes one whose only step runs `body`. */
+async function runOnThrowawayThread(
+  name: string,
+  body: (ctx: DurableContext<any>) => unknown,
+  { signal, context, toolCallId, idempotencyKey, progress, warn }: ToolContext,
+): Promise<unknown> {
+  let returned: unknown
+  const durable = durableExecutor(async (_input, ctx) => void (returned = await body(ctx)))
+  const executor: Executor = {
+    ...durable,
+    execute(scope, job) {
+      // The keys of the inner calls are made from this one.
+      job.call.key = idempotencyKey
+      return durable.execute(scope, { ...job, idempotencyKey })
     },
-  })
-  const call: ToolCallItem = { type: 'tool_call', id: ctx.toolCallId, name: tool.name, arguments: '{}' }
-  const agent: Agent = createAgent({
-    runner: async () => ({ items: [call] }),
-    tools: [host],
+  }
+  const agent = createAgent({
+    runner: async () => ({ items: [{ type: 'tool_call', id: toolCallId, name, arguments: '{}' }] }),
+    tools: [defineTool({ name, execute: withExecutor(() => {}, executor) })],
     stopConditions: [stepCountIs(1)],
   })
-  await run(agent, 'Go', {
-    signal,
-    context,
-    onEvent: (event) => event.type === 'tool.progress' && progress(event.data),
-  })
-  return executing
+  const onEvent = (event: AgentEvent): unknown => event.type === 'tool.progress' && progress(event.data)
+  const { thread, status, toolResults, warnings } = await run(agent as Agent, 'Go', { signal, context, onEvent })
+  for (const warning of warnings) warn(warning)
+  if (status === 'paused') {
+    const [cancelled] = (await run(agent as Agent, cancel(), { thread })).toolResults
+    throw new ConfigError(
+      `"${name}" has to wait, which it cannot do in tool.run(). Give it to an agent. ${cancelled?.error}`,
+    )
+  }
+  const [result] = toolResults
+  if (result?.ok === false) throw new ToolCallError(result)
+  return returned
 }

@@ -1,14 +1,12 @@
-import { messageOf } from '../../define/contracts/errors.ts'
-import { failure, type ToolOutcome } from '../../define/contracts/items.ts'
+import type { ToolOutcome } from '../../define/contracts/items.ts'
 import { throwIfStopped, untilStopped } from '../../define/contracts/stopper.ts'
+import { outcomeOfReturn, withTimeout } from '../../kernel/call/execute.ts'
+import type { Executor, Job, Suspended } from '../../kernel/call/executor.ts'
+import { validateArguments } from '../../kernel/call/prepare.ts'
 import type { Scope } from '../../kernel/scope/scope.ts'
 import { cancellationOf } from '../../kernel/state/closing.ts'
 import { callsBeneath, isWaitingInLog, openCallsBeneath } from '../../kernel/state/tree.ts'
 import type { Call } from '../../kernel/state/types.ts'
-import { withTimeout } from '../../kernel/call/execute.ts'
-import { validateOutput } from '../../define/tools/validate.ts'
-import { validateArguments } from '../../kernel/call/prepare.ts'
-import type { Executor, Job, Suspended } from '../../kernel/call/executor.ts'
 import type { DurableBody } from './context.ts'
 import { beginReplay, hiddenEffectIn, type Replay } from './replay.ts'
 import { createInnerScheduler, type InnerScheduler } from './scheduler.ts'
@@ -18,18 +16,28 @@ export function durableExecutor(body: DurableBody): Executor {
   return {
     isResumable: true,
     keeps: 'inner',
-    execute: (scope, job) =>
-      withTimeout(job.tool, scope.stopper, (stopper) => runDurable({ ...scope, stopper }, job, body)),
-    // Only `execute` knows which tool an inner call was made with, and replaying it has no effects.
-    async locate(scope, outer, tool, call) {
-      const validated = await untilStopped(scope.stopper, validateArguments(tool, outer))
-      if (!validated.ok) return undefined
-      const replay = beginReplay(scope, { call: outer, input: validated.output, idempotencyKey: outer.key }, body, true)
-      await replay.catchUp(() => true).finally(replay.end)
-      return { scope, tool: replay.outstanding.get(call.innerKey ?? '')?.tool }
+    execute: (scope, job) => withTimeout(scope, job, (timed) => runDurable(timed, job, body)),
+    async locate(scope, outer, tool, { innerKey = '' }) {
+      if (!lastReplays.get(outer)?.has(innerKey)) {
+        const validated = await untilStopped(scope.stopper, validateArguments(tool, outer))
+        if (!validated.ok) return undefined
+        // Only `execute` knows which tool an inner call was made with, and replaying it has no effects.
+        const replay = beginReplay(
+          scope,
+          { call: outer, input: validated.output, idempotencyKey: outer.key },
+          body,
+          true,
+        )
+        await replay.catchUp(() => true).finally(replay.end)
+        lastReplays.set(outer, replay.outstanding)
+      }
+      return { scope, tool: lastReplays.get(outer)?.get(innerKey)?.tool }
     },
   }
 }
+
+/** What was outstanding in the last replay of each call, so that many answers are checked with one replay. */
+const lastReplays = new WeakMap<Call, Replay['outstanding']>()
 
 async function runDurable(scope: Scope, job: Job, body: DurableBody): Promise<ToolOutcome | Suspended> {
   const { call } = job
@@ -50,29 +58,23 @@ async function runDurable(scope: Scope, job: Job, body: DurableBody): Promise<To
 async function runUntilOver(replay: Replay, scheduler: InnerScheduler): Promise<boolean> {
   const { running } = scheduler
   while (true) {
-    await replay.catchUp((call) => !running.has(call))
+    await replay.catchUp((call) => !scheduler.isRunning(call))
     if (replay.exit || replay.fatal) return false
-    const outstanding = [...replay.outstanding.values()]
-    const hasResultToGive = outstanding.some(({ call }) => call?.result)
-    if (!hasResultToGive) scheduler.startCalls(outstanding)
-    if (running.size > 0 || outstanding.length === 0) await scheduler.nextChange(replay.nextSign())
+    const hasResultToGive = replay.hasResultToGive()
+    if (!hasResultToGive) scheduler.startCalls(replay.fresh.splice(0))
+    if (running.size > 0 || replay.outstanding.size === 0) await scheduler.nextChange(replay.nextSign())
     else if (!hasResultToGive) return true
   }
 }
 
 /** Waits for the calls that are running, and cancels the rest. */
-async function finish(
-  scope: Scope,
-  { call, tool }: Job,
-  replay: Replay,
-  scheduler: InnerScheduler,
-): Promise<ToolOutcome> {
-  const { exit, fatal, outstanding } = replay
-  const hasReturned = !fatal && exit && 'returned' in exit
-  if (hasReturned) {
+async function finish(scope: Scope, job: Job, replay: Replay, scheduler: InnerScheduler): Promise<ToolOutcome> {
+  const { call } = job
+  const { exit, fatal } = replay
+  if (!fatal && exit && 'returned' in exit) {
     // A call that `execute` made just before it returned starts, as it would have a moment earlier.
     const earlier = new Set(call.inner?.calls)
-    scheduler.startCalls(outstanding.values(), (each) => !earlier.has(each) || wasRunning(each))
+    scheduler.startCalls(replay.fresh, (each) => !earlier.has(each) || wasRunning(each))
   }
   await Promise.all(scheduler.running.values())
   throwIfStopped(scope.stopper)
@@ -81,10 +83,10 @@ async function finish(
       scope.journal.note(scope, fact)
   }
 
-  const hiddenEffect = callsBeneath(call).map(hiddenEffectIn).find(Boolean)
-  if (hiddenEffect) return hiddenEffect
-  if (hasReturned) return untilStopped(scope.stopper, validateOutput(tool, exit.returned))
-  return fatal ?? failure('failed', messageOf(exit && 'thrown' in exit && exit.thrown))
+  const failed = callsBeneath(call).map(hiddenEffectIn).find(Boolean) ?? fatal
+  if (failed) return failed
+  if (exit && 'returned' in exit) return outcomeOfReturn(scope, job, exit.returned)
+  throw exit?.thrown
 }
 
 /** Whether a call was at work when an earlier run was cut short. */

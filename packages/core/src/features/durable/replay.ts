@@ -5,24 +5,28 @@ import { messageOf, ToolCallError } from '../../define/contracts/errors.ts'
 import { failure, unknownEffect, type ToolOutcome, type ToolResultItem } from '../../define/contracts/items.ts'
 import { copyData } from '../../define/contracts/state.ts'
 import { createStopper, stop, untilStopped } from '../../define/contracts/stopper.ts'
-import { PauseError } from '../../kernel/scope/clock.ts'
-import type { Scope } from '../../kernel/scope/scope.ts'
-import type { Call, InnerCalls } from '../../kernel/state/types.ts'
 import type { Job } from '../../kernel/call/executor.ts'
 import { reportProgress } from '../../kernel/call/tool-context.ts'
-import { durableContext, type DurableBody, type InnerRequest } from './context.ts'
+import { PauseError } from '../../kernel/scope/clock.ts'
+import type { Scope } from '../../kernel/scope/scope.ts'
 import { callsWithEffects } from '../../kernel/state/closing.ts'
+import type { Call, InnerCalls } from '../../kernel/state/types.ts'
+import { durableContext, type DurableBody, type InnerRequest } from './context.ts'
 
 /** One run of a durable tool's `execute`, against the results in the log. It starts no call itself. */
 export interface Replay {
   /** What `execute` has asked for and not been given yet, by key and in order of asking. */
   readonly outstanding: ReadonlyMap<string, Issued>
+  /** What it has asked for and the scheduler has yet to take. */
+  readonly fresh: Issued[]
   /** Set once `execute` has returned or thrown. */
   exit?: { returned: unknown } | { thrown: unknown }
   /** Set when the tool must end in a way that `execute` cannot catch. */
   fatal?: ToolOutcome
   /** Gives `execute` each logged result that it has not had, and returns once it is waiting or over. */
   catchUp(isStored: (call: Call) => boolean): Promise<void>
+  /** Whether an inner call has a result that `execute` has not had. */
+  hasResultToGive(): boolean
   /** Resolves when `execute` next asks for something, or ends. */
   nextSign(): Promise<void>
   /** Makes `ctx` dead: from now on its promises never settle. */
@@ -66,7 +70,9 @@ export function beginReplay(
       if (life.reason) return
       try {
         if (typeof key !== 'string' || !key) throw new Error('each inner call needs a string as its key, given first.')
-        outstanding.set(key, match({ ...describe(), key, resolve, reject }))
+        const issued = match({ ...describe(), key, resolve, reject })
+        outstanding.set(key, issued)
+        replay.fresh.push(issued)
       } catch (error) {
         fail(messageOf(error))
       }
@@ -86,11 +92,12 @@ export function beginReplay(
     throw new Error(`on replay, its call "${key}" to "${name}" is not the one that it made before. ${replayAdvice}`)
   }
 
-  function deliver(issued: Issued, { result, settledAt = now }: Call): void {
+  function deliver(issued: Issued, result: ToolResultItem, settledAt: number = now): void {
     deliveredCount++
     outstanding.delete(issued.key)
     now = Math.max(now, settledAt)
-    if (!result?.ok) return issued.reject(new ToolCallError(result as ToolResultItem & { ok: false }))
+    // The cause is not stored, so `execute` would get it now and not on a replay.
+    if (!result.ok) return issued.reject(new ToolCallError({ ...result, cause: undefined }))
     issued.resolve(issued.tool ? fromStoredOutput(result.output) : undefined)
   }
 
@@ -111,7 +118,7 @@ export function beginReplay(
       if (issued && !replay.exit) {
         replay.fatal = hiddenEffectIn(next)
         if (replay.fatal) return replay.end()
-        deliver(issued, next)
+        deliver(issued, next.result as ToolResultItem, next.settledAt)
       } else if (notReissued.size === 0) return
       // With no call outstanding, `execute` is busy with something else, such as loading a module.
       else if (outstanding.size === 0 && !replay.exit) await untilStopped(scope.stopper, replay.nextSign())
@@ -132,6 +139,8 @@ export function beginReplay(
 
   const replay: Replay = {
     outstanding,
+    fresh: [],
+    hasResultToGive: () => deliveredCount < inner.settledIds.length,
     catchUp,
     nextSign: () => new Promise((resolve) => (giveSign = resolve)),
     end() {

@@ -1,21 +1,19 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import * as v from 'valibot'
+import { run } from '../../api/run.ts'
 import { agentSchema, type Agent } from '../../define/agent/agent.ts'
-import { executeDetached } from '../../kernel/call/detached.ts'
-import { withExecutor } from '../../kernel/call/executor.ts'
-import { answerOf, subAgentExecutor, type SubAgent, type SubAgentResult } from './executor.ts'
-import { liveCallOf } from '../../kernel/call/tool-context.ts'
 import { ConfigError } from '../../define/contracts/errors.ts'
 import type { MessageInput } from '../../define/contracts/input.ts'
 import { isFromModel, type MessageItem } from '../../define/contracts/items.ts'
-import type { JsonSchema, Jsonified } from '../../define/contracts/json.ts'
+import type { Jsonified, JsonSchema } from '../../define/contracts/json.ts'
 import { callback, checkOptions } from '../../define/contracts/options.ts'
 import { sortInput } from '../../define/contracts/sort-input.ts'
-import { runAgent } from '../../kernel/loop/loop.ts'
 import { defineTool } from '../../define/tools/define.ts'
 import type { Validated } from '../../define/tools/tool.ts'
 import type { Tool, ToolBody, ToolContext } from '../../define/tools/types.ts'
-import { run } from '../../api/run.ts'
+import { withExecutor } from '../../kernel/call/executor.ts'
+import { refuseInTurn } from '../../kernel/call/tool-context.ts'
+import { answerOf, subAgentExecutor, type SubAgent, type SubAgentResult } from './executor.ts'
 
 const passedOn = [
   'name',
@@ -46,8 +44,9 @@ export interface AsToolOptions<
    */
   history?: 'fresh' | 'keep' | 'inherit' | undefined
   /**
-   * What a retryable error of its model does. With `report`, the default, the call fails. With `interrupt`, the turn is
-   * interrupted once the step's other calls have ended, and `resume()` carries the sub-agent on.
+   * What a retryable error of its model does. With `interrupt`, the default, the turn is interrupted once the step's
+   * other calls have ended, and `resume()` carries the sub-agent on; the fifth failure in a row fails the call. With
+   * `report`, the first does.
    */
   onError?: 'report' | 'interrupt' | undefined
   /** Makes the tool's output from a sub-agent that is `done` or `stopped`. `ctx` is the call's, with the parent's state. */
@@ -88,7 +87,7 @@ export function asTool<
   checkOptions('asTool()', optionsSchema(), options)
   const { agentName, agentDescription } = agent.state.get()
   const { name = agentName ?? agent.name, description = agentDescription, parameters, ...others } = options
-  const { toAgentInput, history = 'fresh', onError = 'report', toOutput: given, ...rest } = others
+  const { toAgentInput, history = 'fresh', onError = 'interrupt', toOutput: given, ...rest } = others
   const toOutput = given as SubAgent['toOutput']
   if (name === undefined)
     throw new ConfigError(
@@ -102,16 +101,10 @@ export function asTool<
     throw new ConfigError(`toAgentInput of "${name}" must return one message, and never a decision.`)
   }
 
-  // Within a turn the executor runs the agent. This serves those who call `execute` or `tool.run` themselves.
+  // Within a turn the executor runs the agent. This serves `tool.run`.
   async function execute(input: unknown, ctx: ToolContext): Promise<unknown> {
+    refuseInTurn(String(name), ctx)
     const { signal, context } = ctx
-    const live = liveCallOf(ctx)
-    if (live && history !== 'fresh') {
-      throw new ConfigError(
-        `"${name}" cannot ${history} a history when its execute or run is called directly. Give it to an agent as it comes from asTool(), or call it with ctx.call().`,
-      )
-    }
-    if (live) return executeDetached(live, made, input, ctx)
     const result = await run(agent as Agent, await firstMessage(input), { signal, context })
     if (toOutput && result.status !== 'paused') return toOutput(result, ctx)
     if (result.status === 'done') {
@@ -121,12 +114,11 @@ export function asTool<
     throw new ConfigError(`"${name}" ${result.status} (${result.reason}). To carry it on, call it through run().`)
   }
 
-  const made = defineTool({
+  return defineTool({
     ...rest,
     name,
     description,
     parameters: parameters ?? v.object({ input: v.string() }),
-    execute: withExecutor(execute, subAgentExecutor({ agent, history, onError, firstMessage, toOutput, runAgent })),
+    execute: withExecutor(execute, subAgentExecutor({ agent, history, onError, firstMessage, toOutput })),
   })
-  return made
 }

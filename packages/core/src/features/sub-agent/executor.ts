@@ -3,16 +3,16 @@ import { content, type Content } from '../../define/contracts/content.ts'
 import { MaxToolIterationsError, OutputError, RunnerError } from '../../define/contracts/errors.ts'
 import { failure, type Item, type MessageItem, type ToolOutcome } from '../../define/contracts/items.ts'
 import type { Ending, TurnResult } from '../../define/contracts/result.ts'
-import { throwIfStopped, untilStopped } from '../../define/contracts/stopper.ts'
+import { throwIfStopped } from '../../define/contracts/stopper.ts'
+import type { ToolContext } from '../../define/tools/types.ts'
+import { outcomeOfReturn, withTimeout } from '../../kernel/call/execute.ts'
+import { isSuspended, suspended, type Executor, type Job, type Suspended } from '../../kernel/call/executor.ts'
+import { toolContext, type Draft } from '../../kernel/call/tool-context.ts'
+import { runAgent } from '../../kernel/loop/loop.ts'
 import { enterAgent, type Scope } from '../../kernel/scope/scope.ts'
 import { namesDownTo, topCallOf } from '../../kernel/state/tree.ts'
 import type { Frame } from '../../kernel/state/types.ts'
 import { itemsOf, textOf } from '../../kernel/state/views.ts'
-import { withTimeout } from '../../kernel/call/execute.ts'
-import type { ToolContext } from '../../define/tools/types.ts'
-import { validateOutput } from '../../define/tools/validate.ts'
-import { toolContext, type Draft } from '../../kernel/call/tool-context.ts'
-import { isSuspended, suspended, type Executor, type Job, type Suspended } from '../../kernel/call/executor.ts'
 
 /** A sub-agent's part in a turn, once it has ended. */
 export type SubAgentResult<Output = unknown> = Exclude<Ending<Output>, { status: 'paused' }> &
@@ -26,8 +26,6 @@ export interface SubAgent {
   /** The message that starts it, given the tool's validated input. */
   firstMessage(input: unknown): Promise<MessageItem>
   toOutput: ((result: SubAgentResult, ctx: ToolContext) => unknown) | undefined
-  /** The loop, which is the same one that runs its parent. */
-  runAgent(scope: Scope): Promise<Ending | Suspended>
 }
 
 /** Runs an agent beneath a call. Its steps go into the log one by one, so it resumes where it was. */
@@ -42,8 +40,7 @@ export function subAgentExecutor(subAgent: SubAgent): Executor {
       const inner = enterAgent(scope, subAgent.agent, child)
       return { scope: inner, tool: (await toolsOf(inner, child, call.stepIndex)).get(call.item.name) }
     },
-    execute: (scope, job) =>
-      withTimeout(job.tool, scope.stopper, (stopper) => runSubAgent({ ...scope, stopper }, job, subAgent)),
+    execute: (scope, job) => withTimeout(scope, job, (timed) => runSubAgent(timed, job, subAgent)),
   }
 }
 
@@ -53,7 +50,7 @@ async function runSubAgent(scope: Scope, job: Job, subAgent: SubAgent): Promise<
   const frame = job.call.child as Frame
   let ending: Ending | Suspended
   try {
-    ending = await subAgent.runAgent(enterAgent(scope, subAgent.agent, frame))
+    ending = await runAgent(enterAgent(scope, subAgent.agent, frame))
   } catch (error) {
     throwIfStopped(scope.stopper)
     if (subAgent.onError === 'interrupt' && error instanceof RunnerError && error.retryable)
@@ -105,7 +102,7 @@ async function outcomeOf(scope: Scope, job: Job, { agent, toOutput }: SubAgent, 
   } else {
     return unfinished(job, frame, `stopped before it had finished (${ending.reason}).`)
   }
-  const outcome = await untilStopped(scope.stopper, validateOutput(job.tool, output))
+  const outcome = await outcomeOfReturn(scope, job, output)
   if (outcome.ok) Object.assign(job.draft, draft)
   return outcome
 }

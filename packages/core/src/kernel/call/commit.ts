@@ -10,18 +10,19 @@ import {
   type ToolResultItem,
 } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
-import { addUsageByModel } from '../../define/contracts/usage.ts'
+import type { StatePatch } from '../../define/contracts/state.ts'
 import type { Fact } from '../log/entries.ts'
 import { timeAfter } from '../scope/clock.ts'
+import { warn } from '../scope/contexts.ts'
 import { parentField, type Scope } from '../scope/scope.ts'
 import { wakeUp } from '../scope/wake-ups.ts'
 import { cancellationOf, withEffects } from '../state/closing.ts'
 import { withdrawResult } from '../state/fold-call.ts'
 import { openCallsBeneath, stepOf } from '../state/tree.ts'
 import type { Call } from '../state/types.ts'
-import { patchOf, type Draft } from './tool-context.ts'
 import { suspended, type Job, type Suspended } from './executor.ts'
 import type { CallAction } from './prepare.ts'
+import { applyUpdates, type Draft } from './tool-context.ts'
 
 /** How a call ended, with what is committed beside its result. */
 export interface Settlement {
@@ -50,7 +51,7 @@ export async function commitRequest(
   draft: Draft,
 ): Promise<Suspended | undefined> {
   const { journal, frame } = scope
-  const patch = patchOf(scope, draft)
+  const patch = finalPatch(scope, call, draft)
   const expiry = ttlMs && { expiresAt: timeAfter(ttlMs) }
   try {
     if (patch) journal.note(scope, { type: 'state', ...parentField(frame), patch })
@@ -77,12 +78,11 @@ export async function commitResult(scope: Scope, call: Call, settlement: Settlem
 
 /** Notes a call's result, after those of any calls that are left open beneath it. */
 export function noteResult(scope: Scope, call: Call, settlement: Settlement): void {
-  const { journal, frame, state, budgets, wakeUps } = scope
-  const { outcome, draft = {}, durationMs } = settlement
-  const { spent } = draft
+  const { journal, frame, state, wakeUps } = scope
+  const { outcome, durationMs } = settlement
   const fact = resultFact(scope, call, settlement)
-  const { patch, usageByModel, handoff } = fact
-  const effects = { ...(usageByModel && { usageByModel }), ...(handoff !== undefined && { handoff }) }
+  const { patch, handoff } = fact
+  const effects = handoff !== undefined && { handoff }
   for (const open of openCallsBeneath(call)) {
     for (const closing of cancellationOf(open, 'its agent was stopped')) journal.note(scope, closing)
   }
@@ -102,7 +102,6 @@ export function noteResult(scope: Scope, call: Call, settlement: Settlement): vo
     if (!(error instanceof StorageError)) throw error
     journal.note(scope, { type: 'result', item: unstorable(error), ...effects })
   }
-  for (const each of spent ?? []) for (const { unlogged } of budgets) unlogged.delete(each)
   // An awaited call may also have been closed beneath this one.
   for (const id of wakeUps.afterResultOf ?? []) {
     if (!state.calls.get(id)?.result) continue
@@ -123,19 +122,29 @@ function resultFact(
       item: resultItem(call.item, failure('failed', 'This step has already handed the conversation over.')),
     }
   }
+  const patch = finalPatch(scope, call, draft)
   const item = withCause(resultItem(call.item, withEffects(call, outcome), durationMs), draft.cause)
   const fact: Fact<'result'> = { type: 'result', item }
   const decision = call.approval?.decision
-  const patch = patchOf(scope, draft)
   const sources = outcome.ok && sourcesBeneath(call)
   if (sources) item.sources = sources
   if (patch) fact.patch = patch
   // An amended call's output is not that of the arguments by which the cache knows it.
   if (isAmended(decision)) item.amendedInput = decision.amendedInput
   else if (isReusable) fact.cache = true
-  if (draft.spent) fact.usageByModel = draft.spent.map((each) => each.usageByModel).reduce(addUsageByModel, {})
   if (handoff !== undefined) fact.handoff = handoff
   return fact
+}
+
+/** A `setState` function that throws does not fail its call, whose effect has happened. The developer is told instead. */
+function finalPatch(scope: Scope, { item }: Call, draft: Draft): StatePatch | undefined {
+  const { patch, thrown } = applyUpdates(scope, draft)
+  if (draft.updates && !patch) {
+    draft.cause ??= thrown
+    const message = `"${item.name}" changed no state, because a function that it gave to setState() threw. The error is the cause of its result.`
+    warn(scope, { code: 'state_not_set', message })
+  }
+  return patch
 }
 
 /** The pages that a call's sub-agent cited or, for a durable tool, those that the sub-agents it called did. */

@@ -1,36 +1,32 @@
 import type { AgentPlugin } from '../../define/agent/plugin.ts'
 import { compose, type Middleware } from '../../define/contracts/compose.ts'
+import { lossWarner, toOutput } from '../../define/contracts/content.ts'
 import { messageOf, PluginError } from '../../define/contracts/errors.ts'
 import {
   failure,
-  mayHaveTakenEffect,
   resultItem,
   toolErrorCodes,
   unknownEffect,
   withCause,
+  type Failure,
   type ToolOutcome,
   type ToolResultItem,
 } from '../../define/contracts/items.ts'
-import { toJson } from '../../define/contracts/json.ts'
-import {
-  sleep,
-  stop,
-  throwIfStopped,
-  untilStopped,
-  withChildStopper,
-  type Stopper,
-} from '../../define/contracts/stopper.ts'
+import { toJson, type OnLoss } from '../../define/contracts/json.ts'
+import { copyData, isPlainData } from '../../define/contracts/state.ts'
+import { sleep, stop, throwIfStopped, untilStopped, withChildStopper } from '../../define/contracts/stopper.ts'
+import { validateOutput } from '../../define/tools/validate.ts'
 import { hasTime, PauseError, throwUnlessRunning, type Clock } from '../scope/clock.ts'
+import { warn } from '../scope/contexts.ts'
 import type { Scope } from '../scope/scope.ts'
 import type { Settlement } from './commit.ts'
 import { isSuspended, suspended, type Executor, type Job, type Suspended } from './executor.ts'
-import { callInfo, toolContext, type Draft } from './tool-context.ts'
-import { copyData, isPlainData } from '../../define/contracts/state.ts'
-import { validateOutput } from '../../define/tools/validate.ts'
 import { validateArguments } from './prepare.ts'
-import type { Tool } from '../../define/tools/types.ts'
+import { callInfo, toolContext, type Draft } from './tool-context.ts'
 
 type Executed = ToolOutcome | Suspended
+
+const mayHaveTakenEffect = 'The call may still have taken effect.'
 
 /** Has an executor do a job, inside the `wrapTool` hooks if there are any. */
 export async function executeInHooks(scope: Scope, job: Job, executor: Executor): Promise<Settlement | Suspended> {
@@ -50,6 +46,8 @@ async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Execute
     withCause(resultItem(job.call.item, outcome, Date.now() - startedAt), job.draft.cause)
   let work: Promise<Executed> | undefined
   let suspension: Suspended | undefined
+  let mayHaveEffect = false
+  const warnOfLoss = lossWarner(job.tool.name, ctx.warn)
 
   /** The innermost `next()`. Calling it again repeats only a function that has failed. */
   async function executeUnlessDone(): Promise<ToolResultItem> {
@@ -57,9 +55,9 @@ async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Execute
       isSuspended(last) || last.ok || executor.isResumable ? last : executor.execute(scope, job)
     work = work ? work.then(again) : executor.execute(scope, job)
     const ending = await work
-    if (!isSuspended(ending)) return toResult(ending)
-    suspension = ending
-    throw pauseError(job, suspension)
+    if (isSuspended(ending)) throw pauseError(job, (suspension = ending))
+    mayHaveEffect ||= job.attempts > 0 && (ending.ok || ending.effect === 'unknown')
+    return toResult(ending)
   }
 
   const layerOf =
@@ -67,21 +65,24 @@ async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Execute
     async (_request, next) => {
       let outcome: ToolOutcome
       try {
-        outcome = toOutcome(await plugin.wrapTool?.(callInfo(job.call, job.tool, job.input), next, ctx))
+        outcome = toOutcome(await plugin.wrapTool?.(callInfo(job.call, job.tool, job.input), next, ctx), warnOfLoss)
       } catch (cause) {
+        job.draft.cause = cause
         const { message } = new PluginError(plugin.name, 'wrapTool', cause)
         outcome =
           job.attempts > 0 ? unknownEffect('failed', `${message} ${mayHaveTakenEffect}`) : failure('failed', message)
       }
       // A pause stands whatever the hook makes of it, and a hook that fails on being stopped says nothing of the call.
       if (suspension) throw pauseError(job, suspension)
-      if (!outcome.ok) throwIfStopped(scope.stopper)
-      return toResult(outcome)
+      if (outcome.ok) return toResult(outcome)
+      throwIfStopped(scope.stopper)
+      // A hook's own failure must not hide that the tool has run.
+      return toResult(mayHaveEffect ? { ...outcome, effect: 'unknown' } : outcome)
     }
 
   const layers = scope.plugins.filter((plugin) => plugin.wrapTool).map(layerOf)
   try {
-    return toOutcome(await scope.journal.callOut(scope, compose(layers, executeUnlessDone)))
+    return toOutcome(await scope.journal.callOut(scope, compose(layers, executeUnlessDone)), warnOfLoss)
   } catch (error) {
     throwIfStopped(scope.stopper)
     if (suspension) return suspension
@@ -98,9 +99,9 @@ function pauseError({ call }: Job, { error }: Suspended): PauseError {
   return new PauseError(`"${call.item.name}" has paused, and carries on in a later run.`, error && { cause: error })
 }
 
-function toOutcome(returned: unknown): ToolOutcome {
+function toOutcome(returned: unknown, onLoss: OnLoss): ToolOutcome {
   const { ok, output, error, code, effect } = Object(returned)
-  if (ok === true) return { ok, output: toJson(output) }
+  if (ok === true) return { ok, output: toJson(output, onLoss) }
   if (ok !== false || typeof error !== 'string') {
     throw new Error('It must return the result of next(), { ok: true, output } or { ok: false, error }.')
   }
@@ -139,25 +140,19 @@ export function postponeToNextRun(clock: Clock): Suspended {
   return suspended
 }
 
-async function attempt(scope: Scope, job: Job, input: unknown): Promise<ToolOutcome | Suspended> {
+async function attempt(scope: Scope, job: Job, input: unknown): Promise<Executed> {
   const { tool } = job
   throwUnlessRunning(scope)
   if (job.attempts === 0 && !hasTime(scope.clock, tool.timeoutMs)) return postponeToNextRun(scope.clock)
+  job.draft.cause = undefined
   // Each attempt has a draft of its own, so that one which has failed or timed out cannot set state.
   const draft: Draft = { updates: job.draft.updates }
-  const outcome = await withTimeout(tool, scope.stopper, async (stopper) => {
+  const outcome = await withTimeout(scope, job, async (timed) => {
     job.attempts++
-    const returned = await untilStopped(
-      stopper,
-      tool.execute?.(input, toolContext({ ...scope, stopper }, { ...job, draft })),
-    )
-    const validating = validateOutput(tool, returned)
-    // Only a user's schema can hang. Without one, an output that has come is kept even if the turn is stopping.
-    return tool['~schemas'].output ? untilStopped(stopper, validating) : validating
+    const returned = await untilStopped(timed.stopper, tool.execute?.(input, toolContext(timed, { ...job, draft })))
+    return outcomeOfReturn(timed, job, returned)
   })
   if (outcome.ok) job.draft.updates = draft.updates
-  job.draft.cause = draft.cause
-  if (draft.spent) job.draft.spent = [...(job.draft.spent ?? []), ...draft.spent]
   return outcome
 }
 
@@ -172,27 +167,34 @@ async function inputForAttempt({ tool, call, input, attempts }: Job): Promise<un
 }
 
 /**
- * Does `work` within the tool's `timeoutMs`. `work` must reject soon after its stopper stops.
- * Whatever it throws becomes a failed outcome, unless `parent` has stopped, which is thrown on.
+ * Does `work` within the tool's `timeoutMs`, in a scope that stops when that has passed. Whatever it throws becomes a
+ * failed outcome, unless the scope above has stopped, which is thrown on.
  */
-export function withTimeout<T>(
-  { name, timeoutMs }: Tool,
-  parent: Stopper,
-  work: (stopper: Stopper) => Promise<T>,
-): Promise<T | ToolOutcome<never>> {
-  return withChildStopper(parent, async (stopper) => {
+export function withTimeout<T>(above: Scope, job: Job, work: (scope: Scope) => Promise<T>): Promise<T | Failure> {
+  const { name, timeoutMs } = job.tool
+  return withChildStopper(above.stopper, async (stopper) => {
     const timeOut = (): void => {
       const message = `"${name}" timed out after ${timeoutMs} ms. ${mayHaveTakenEffect}`
       stop(stopper, new DOMException(message, 'TimeoutError'))
     }
     const timer = timeoutMs && setTimeout(timeOut, timeoutMs)
     try {
-      return await work(stopper)
+      return await work({ ...above, stopper })
     } catch (error) {
-      throwIfStopped(parent)
-      return stopper.reason ? unknownEffect('timeout', stopper.reason.message) : failure('failed', messageOf(error))
+      throwIfStopped(above.stopper)
+      if (stopper.reason) return unknownEffect('timeout', stopper.reason.message)
+      job.draft.cause = error
+      return failure('failed', messageOf(error))
     } finally {
       clearTimeout(timer)
     }
   })
+}
+
+/** The outcome of a call whose tool has returned: its output, validated and made JSON. */
+export function outcomeOfReturn(scope: Scope, { tool }: Job, returned: unknown): Promise<ToolOutcome> {
+  const warnOfLoss = lossWarner(tool.name, (warning) => warn(scope, warning))
+  const validating = validateOutput(tool, returned, (value) => toOutput(value, warnOfLoss))
+  // Only a user's schema can hang. Without one, an output that has come is kept even if the turn is stopping.
+  return tool['~schemas'].output ? untilStopped(scope.stopper, validating) : validating
 }

@@ -1,17 +1,17 @@
+import { callHook } from '../../define/agent/plugin.ts'
+import { messageOf } from '../../define/contracts/errors.ts'
 import { isAmended } from '../../define/contracts/input.ts'
 import { failure, type ToolOutcome } from '../../define/contracts/items.ts'
 import { canonicalJson, toJson } from '../../define/contracts/json.ts'
+import { copyData } from '../../define/contracts/state.ts'
+import { throwIfStopped, untilStopped } from '../../define/contracts/stopper.ts'
+import type { Tool } from '../../define/tools/types.ts'
+import { validateAmendment, validateCall, validateOutput } from '../../define/tools/validate.ts'
+import type { Scope } from '../scope/scope.ts'
 import { outcomeUnknown } from '../state/closing.ts'
 import { requestOf } from '../state/tree.ts'
 import type { CachedResult, Call, PersonRequest } from '../state/types.ts'
-import type { Tool } from '../../define/tools/types.ts'
 import { ownExecutor } from './executor.ts'
-import { callHook } from '../../define/agent/plugin.ts'
-import { messageOf } from '../../define/contracts/errors.ts'
-import { copyData } from '../../define/contracts/state.ts'
-import { throwIfStopped, untilStopped } from '../../define/contracts/stopper.ts'
-import type { Scope } from '../scope/scope.ts'
-import { validateAmendment, validateCall, validateOutput } from '../../define/tools/validate.ts'
 import { callInfo, toolContext, type Draft } from './tool-context.ts'
 
 /** What is next for an open call. */
@@ -121,8 +121,9 @@ export async function checkCall(scope: Scope, call: Call, tool: Tool, draft: Dra
   try {
     const decision = requestOf(call)?.decision
     // `answer()` has already told real content from data that looks like it, so its output is only copied.
-    if (decision?.type === 'answer')
+    if (decision?.type === 'answer') {
       return { outcome: await untilStopped(stopper, validateOutput(tool, decision.output, toJson)) }
+    }
 
     const validated = await untilStopped(stopper, validateArguments(tool, call))
     if (!validated.ok) return { outcome: validated }
@@ -137,6 +138,7 @@ export async function checkCall(scope: Scope, call: Call, tool: Tool, draft: Dra
     return { input, needsApproval: !!isWanted && !call.approval }
   } catch (error) {
     throwIfStopped(stopper)
+    draft.cause = error
     return { outcome: failure('failed', `The call did not run. ${messageOf(error)}`) }
   }
 }

@@ -1,59 +1,61 @@
 import type { ToolCallInfo } from '../../define/agent/plugin.ts'
+import { ConfigError } from '../../define/contracts/errors.ts'
 import type { Item } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
 import { toPatch, toUpdater, type State, type StatePatch } from '../../define/contracts/state.ts'
-import { signalOf } from '../../define/contracts/stopper.ts'
-import type { Spending } from '../../define/contracts/usage.ts'
-import type { Tool, ToolContext } from '../../define/tools/types.ts'
-import { visibleState, warn } from '../scope/contexts.ts'
+import type { Tool, ToolContext, TurnContext } from '../../define/tools/types.ts'
+import { sourceKey, turnContext, visibleState, type LiveContext } from '../scope/contexts.ts'
 import { publish } from '../scope/listeners.ts'
 import type { HookScope, Scope } from '../scope/scope.ts'
 import { loadedHistory } from '../state/shown-history.ts'
 import type { Call } from '../state/types.ts'
 import { ownExecutor, type Job } from './executor.ts'
 
-/** The call that a `ctx` belongs to. */
-export interface LiveCall {
-  scope: Scope
-  job: Pick<Job, 'call' | 'draft' | 'idempotencyKey'>
+/** What a call has gathered, to be stored beside its result. */
+export interface Draft {
+  /** From `ctx.setState`, in order: a patch, or a function that makes one from the state. */
+  updates?: readonly (StatePatch | ((state: State) => object))[] | undefined
+  /** The name of the agent that is to take the conversation over. */
+  handoff?: string
+  /** What was thrown, for the developer. It is never stored. */
+  cause?: unknown
 }
 
-// A symbol survives `{ ...ctx }`, and stays out of JSON.
-const liveCallKey = /* @__PURE__ */ Symbol('pawl.call')
+const historyGetter: PropertyDescriptor = { enumerable: true, configurable: true, get: historyOfContext }
 
-/** The `ctx` of a tool, and of the hooks around it. Most tools read little of it, so the costly parts are getters. */
-export function toolContext(scope: Scope, job: LiveCall['job']): ToolContext {
-  const { info, frame, stopper } = scope
+function historyOfContext(this: LiveContext): Item[] {
+  return loadedHistory(this[sourceKey]().scope.frame.memory)
+}
+
+/** The `ctx` of a tool, and of the hooks around it. */
+export function toolContext(scope: Scope, job: Pick<Job, 'call' | 'draft' | 'idempotencyKey'>): ToolContext {
   const { call, draft, idempotencyKey } = job
-  const ctx: ToolContext & { [liveCallKey]: () => LiveCall } = {
-    get signal() {
-      return signalOf(stopper)
-    },
-    get state() {
-      return visibleState(scope, frame.memory.state, patchOf(scope, draft))
-    },
-    get history() {
-      return loadedHistory(frame.memory)
-    },
-    loadHistory: () => wholeHistory(scope),
-    threadId: info.threadId,
-    turnId: info.turnId,
-    runId: info.runId,
+  const fields: Omit<ToolContext, keyof TurnContext | 'history'> & Pick<TurnContext, 'path'> = {
     path: call.path,
-    caller: info.caller,
-    context: info.context,
-    warn: (warning) => warn(scope, warning),
-    agent: scope.agent.name,
     toolCallId: call.item.id,
     idempotencyKey,
+    loadHistory: () => wholeHistory(scope),
     setState(patch) {
       const update = typeof patch === 'function' ? toUpdater(patch) : toPatch(patch)
       draft.updates = [...(draft.updates ?? []), update]
     },
     progress: (data) => reportProgress(scope, call, data),
-    [liveCallKey]: () => ({ scope, job }),
   }
-  return ctx
+  const storedState = (): StatePatch => ({ ...scope.frame.memory.state, ...applyUpdates(scope, draft).patch })
+  const ctx = Object.assign(turnContext(scope, storedState), fields)
+  return Object.defineProperty(ctx, 'history', historyGetter) as ToolContext
+}
+
+/**
+ * Throws if a sub-agent or a durable tool is called with the `ctx` of a running turn. It would then work outside the
+ * thread, where it could not pause or resume, and where none of the turn's hooks and budgets would bind it.
+ */
+export function refuseInTurn(name: string, ctx: ToolContext): void {
+  if (!(sourceKey in Object(ctx))) return
+  throw new ConfigError(
+    `"${name}" did not run, because another tool called its execute or run. Give it to the agent as it comes from ` +
+      'asTool() or durableTool(). To add work around it, use a wrapTool hook, or ctx.call() in a durable tool.',
+  )
 }
 
 /** An agent's history with all that has been unloaded from it. */
@@ -79,42 +81,22 @@ export function reportProgress(scope: Scope, { item, path }: Call, data: unknown
   })
 }
 
-/** The call that a `ctx` was made for, unless it was made by `tool.run` or by hand. */
-export function liveCallOf(ctx: Partial<ToolContext> | undefined): LiveCall | undefined {
-  return (ctx as { [liveCallKey]?: () => LiveCall } | undefined)?.[liveCallKey]?.()
-}
-
 /** A call as one hook sees it. */
 export function callInfo({ item, path }: Call, tool: Tool, input: unknown): ToolCallInfo {
   const agent = ownExecutor(tool)?.subAgent
   return { name: item.name, input: toReadableJson(input), path, ...(agent && { subAgent: { name: agent.name } }) }
 }
 
-/** What a call has gathered to be committed beside its result. */
-export interface Draft {
-  /** From `ctx.setState`, in order. */
-  updates?: readonly StateUpdate[] | undefined
-  /** What agents that the tool ran outside the log have used. */
-  spent?: Spending[]
-  /** The name of the agent that is to take the conversation over. */
-  handoff?: string
-  /** The error behind a failure whose text for the model leaves out the details. */
-  cause?: unknown
-}
-
-/** A patch, or a function that makes one from the state. */
-export type StateUpdate = StatePatch | ((state: State) => object)
-
-/** What a draft's updates come to, on the state as it is now. There is no patch if one of its functions throws. */
-export function patchOf(scope: HookScope, { updates }: Draft): StatePatch | undefined {
+/** What a draft's updates come to, on the state as it is now. If one of its functions throws, there is no patch. */
+export function applyUpdates(scope: HookScope, { updates = [] }: Draft): { patch?: StatePatch; thrown?: unknown } {
   let patch: StatePatch | undefined
   try {
-    for (const update of updates ?? []) {
-      const stateSoFar = (): State => visibleState(scope, scope.frame.memory.state, patch)
+    for (const update of updates) {
+      const stateSoFar = (): State => visibleState(scope, { ...scope.frame.memory.state, ...patch })
       patch = { ...patch, ...(typeof update === 'function' ? toPatch(update(stateSoFar())) : update) }
     }
-    return patch
-  } catch {
-    return undefined
+    return { patch }
+  } catch (thrown) {
+    return { thrown }
   }
 }

@@ -8,20 +8,42 @@ import type { TurnContext } from '../../define/tools/types.ts'
 import type { HookScope } from './scope.ts'
 
 /** The state as hooks and tools see it. It is a copy, so that only `setState` changes anything. */
-export function visibleState({ agent }: HookScope, stored: StatePatch, uncommitted?: StatePatch): State {
-  return copyMembers({ ...agent.state.get(), ...stored, ...uncommitted })
+export function visibleState({ agent }: HookScope, stored: StatePatch): State {
+  return copyMembers({ ...agent.state.get(), ...stored })
 }
 
-/** What every hook is told. Most read little of it, so the costly parts are getters. */
+/** What the getters of a `ctx` read. */
+export interface ContextSource {
+  scope: HookScope
+  storedState: (() => StatePatch) | undefined
+}
+
+/** Where a `ctx` keeps its source. A symbol survives `{ ...ctx }`, and stays out of JSON. */
+export const sourceKey: unique symbol = /* @__PURE__ */ Symbol('pawl.context')
+
+/** A `ctx` that was made in a turn, and not by `tool.run` or by hand. */
+export type LiveContext = { [sourceKey](): ContextSource }
+
+// Most hooks read little of their `ctx`, so its costly parts are getters. They are shared, because an object with
+// getters of its own is slow to make. They are not on a prototype, where `{ ...ctx }` would lose them.
+const getters: PropertyDescriptorMap = {
+  signal: { enumerable: true, configurable: true, get: signalOfContext },
+  state: { enumerable: true, configurable: true, get: stateOfContext },
+}
+
+function signalOfContext(this: LiveContext): AbortSignal {
+  return signalOf(this[sourceKey]().scope.stopper)
+}
+
+function stateOfContext(this: LiveContext): State {
+  const { scope, storedState } = this[sourceKey]()
+  return visibleState(scope, storedState?.() ?? scope.frame.memory.state)
+}
+
+/** What every hook and tool is told. */
 export function turnContext(scope: HookScope, storedState?: () => StatePatch): TurnContext {
-  const { info, frame, stopper } = scope
-  return {
-    get signal() {
-      return signalOf(stopper)
-    },
-    get state() {
-      return visibleState(scope, storedState?.() ?? frame.memory.state)
-    },
+  const { info, frame } = scope
+  const fields: Omit<TurnContext, 'signal' | 'state'> & LiveContext = {
     threadId: info.threadId,
     turnId: info.turnId,
     runId: info.runId,
@@ -30,7 +52,9 @@ export function turnContext(scope: HookScope, storedState?: () => StatePatch): T
     caller: info.caller,
     context: info.context,
     warn: (warning) => warn(scope, warning),
+    [sourceKey]: () => ({ scope, storedState }),
   }
+  return Object.defineProperties(fields, getters) as typeof fields & TurnContext
 }
 
 /** How far an agent has come, as stop conditions and `dynamicParams` are told it. */

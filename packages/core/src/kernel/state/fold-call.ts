@@ -72,6 +72,8 @@ export function addResult(state: ThreadState, entry: LogEntry<'result'>): void {
   const frame = frameOf(state, call)
   if (openCallsBeneath(call).length > 0) fail('calls before it have no result')
   if (call.child && !item.ok) call.child.memory.hasFailed = true
+  // An inherited history is a copy of the parent's. Keeping one for each call would take memory in the square of the thread.
+  if (call.child?.start && !call.child.memory.usedBy) call.child.memory.history = []
   if (handoff !== undefined) stepOf(state, call).handoff = handoff
   call.result = item
   call.settledAt = at

@@ -1,23 +1,22 @@
-import type { Settlement } from '../call/commit.ts'
-import { ownExecutor } from '../call/executor.ts'
-import { takeHeadStart } from '../call/lifecycle.ts'
 import { callSignature } from '../../define/contracts/arguments.ts'
 import type { ToolCallItem } from '../../define/contracts/items.ts'
 import { stop, withChildStopper, type Stopper } from '../../define/contracts/stopper.ts'
+import type { Tool } from '../../define/tools/types.ts'
+import type { Settlement } from '../call/commit.ts'
+import { ownExecutor } from '../call/executor.ts'
+import { takeHeadStart } from '../call/lifecycle.ts'
+import { startable, type Queued } from '../call/schedule.ts'
 import type { Scope } from '../scope/scope.ts'
 import { newCall } from '../state/create.ts'
 import type { Call } from '../state/types.ts'
-import type { Tool } from '../../define/tools/types.ts'
 import { isChosen, type StepPlan } from './plan.ts'
 
 /** The calls that a runner has reported whole while the model was still writing, by id. */
 export type ReadyCalls = Map<string, ReadyCall>
 
-interface ReadyCall {
+interface ReadyCall extends Queued {
   item: ToolCallItem
   stopper?: Stopper
-  /** Set for a call of a cached tool. */
-  signature?: string
   settlement?: Promise<Settlement | undefined> | undefined
 }
 
@@ -26,7 +25,7 @@ export function startEarly(scope: Scope, plan: StepPlan, ready: ReadyCalls, item
   const earlier = ready.get(item.id)
   if (earlier) return isSameCall(earlier.item, item) ? undefined : abandon(earlier)
   const tool = plan.toolList.byName.get(item.name)
-  const entry: ReadyCall = { item, ...(tool?.cache && { signature: callSignature(item) }) }
+  const entry: ReadyCall = { item, tool, queueKey: tool?.cache ? callSignature(item) : undefined }
   const mayStart = tool && mayStartEarly(scope, plan, ready, entry, tool)
   const index = ready.size
   ready.set(item.id, entry)
@@ -55,12 +54,8 @@ export function keepMatching({ toolList }: StepPlan, ready: ReadyCalls, calls: r
 
 function mayStartEarly({ agent }: Scope, plan: StepPlan, before: ReadyCalls, call: ReadyCall, tool: Tool): boolean {
   if (!tool.readOnly || tool.sequential || ownExecutor(tool)) return false
-  if (!isChosen(plan.params.toolChoice, tool.name) || before.size >= agent['~config'].toolConcurrency) return false
-  // What follows a sequential call must see its effect, and an equal call of a cached tool reuses the first's result.
-  return [...before.values()].every(
-    ({ item, signature }) =>
-      !plan.toolList.byName.get(item.name)?.sequential && !(signature && signature === call.signature),
-  )
+  if (!isChosen(plan.params.toolChoice, tool.name)) return false
+  return startable([...before.values(), call], [], agent['~config'].toolConcurrency).includes(call)
 }
 
 function abandon(entry: ReadyCall): void {

@@ -1,11 +1,11 @@
 import type { Item } from '../../define/contracts/items.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
+import type { Tool } from '../../define/tools/types.ts'
 import { turnContext } from '../scope/contexts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { shownHistory } from '../state/shown-history.ts'
 import { frameOf } from '../state/tree.ts'
 import type { Frame, Step } from '../state/types.ts'
-import type { Tool } from '../../define/tools/types.ts'
 import { planStep, type PlanningPoint } from './plan.ts'
 import { resolveTools } from './resolve-tools.ts'
 import { resolvePatch } from './step-context.ts'
@@ -34,6 +34,7 @@ export async function toolsOfStoredStep(
           items: frame.items.slice(0, itemCount),
           iterations: stepIndex,
           usage: { ...usage },
+          unload: () => false,
           setState: (patch: object) => void (state = { ...state, ...resolvePatch(scope, state, patch) }),
         },
       ),
