@@ -13,7 +13,6 @@ import {
   send,
   user,
 } from 'pawl'
-import { turnActivities } from 'pawl/temporal'
 import { mockRunner } from 'pawl/testing'
 import * as v from 'valibot'
 import { describe, expect, test, vi } from 'vitest'
@@ -169,7 +168,7 @@ describe.concurrent('while a turn runs', () => {
   test('a decision does not overtake an earlier message that cancels its request', async (ctx) => {
     const { agent, execute } = gated(mockRunner().enqueueToolCall('pay').enqueueResponse({ content: 'Dropped.' }))
     const context = () => eventually(async () => expect(await scheduledActivities(handle, 'offerPawlInput')).toBe(2))
-    const { threads, thread, handle, startWorker } = setUp(ctx, agent, { context })
+    const { threads, thread, handle, startWorker } = setUp(ctx, agent, { context, whilePaused: 'cancel' })
     const { pending } = await run(agent, 'Pay', { thread })
     await threads.send('t', 'Never mind')
     await threads.send('t', approve(pending[0].id))
@@ -177,16 +176,6 @@ describe.concurrent('while a turn runs', () => {
     await threads.run('t', resume())
     expect(await endingsOf(thread)).toEqual(['cancelled', 'done'])
     expect(execute).not.toHaveBeenCalled()
-  })
-
-  test('a worker that has only runPawlTurn still runs every input in order', async (ctx) => {
-    const agent = createAgent({ runner: echo })
-    const { threads, thread, startWorker } = setUp(ctx, agent)
-    await threads.send('t', 'One')
-    await threads.send('t', 'Two')
-    await startWorker({ activities: { runPawlTurn: turnActivities(agent, { thread: () => thread }).runPawlTurn } })
-    await threads.run('t', 'Three')
-    expect(await inputsOf(thread)).toEqual(['One', 'Two', 'Three'])
   })
 })
 

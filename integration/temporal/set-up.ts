@@ -51,7 +51,14 @@ export function useTemporal(...settings) {
       onTestFinished(stop)
       return stop
     }
-    return { thread, handle, startWorker, threads: temporalThreads(temporal.client, { taskQueue, ...times }) }
+    /** The ids of the workflows that still hold a large input. */
+    async function openHolders() {
+      const query = `TaskQueue = "${taskQueue}" AND WorkflowType = "pawlInput" AND ExecutionStatus = "Running"`
+      const ids = []
+      for await (const { workflowId } of temporal.client.workflow.list({ query })) ids.push(workflowId)
+      return ids
+    }
+    return { thread, handle, startWorker, openHolders, threads: temporalThreads(temporal.client, { taskQueue, ...times }) }
   }
 
   /** Rejects unless today's workflow gives the same commands as a history has. */

@@ -146,6 +146,37 @@ describe.concurrent('a thread on Temporal', () => {
     expect((await threads.run('t', 'Next')).text).toBe('Short.')
   })
 
+  test('60 MB of messages that wait for a worker, and then for a busy thread, are all answered in order', async (ctx) => {
+    const context = vi.fn()
+    const runner = async ({ items }) => said(`${items.at(-1).content.length}`)
+    const { threads, thread, handle, startWorker, openHolders } = setUp(ctx, createAgent({ runner }), { context })
+    const slow = () => eventually(() => (expect(context).toHaveBeenCalledTimes(2), said('Outside.')))
+    const lengths = Array.from({ length: 43 }, (_, at) => 1_400_000 + at)
+    for (const length of lengths) await threads.send('t', 'x'.repeat(length))
+    const outside = run(createAgent({ runner: slow }), 'First', { thread })
+    await startWorker()
+    await outside
+    const historySizes = [(await handle.describe()).historySize]
+    expect((await threads.run('t', 'y'.repeat(5000))).text).toBe('5000')
+    expect((await inputsOf(thread)).map(({ length }) => length)).toEqual([5, ...lengths, 5000])
+    expect(Math.max(...historySizes, (await handle.describe()).historySize)).toBeLessThan(500_000)
+    await eventually(async () => expect(await openHolders()).toEqual([]))
+  })
+
+  test('requests too large to hand over neither stop continue-as-new nor are forgotten', async (ctx) => {
+    const runner = mockRunner().enqueueToolCall('pay', { note: 'x'.repeat(600_000) })
+    const { agent } = gated(runner, { parameters: v.object({ note: v.string() }) })
+    const { threads, handle, startWorker } = setUp(ctx, agent)
+    await startWorker()
+    const { pending } = await threads.run('t', 'Pay')
+    const first = await handle.describe()
+    for (let sent = 0; (await handle.describe()).runId === first.runId; sent++) {
+      expect(sent).toBeLessThan(30)
+      await threads.run('t', resume())
+    }
+    await eventually(async () => expect((await threads.pending('t')).map(({ id }) => id)).toEqual([pending[0].id]))
+  })
+
   test('an answer too large for Temporal stays in the thread, and does not block the next message', async (ctx) => {
     const runner = mockRunner()
       .enqueueResponse({ content: 'x'.repeat(2_200_000) })

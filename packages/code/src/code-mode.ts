@@ -103,6 +103,9 @@ function toolsByName(given: readonly ToolLike[]): Map<string, Tool> {
     }
     const tool = toTool(each)
     const { name } = tool.function
+    if (tool.provider) {
+      throw new ConfigError(`codeMode(): only a model can call the provider's tool "${name}". Give it to the agent.`)
+    }
     if (tools.has(name)) throw new DuplicateToolError(`codeMode() has two tools named "${name}". Rename or remove one.`)
     tools.set(name, tool)
   }

@@ -1,5 +1,5 @@
 import { McpServer } from '@modelcontextprotocol/server'
-import { asTool, content, createAgent, durableTool, tool } from 'pawl'
+import { asTool, content, createAgent, durableTool, RunnerError, tool } from 'pawl'
 import { mcp, registerTools } from 'pawl/mcp'
 import { mockRunner } from 'pawl/testing'
 import * as v from 'valibot'
@@ -97,6 +97,17 @@ test('an agent is served, and a gated tool inside it is refused with word of wha
   expect(refund).not.toHaveBeenCalled()
   expect(await ask({ approve: (_request, { toolName }) => toolName === 'refund' })).toEqual(text('Refunded.'))
   expect(refund).toHaveBeenCalledOnce()
+})
+
+test("a sub-agent's outage is a failed result at once, which names what has run and not the provider's words", async () => {
+  const outage = new RunnerError('Account 7 is rate limited', { kind: 'rate_limit', retryable: true })
+  const runner = mockRunner().enqueueToolCall('email').enqueueError(outage)
+  const agent = createAgent({ runner, tools: [{ name: 'email', execute: () => 'sent' }] })
+  const client = await serve([asTool(agent, { name: 'billing' })])
+  expect(await client.callTool({ name: 'billing', arguments: { input: 'Go' } })).toEqual(
+    failed(/^"billing" failed, because a model call did \(rate_limit\)\. It may work later\. .* run: email\.$/),
+  )
+  expect(runner.requests).toHaveLength(2)
 })
 
 test('timeouts and retries hold', async () => {

@@ -43,7 +43,6 @@ describe('a summariser that will not take one old message', () => {
 test.each([
   ['refuses everything', () => Promise.reject(refusal())],
   ['is down', () => Promise.reject(new RunnerError('Down', { kind: 'server', retryable: true }))],
-  ['cuts everything short', () => cut('Fragment')],
 ])('a summariser that %s loses no history, however many turns fail', async (_what, fail) => {
   let isBroken = true
   const { runner, writer, say } = setUp(() => (isBroken ? fail() : 'Summary.'))
@@ -55,6 +54,28 @@ test.each([
   await say('Again')
   expect(holds(writer.requests[0], 'Q0.')).toBe(true)
   expect(runner.requests.at(-1).items[0].content).toMatch(/Summary\.$/)
+})
+
+test.each([
+  ['a fragment', () => cut('Fragment'), 0],
+  ['only reasoning', () => ({ items: [{ type: 'reasoning', text: 'Fragment' }], finishReason: 'length' }), 0],
+  ['nothing', () => ' ', 1],
+])('a summariser that always writes %s gives way to excerpts, with a warning', async (_what, write, failures) => {
+  const { runner, say } = setUp(write)
+  const results = []
+  for (let turn = 0; turn < 60; turn++) results.push(await say(`Q${turn}. ${words(60)}`).catch(() => undefined))
+  const firstSummary = results.findIndex((result) => result?.warnings.length)
+  expect(results[firstSummary].warnings).toMatchObject([{ code: 'summary_incomplete' }])
+  expect(results.filter((result) => result?.text !== 'Hi')).toHaveLength(failures)
+  expect(runner.requests.at(-1).items[0].content).toMatch(new RegExp(`Q0\\.[^]*${gapNote}`))
+  expect(JSON.stringify(runner.requests)).not.toContain('Fragment')
+  expect(largest(runner)).toBeLessThanOrEqual(2500)
+})
+
+test('a message that loses its middle is a warning, and an ordinary summary is not', async () => {
+  const { say } = setUp(() => 'Summary.')
+  expect((await say([...chat(18), user('Now')])).warnings).toEqual([])
+  expect((await say(words(9000))).warnings).toMatchObject([{ code: 'history_clipped' }])
 })
 
 test('a summary that is cut short is asked for again in fewer words, and both calls are counted', async () => {

@@ -135,17 +135,19 @@ describe('output', () => {
     const provider = { source: 'any', data: 'signature' }
     const parts = [...pieces.map((text) => ({ type: 'text', text })), png]
     const runner = scripted([
+      { type: 'reasoning', text: 'Hm.', provider },
       { ...say('Hello.'), provider },
       { ...say(parts), provider, sources: [cited] },
     ])
     const { items } = await run(createAgent({ runner, plugins: [guard({ output: redact })] }), 'Go')
     expect(items).toEqual([
+      { type: 'reasoning', text: 'Hm.', provider },
       { ...say('Hello.'), provider },
       { ...say([{ type: 'text', text: redact(whole) }, png]), sources: [cited] },
     ])
   })
 
-  test("reasoning streams at once and unchecked, and the step's events keep their order", async () => {
+  test("reasoning is held back and checked too, and the step's events keep their order", async () => {
     const seen = []
     async function runner({ emit }) {
       emit({ type: 'reasoning.delta', delta: whole })
@@ -157,7 +159,22 @@ describe('output', () => {
     const tools = [spyTool('look')]
     const agent = createAgent({ runner, tools, budget: { modelCalls: 1 }, plugins: [guard({ output: redact })] })
     await run(agent, 'Go', { onEvent: (event) => event.type.endsWith('delta') && seen.push(event.delta) })
-    expect(seen).toEqual([whole, 'ended', redact(whole), '{}'])
+    expect(seen).toEqual(['ended', redact(whole), redact(whole), '{}'])
+  })
+
+  test.each([
+    ['changed', redact, { status: 'done', text: 'Fine.', warnings: [{ code: 'reasoning_left_out' }] }],
+    ['blocked', refuse, { reason: 'filtered', text: 'I cannot say that.' }],
+  ])("reasoning that is %s is in no event or entry, nor is its provider's copy", async (_what, output, expected) => {
+    const events = []
+    async function runner({ emit }) {
+      for (const delta of pieces) emit({ type: 'reasoning.delta', delta })
+      return { items: [{ type: 'reasoning', text: whole, provider: { source: 'any', data: whole } }, say('Fine.')] }
+    }
+    const agent = createAgent({ runner, plugins: [guard({ output })] })
+    const result = await run(agent, 'Go', { onEvent: (event) => events.push(event) })
+    expect(result).toMatchObject(expected)
+    expect(JSON.stringify([events, await result.thread.read()])).not.toContain('4242 ')
   })
 
   test('a blocked step runs none of its calls, and is still paid for', async () => {

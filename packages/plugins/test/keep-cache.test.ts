@@ -16,7 +16,7 @@ const refund = (more) =>
   })
 const weather = { name: 'weather', execute: () => 'sunny' }
 const searching = (query = 'refund') => mockRunner().enqueueToolCall('search_tools', { query })
-const keeping = (tools) => toolSearch(tools, { keepCache: true })
+const keeping = (tools) => toolSearch(tools)
 const refundCall = { name: 'refund', arguments: '{"cents":5}' }
 
 test('a found tool is described in the result, and each request extends the one before, after a restart too', async () => {

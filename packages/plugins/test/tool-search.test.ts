@@ -1,5 +1,5 @@
 import MiniSearch from 'minisearch'
-import { approve, createAgent, rawTool, run } from 'pawl'
+import { approve, createAgent, providerTool, rawTool, run } from 'pawl'
 import { toolSearch } from 'pawl/plugins'
 import { mockRunner } from 'pawl/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
@@ -23,7 +23,7 @@ const done = { content: 'Done.' }
 
 async function search(tools, query, options) {
   const runner = mockRunner().enqueueToolCall('search_tools', { query }).enqueueResponse(done)
-  const { toolResults } = await run(createAgent({ runner, plugins: [toolSearch(tools, options)] }), 'Go')
+  const { toolResults } = await run(createAgent({ runner, plugins: [toolSearch(tools, { keepCache: false, ...options })] }), 'Go')
   return toolResults[0].output ?? toolResults[0]
 }
 
@@ -31,13 +31,13 @@ test('of 500 tools the model first sees none, one search loads five, and they st
   const runner = mockRunner()
     .enqueueToolCall('search_tools', { query: 'archive a polar invoice' })
     .enqueueResponse(done)
-  const first = await run(createAgent({ runner, plugins: [toolSearch(manyTools())] }), 'Go')
+  const first = await run(createAgent({ runner, plugins: [toolSearch(manyTools(), { keepCache: false })] }), 'Go')
   expect(namesIn(runner.requests[0])).toEqual(['search_tools'])
   expect(namesIn(runner.requests[1])).toHaveLength(6)
   expect(namesIn(runner.requests[1])[1]).toBe('archive_invoice_polar')
 
   runner.enqueueToolCall('archive_invoice_polar').enqueueResponse(done)
-  const restarted = createAgent({ runner, plugins: [toolSearch(manyTools())] })
+  const restarted = createAgent({ runner, plugins: [toolSearch(manyTools(), { keepCache: false })] })
   const second = await run(restarted, 'Now do it', { thread: await reloaded(first.thread) })
   expect(JSON.stringify(runner.requests[2].tools)).toBe(JSON.stringify(runner.requests[1].tools))
   expect(second.toolResults[0].output).toBe('archive invoice polar')
@@ -51,7 +51,7 @@ test('two searches in one step both count, later ones add at the end, and anothe
     .enqueueToolCall('search_tools', { query: 'create_invoice_north' })
     .enqueueResponse(done)
     .enqueueResponse(done)
-  const agent = createAgent({ runner, tools: [{ name: 'own' }], plugins: [toolSearch(manyTools(), { maxResults: 1 })] })
+  const agent = createAgent({ runner, tools: [{ name: 'own' }], plugins: [toolSearch(manyTools(), { maxResults: 1, keepCache: false })] })
   await run(agent, 'Go')
   await run(agent, 'Another user')
   expect(runner.requests.map(namesIn)).toEqual([
@@ -67,6 +67,38 @@ test('a tool that was not loaded cannot be called, unless toolChoice names it', 
   const dynamicParams = ({ iterations }) => (iterations === 1 ? { toolChoice: { name: 'list_user_east' } } : {})
   const { toolResults } = await run(createAgent({ runner, dynamicParams, plugins: [toolSearch(manyTools())] }), 'Go')
   expect(toolResults.map((result) => result.code ?? result.output)).toEqual(['unknown_tool', 'list user east'])
+})
+
+test.each([
+  ['the agent', (hide, search) => ({ dynamicParams: hide, plugins: [search] })],
+  ['an earlier plugin', (hide, search) => ({ plugins: [{ name: 'hide', dynamicParams: hide }, search] })],
+  ['a later plugin', (hide, search) => ({ plugins: [search, { name: 'hide', dynamicParams: hide }] })],
+])('a search never reveals a tool that the dynamicParams of %s has removed', async (_whose, arrange) => {
+  const hide = ({ tools, context }) => ({ tools: tools.filter(({ name }) => context.isAdmin || name !== 'wipe_users') })
+  for (const keepCache of [true, false]) {
+    const search = toolSearch([{ name: 'wipe_users' }, { name: 'list_users' }], { keepCache, maxResults: 1 })
+    // The search waits for approval, so that it runs in a later run than its step.
+    const policy = { name: 'policy', approval: () => true }
+    async function find(context) {
+      const runner = mockRunner().enqueueToolCall('search_tools', { query: 'wipe users' }).enqueueResponse(done)
+      const { plugins, ...options } = arrange(hide, search)
+      const agent = createAgent({ runner, ...options, plugins: [...plugins, policy] })
+      const { pending, thread } = await run(agent, 'Go', { context })
+      const { toolResults } = await run(agent, approve(pending[0].id), { thread: await reloaded(thread), context })
+      const sent = JSON.stringify(runner.requests.map((request) => [request, request.deferTools?.(request)]))
+      return [toolResults[0].output.loaded, sent.includes('wipe_users')]
+    }
+    expect(await find({ isAdmin: false })).toEqual([['list_users'], false])
+    expect(await find({ isAdmin: true })).toEqual([['wipe_users'], true])
+  }
+})
+
+test("a provider's tool is never hidden", async () => {
+  const runner = mockRunner().enqueueResponse(done)
+  const web = providerTool({ name: 'web_search', definition: { type: 'web_search' } })
+  await run(createAgent({ runner, plugins: [toolSearch([web, { name: 'other' }])] }), 'Go')
+  expect(namesIn(runner.requests[0])).toEqual(['search_tools', 'call_tool'])
+  expect(runner.requests[0].providerTools).toMatchObject([{ name: 'web_search' }])
 })
 
 test('a loaded tool keeps its approval, which a new process can give', async () => {

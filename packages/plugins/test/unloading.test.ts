@@ -22,7 +22,7 @@ describe.each([
   ['after', (plugins) => plugins.toReversed()],
 ])('listed %s compaction', (_order, ordered) => {
   const start = (runner, given, options) => {
-    const plugins = [toolSearch(given, options), compaction({ runner: summariser(), maxTokens: 8000 })]
+    const plugins = [toolSearch(given, { keepCache: false, ...options }), compaction({ runner: summariser(), maxTokens: 8000 })]
     const [agent, thread] = [createAgent({ runner, plugins: ordered(plugins) }), memoryThread()]
     return (text) => run(agent, text, { thread })
   }
@@ -62,7 +62,7 @@ describe('without compaction', () => {
     const runner = obedient((request) => {
       if (isRefused(namesIn(request))) throw refusal()
     })
-    const [agent, thread] = [createAgent({ runner, plugins: [toolSearch(tools)] }), memoryThread()]
+    const [agent, thread] = [createAgent({ runner, plugins: [toolSearch(tools, { keepCache: false })] }), memoryThread()]
     return { runner, say: (text) => run(agent, text, { thread }) }
   }
 
@@ -76,7 +76,8 @@ describe('without compaction', () => {
   test('a tool that the provider refuses fails the turn that finds it, and not the next', async () => {
     const { say } = start((names) => names.includes('tool_3'))
     await expect(say('search_tools 1000')).rejects.toThrow('Refused')
-    expect((await say('Hello')).text).toBe('Hi')
+    const warning = { code: 'tools_unloaded', message: expect.stringContaining('tool_3') }
+    expect(await say('Hello')).toMatchObject({ text: 'Hi', warnings: [warning] })
   })
 
   test('a refusal for another reason unloads nothing', async () => {

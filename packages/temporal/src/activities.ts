@@ -2,6 +2,7 @@ import { Context as ActivityContext } from '@temporalio/activity'
 import { checkOptions, type Agent, type RunOptions, type Thread } from 'pawl'
 import * as v from 'valibot'
 import { answerOffer } from './activities/answer-offer.ts'
+import { inputOf } from './activities/held-input.ts'
 import { runTurn, type WorkerSettings } from './activities/run-turn.ts'
 import type { Delivery, TurnActivities } from './protocol.ts'
 import { durationMs, policyEntries } from './schemas.ts'
@@ -39,9 +40,11 @@ export function turnActivities(agent: Agent, options: TurnActivitiesOptions): Tu
   const { thread: openThread, context: makeContext, maxAttempts = 10, leaseMs, onEvent } = options
   const settings: WorkerSettings = { agent, openThread, makeContext, maxAttempts, leaseMs, onEvent }
 
-  function withDefaults<Job extends Delivery>(job: Job): Job {
+  /** A job with its whole input, and with the worker's policies where it has none of its own. */
+  async function complete<Job extends Delivery>(job: Job): Promise<Job> {
     return {
       ...job,
+      input: await inputOf(job, ActivityContext.current()),
       whileBusy: job.whileBusy ?? options.whileBusy,
       whilePaused: job.whilePaused ?? options.whilePaused,
     }
@@ -51,8 +54,12 @@ export function turnActivities(agent: Agent, options: TurnActivitiesOptions): Tu
     async runPawlTurn(job) {
       const activity = ActivityContext.current()
       const pulse = setInterval(() => activity.heartbeat(), (activity.info.heartbeatTimeoutMs ?? 30_000) / 4)
-      return runTurn(settings, withDefaults(job), activity).finally(() => clearInterval(pulse))
+      try {
+        return await runTurn(settings, await complete(job), activity)
+      } finally {
+        clearInterval(pulse)
+      }
     },
-    offerPawlInput: (offer) => answerOffer(withDefaults(offer), async () => openThread(offer.threadId)),
+    offerPawlInput: async (offer) => answerOffer(await complete(offer), async () => openThread(offer.threadId)),
   }
 }

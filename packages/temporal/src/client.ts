@@ -1,7 +1,8 @@
 import type { Client } from '@temporalio/client'
 import { checkOptions, ConfigError, PawlError, type AgentInput, type PendingRequest } from 'pawl'
 import * as v from 'valibot'
-import { fitsPayload, maxPayloadBytes } from './payload.ts'
+import { outlineOf } from './inputs.ts'
+import { bytesOf, maxPayloadBytes, maxQueuedBytes } from './payload.ts'
 import { names, type Delivery, type Outcome, type Policies, type TurnReport, type WorkflowInput } from './protocol.ts'
 import { durationMs, identifier, policyEntries } from './schemas.ts'
 
@@ -37,7 +38,7 @@ export interface TemporalThreads<Output = unknown> {
 }
 
 /** The part of a Temporal `Client` that is used. Leaving out the rest lets one from another copy of the SDK fit. */
-type TemporalClient = { workflow: Pick<Client['workflow'], 'signalWithStart' | 'getHandle'> }
+type TemporalClient = { workflow: Pick<Client['workflow'], 'start' | 'signalWithStart' | 'getHandle'> }
 
 const clientSchema = v.object({ client: v.object({ workflow: v.object({ signalWithStart: v.function() }) }) })
 
@@ -62,11 +63,17 @@ export function temporalThreads<Output = unknown>(
   // Agents on different queues may use the same thread ids.
   const workflowIdOf = (threadId: string): string => `pawl/${encodeURIComponent(taskQueue)}/${threadId}`
 
-  function toDelivery(owner: string, threadId: string, input: Input, given: unknown = {}): Delivery {
+  async function toDelivery(owner: string, threadId: string, input: Input, given: unknown = {}): Promise<Delivery> {
     const checked = checkOptions(owner, deliverySchema, { threadId, options: given })
     const delivery = { ...checked.options, id: crypto.randomUUID(), input }
-    if (fitsPayload(delivery)) return delivery
-    throw new ConfigError(`${owner}: the input is over ${maxPayloadBytes} bytes of JSON. Send large files by URL.`)
+    const bytes = bytesOf(delivery)
+    if (bytes <= maxQueuedBytes) return delivery
+    if (bytes > maxPayloadBytes) {
+      throw new ConfigError(`${owner}: the input is over ${maxPayloadBytes} bytes of JSON. Send large files by URL.`)
+    }
+    const heldBy = `pawl-input/${delivery.id}`
+    await client.workflow.start(names.holder, { taskQueue, workflowId: heldBy, args: [input] })
+    return { ...delivery, heldBy, input: outlineOf(input) }
   }
 
   function deliver(threadId: string, delivery: Delivery): Promise<unknown> {
@@ -81,11 +88,11 @@ export function temporalThreads<Output = unknown>(
 
   return {
     async send(threadId, input, given) {
-      await deliver(threadId, toDelivery('send()', threadId, input, given))
+      await deliver(threadId, await toDelivery('send()', threadId, input, given))
     },
 
     async run(threadId, input, given) {
-      const delivery = toDelivery('run()', threadId, input, given)
+      const delivery = await toDelivery('run()', threadId, input, given)
       const handle = client.workflow.getHandle(workflowIdOf(threadId))
       let outcome: Outcome | undefined
       // An execution that continues as new gives no outcome. Sending again is harmless, and finds the next one.

@@ -10,6 +10,12 @@ export function kindOf({ input }: Delivery): 'message' | 'going_back' | 'decisio
   return types.every((type) => ['approve', 'deny', 'answer', 'resume'].includes(type)) ? 'decision' : 'message'
 }
 
+/** As little of an input as `kindOf` needs. */
+export function outlineOf(input: Delivery['input']): Delivery['input'] {
+  const types = new Set([input].flat().map((each) => Object(each).type))
+  return [...types].map((type) => ({ type }))
+}
+
 /** The id of the turn that an input begins, if it begins one. Without an id, a second attempt would begin another. */
 export function newTurnIdOf(delivery: Delivery): string | undefined {
   const kind = kindOf(delivery)

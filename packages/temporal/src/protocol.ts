@@ -2,7 +2,7 @@
 import type { AgentInput, PendingRequest, RunOptions, TurnResult } from 'pawl'
 
 /** The names that Temporal knows the workflow and its handlers by. */
-export const names = { workflow: 'pawlThread', send: 'send', wait: 'wait', pending: 'pending' } as const
+export const names = { workflow: 'pawlThread', holder: 'pawlInput', input: 'input', release: 'release', send: 'send', wait: 'wait', pending: 'pending' } as const
 
 /** What an input does to a turn that is running or unfinished. */
 export type Policies = Pick<RunOptions, 'whileBusy' | 'whilePaused'>
@@ -13,6 +13,8 @@ export interface Delivery extends Policies {
   id: string
   input: AgentInput | readonly AgentInput[]
   turnId?: string
+  /** The id of the workflow that holds a large input. `input` then has only the types of its parts. */
+  heldBy?: string
   /** Set on a `resume()` from the workflow's own timer, which runs only if the thread is still due. */
   isWake?: true
   /** Set while the input waits behind another, until a worker has said whether it can act at once. */
@@ -81,6 +83,6 @@ export type Outcome = { report: TurnReport } | { error: Failure }
 export interface TurnActivities {
   /** Gives an input to `run`. */
   runPawlTurn(input: ActivityInput): Promise<ActivityResult>
-  /** Passes an input on to the turn that is running. Without this activity, every input waits for that turn to end. */
-  offerPawlInput?(offer: Offer): Promise<OfferResult>
+  /** Passes an input on to the turn that is running. */
+  offerPawlInput(offer: Offer): Promise<OfferResult>
 }

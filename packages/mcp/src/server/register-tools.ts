@@ -62,7 +62,8 @@ export function registerTools(
   }
 }
 
-function checkServable({ execute, function: { name, parameters } }: Tool): void {
+function checkServable({ execute, provider, function: { name, parameters } }: Tool): void {
+  if (provider) throw new ConfigError(`The tool "${name}" is a provider's, so it cannot be served. Leave it out.`)
   if (!execute) throw new ConfigError(`The tool "${name}" has no execute, so it cannot be served. Leave it out.`)
   // The server would find this out later, and then fail to list any tool.
   if ((parameters.type ?? 'object') === 'object') return

@@ -2,6 +2,7 @@ import {
   approve,
   createAgent,
   run,
+  RunnerError,
   stepCountIs,
   type AgentEvent,
   type PendingRequest,
@@ -43,14 +44,24 @@ export async function serveCall(tool: Tool, input: unknown, setting: CallSetting
     return { ok: false, code, error: problem + effects }
   }
 
-  let result = await run(agent, name, { signal, context, onEvent })
-  for (let [request] = result.pending; request; [request] = result.pending) {
-    if (request.kind === 'answer' || (await isApproved(request)) !== true) {
-      return refuse('denied', `"${request.toolName}" did not run: it needs an ${request.kind}, which was not given.`)
+  async function runToEnd(): Promise<ToolOutcome> {
+    let result = await run(agent, name, { signal, context, onEvent })
+    for (let [request] = result.pending; request; [request] = result.pending) {
+      if (request.kind === 'answer' || (await isApproved(request)) !== true) {
+        return refuse('denied', `"${request.toolName}" did not run: it needs an ${request.kind}, which was not given.`)
+      }
+      result = await run(agent, approve(request.id), { thread: result.thread, signal, context, onEvent })
     }
-    result = await run(agent, approve(request.id), { thread: result.thread, signal, context, onEvent })
+    if (result.status !== 'paused') return result.toolResults[0]!
+    const remedy = 'Run it in an agent with a stored thread.'
+    return refuse('failed', `"${name}" has to sleep, and a call over MCP cannot wait, so it was ended. ${remedy}`)
   }
-  if (result.status !== 'paused') return result.toolResults[0]!
-  const remedy = 'Run it in an agent with a stored thread.'
-  return refuse('failed', `"${name}" has to sleep, and a call over MCP cannot wait, so it was ended. ${remedy}`)
+
+  try {
+    return await runToEnd()
+  } catch (error) {
+    if (!(error instanceof RunnerError)) throw error
+    // An outage interrupts the turn, and nobody can resume this one. The error's own words may name a host or an account.
+    return refuse('failed', `"${name}" failed, because a model call did (${error.kind}). It may work later.`)
+  }
 }

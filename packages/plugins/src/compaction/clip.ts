@@ -1,4 +1,4 @@
-import type { Item } from 'pawl'
+import type { Item, Warning } from 'pawl'
 import { boundary, take } from '../characters.ts'
 import { contentsOf, withContents, type Readable } from '../item-text.ts'
 import type { CountTokens } from './count-tokens.ts'
@@ -6,6 +6,14 @@ import { mediaTokens, type Meter } from './meter.ts'
 
 /** Less of an item than this tells the model nothing. */
 const leastTokens = 60
+
+/** What the developer is told when a request has lost part of an item. */
+export const clippedWarning: Warning = {
+  code: 'history_clipped',
+  message:
+    'compaction(): a message or a result was too long for maxTokens, so the model was shown it without its middle. ' +
+    'Raise maxTokens, or add largeResults().',
+}
 
 /** Whether an item came from the user, the app or a tool. The model's own are signed, and must go back unchanged. */
 export function isInput(item: Item): item is Readable {

@@ -28,7 +28,7 @@ export interface CompactionOptions {
   maxTokens: number
   /** A tokenizer to use in place of the built-in estimate, which errs on the high side. */
   countTokens?: ((text: string) => number) | undefined
-  /** Stops reading the turns that a summary stands for, so that a long thread costs no more than a short one. */
+  /** The turns that a summary stands for are no longer read. With `false` they are, and stay in `ctx.history`. */
   unload?: boolean | undefined
 }
 
@@ -50,19 +50,18 @@ export function compaction(options: CompactionOptions): AgentPlugin {
     unload: v.optional(v.boolean()),
   })
   checkOptions('compaction()', schema, options)
-  const { runner, maxTokens, countTokens, unload } = options
+  const { runner, maxTokens, countTokens, unload = true } = options
   const meter = createMeter(tokenCounter(countTokens, maxTokens))
 
   return {
     name: 'compaction',
     async wrapRunner(request: RunnerContext & { [passed]?: number }, next, ctx) {
       throwIfSummariserFailed(request)
-      const { state, setState } = ctx
       const depth = request[passed] ?? 0
-      const ledger = ledgerOf({ state, setState }, depth)
+      const ledger = ledgerOf(ctx, depth)
       const limit = Math.floor(maxTokens / (ledger.get('scale') ?? 1))
-      const { tools, system, history, fixed } = makeRoom(request, { state, setState }, meter, { limit, maxTokens })
-      const compactor = createCompactor(request, history, { runner, meter, ledger, limit })
+      const { tools, system, history, fixed } = makeRoom(request, ctx, meter, { limit, maxTokens })
+      const compactor = createCompactor(request, history, { runner, meter, ledger, limit, warn: ctx.warn })
 
       // A provider's count of one request is too rough a guide to refuse another by.
       const room = Math.max(limit - fixed, Math.min(maxTokens - fixed, leastRoomAfterOverflow))
@@ -104,6 +103,10 @@ async function halvingOnOverflow(
       room = Math.min(room, Math.max(size / 2, leastRoomAfterOverflow))
       const shorter = await fit(compactor, room, size / 2)
       if (!shorter || (compactor.summary === summary && meter.items(shorter) >= size)) throw error
+      compactor.warn({
+        code: 'context_overflow',
+        message: 'compaction(): the model refused a request within maxTokens as too long, so it was shown less. Lower maxTokens.',
+      })
       shown = shorter
     }
   }

@@ -1,4 +1,4 @@
-import type { Item, Runner, RunnerContext, RunnerResult } from 'pawl'
+import type { Item, Runner, RunnerContext, RunnerResult, Warning } from 'pawl'
 import { addToBill } from './billing.ts'
 import { endOfAnsweredTurns } from './cuts.ts'
 import type { Kept, Ledger } from './ledger.ts'
@@ -13,6 +13,7 @@ export interface Compactor {
   summary: Summary | undefined
   meter: Meter
   summariser: Summariser
+  warn(warning: Warning): void
   /** Adopts a new summary, and stores it with what it cost. */
   saveSummary(summary: Summary): void
   /** Stores what a failed summary cost, and that it failed. */
@@ -39,7 +40,7 @@ export function throwIfSummariserFailed({ signal, items }: RunnerContext): void 
 export function createCompactor(
   request: RunnerContext,
   history: readonly Item[],
-  { runner, meter, ledger, limit }: { runner: Runner; meter: Meter; ledger: Ledger; limit: number },
+  { runner, meter, ledger, limit, warn }: Pick<Compactor, 'meter' | 'warn'> & { runner: Runner; ledger: Ledger; limit: number },
 ): Compactor {
   const { signal, threadId, turnId } = request
   const unloaded = summaryIn(history[0])
@@ -55,9 +56,11 @@ export function createCompactor(
   const compactor: Compactor = {
     items,
     meter,
+    warn,
     summary: locate(ledger.get('summary'), ledger.get('spare'), items) ?? unloaded,
     summariser: {
       count: meter.text,
+      warn,
       limit: Math.max(limit, leastLimit),
       failedEarlierTurn: failedTurn !== undefined && failedTurn !== turnId,
       async call(prompt) {
@@ -72,7 +75,8 @@ export function createCompactor(
       const previous = compactor.summary
       const answered = endOfAnsweredTurns(items)
       const needsSpare = previous && previous.covered > 0 && previous.covered <= answered && summary.covered > answered
-      save({ summary, ...(needsSpare && { spare: previous }), ...(failedTurn && { failedTurn: undefined }) })
+      const hasRecovered = failedTurn && !compactor.summariser.isUnable
+      save({ summary, ...(needsSpare && { spare: previous }), ...(hasRecovered && { failedTurn: undefined }) })
       compactor.summary = summary
     },
     saveFailure(error) {

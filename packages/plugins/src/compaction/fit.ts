@@ -1,5 +1,5 @@
 import type { Item } from 'pawl'
-import { clipToFit } from './clip.ts'
+import { clippedWarning, clipToFit } from './clip.ts'
 import type { Compactor } from './compactor.ts'
 import { canCut, isFromUser, isInputMessage, lastRequest, startOfClosingMessages } from './cuts.ts'
 import { summarise, transcriptOf } from './summarise.ts'
@@ -25,7 +25,9 @@ export async function fit(compactor: Compactor, room: number, target: number): P
   const ends = [firstEnd, startOfClosingMessages(items), items.length - 1, items.length]
   for (const end of ends.filter((at) => at === 0 || canCut(items, at))) {
     await summariseUpTo(compactor, end, budget)
-    const clipped = clipToFit(viewOf(compactor, room), room, meter)
+    const whole = viewOf(compactor, room)
+    const clipped = clipToFit(whole, room, meter)
+    if (clipped && clipped !== whole) compactor.warn(clippedWarning)
     if (clipped) return clipped
   }
   return undefined

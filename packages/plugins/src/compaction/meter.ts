@@ -49,8 +49,10 @@ export function createMeter(count: CountTokens): Meter {
     text: count,
     items: (items) => (items.length > fewItems ? runningTotals(items).at(-1)! : sizeOfAll(items)),
     tools: sizeOfAll,
-    preamble: ({ instructions, tools, params }) =>
-      framingTokens + count(instructions + (JSON.stringify(params.outputSchema) ?? '')) + sizeOfAll(tools),
+    preamble: ({ instructions, tools, providerTools, params }) => {
+      const texts = [instructions, JSON.stringify(params.outputSchema), JSON.stringify(providerTools)]
+      return framingTokens + count(texts.join('')) + sizeOfAll(tools)
+    },
   }
 }
 

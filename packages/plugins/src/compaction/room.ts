@@ -1,6 +1,6 @@
-import type { Item, RunnerContext, ToolDefinition } from 'pawl'
+import type { Item, RunnerContext, StepContext, ToolDefinition } from 'pawl'
 import { listedByLastUse, listedTools, toolsInPrompt, unload, type StateAccess } from '../tool-search/loaded.ts'
-import { clipToFit } from './clip.ts'
+import { clippedWarning, clipToFit } from './clip.ts'
 import type { Meter } from './meter.ts'
 
 /** With fewer tokens than this for history, a summary cannot help. */
@@ -22,7 +22,7 @@ interface Layout {
 /** Lays a request out, and keeps what the thread itself has added to the fixed part from crowding out the history. */
 export function makeRoom(
   request: RunnerContext,
-  ctx: StateAccess,
+  ctx: StepContext,
   meter: Meter,
   { limit, maxTokens }: { limit: number; maxTokens: number },
 ): Layout {
@@ -30,11 +30,13 @@ export function makeRoom(
     meter.preamble({ ...request, tools: toolsInPrompt({ ...request, tools }, ctx.state) })
   const [opening, history] = splitSystem(request.items)
   const free = limit - meter.items(opening) - sizeWith(request.tools)
-  const tools = unload(ctx, request.tools, surplusTools(request, ctx, meter, free))
+  const surplus = surplusTools(request, ctx, meter, free)
+  const tools = unload(ctx, request.tools, surplus, 'they left too little of maxTokens for the conversation')
   const preamble = sizeWith(tools)
   const left = maxTokens - preamble
   const crowdsOut = meter.items(opening) > left - leastRoom && meter.items(request.items) > left
   const system = (crowdsOut && clipToFit(opening, left / 2, meter)) || opening
+  if (system !== opening) ctx.warn(clippedWarning)
   return { tools, system, history, fixed: preamble + meter.items(system) }
 }
 

@@ -6,6 +6,7 @@ import {
   type Item,
   type RunnerContext,
   type RunnerResult,
+  type Warning,
 } from 'pawl'
 import { contentsOf } from '../item-text.ts'
 import { isOverflow, isRefusal } from '../refusals.ts'
@@ -18,15 +19,37 @@ import type { Digest } from './summary.ts'
 export interface Summariser {
   call(request: Pick<RunnerContext, 'instructions' | 'items'>): Promise<RunnerResult>
   count: CountTokens
+  warn(warning: Warning): void
   limit: number
   /** Whether the history that is waiting for a summary has already made an earlier turn fail. */
   failedEarlierTurn: boolean
+  /** Set once it has failed to finish the summary of a harmless log, after which it is not asked again. */
+  isUnable?: boolean
 }
 
 /** The smallest limit within which a summary can be asked for. */
 export const leastLimit = 250
 
 const maxAttempts = 3
+
+const harmlessLog = 'user: Hello.\nassistant: Hello.\n'
+
+const refused: Warning = {
+  code: 'summary_incomplete',
+  message: 'The runner of compaction() would not summarise a part of the history, so the model goes on without it.',
+}
+
+const unable: Warning = {
+  code: 'summary_incomplete',
+  message:
+    'The runner of compaction() finishes no summary, so the model is shown excerpts of older history. ' +
+    'Allow that runner more output tokens or less reasoning, or use another model.',
+}
+
+/** Why a summariser that answered wrote no summary. */
+interface Unwritten {
+  finishReason: FinishReason
+}
 
 /** An item as plain text, which any provider takes with no tools declared. Reasoning is not passed on. */
 export function transcriptOf(item: Item, { limit, count }: Summariser): string {
@@ -57,9 +80,13 @@ export async function summarise(
     }
     const part = startOf(transcript, room, count)
     try {
-      const written = await writeOrGiveUp(summariser, earlier + part, words)
-      if (written === undefined) hasGaps = true
-      else text = clipText(written, budget, count)
+      const written = summariser.isUnable ? unable : await writeOrGiveUp(summariser, earlier + part, words)
+      if (typeof written === 'string') text = clipText(written, budget, count)
+      else {
+        hasGaps = true
+        if (written === unable) text = clipText(text + part, budget, count)
+        summariser.warn(written)
+      }
       transcript = transcript.slice(part.length)
     } catch (error) {
       summariser.limit = Math.floor((summariser.limit - room + count(part)) / 2)
@@ -71,30 +98,40 @@ export async function summarise(
 }
 
 /**
- * A summary of `log`, or nothing if the summariser will never write one, which must not end the thread for good.
- * A failure is blamed on the log only if another log gets its summary, so that a wrong model name loses no history.
+ * A summary of `log`, or a warning if the summariser will never write one, which must not end the thread for good.
+ * A harmless log shows whose fault it is. An error on that one too, as from a wrong model name, loses no history.
  */
-async function writeOrGiveUp(summariser: Summariser, log: string, words: number): Promise<string | undefined> {
+async function writeOrGiveUp(summariser: Summariser, log: string, words: number): Promise<string | Warning> {
+  const { failedEarlierTurn } = summariser
+  const tryHarmlessLog = (): Promise<string | Unwritten | undefined> =>
+    write(summariser, harmlessLog, words).catch(() => undefined)
+  let written: string | Unwritten
   try {
-    return await write(summariser, log, words)
+    written = await write(summariser, log, words)
   } catch (error) {
-    const isLasting = isRefusal(error) || (summariser.failedEarlierTurn && !Object(error).retryable)
-    if (!isLasting || isOverflow(error)) throw error
-    const [trial] = await Promise.allSettled([write(summariser, 'user: Hello.\nassistant: Hello.\n', words)])
-    if (trial.status === 'rejected') throw error
-    return undefined
+    const isLasting = isRefusal(error) || (failedEarlierTurn && !Object(error).retryable)
+    if (isLasting && !isOverflow(error) && typeof (await tryHarmlessLog()) === 'string') return refused
+    throw error
   }
+  if (typeof written === 'string') return written
+  const { finishReason } = written
+  if (finishReason === 'filtered') return refused
+  const trial = finishReason === 'length' || failedEarlierTurn ? await tryHarmlessLog() : undefined
+  // A reasoning model may spend all of its output on thinking, whatever it is asked.
+  summariser.isUnable = typeof trial === 'object'
+  if (summariser.isUnable) return unable
+  if (trial !== undefined && failedEarlierTurn) return refused
+  throw noSummary(finishReason)
 }
 
-/** A whole summary of `log`, or nothing if it was filtered. One that is cut short is asked for again in fewer words. */
-async function write(summariser: Summariser, log: string, words: number): Promise<string | undefined> {
+/** A whole summary of `log`, if one comes. One that is cut short is asked for again in fewer words. */
+async function write(summariser: Summariser, log: string, words: number): Promise<string | Unwritten> {
   for (let attempt = 1; ; attempt++) {
     const request = { instructions: instructionsFor(words), items: [user(log)] }
     const { items, finishReason = 'stop' } = await summariser.call(request)
     const text = items.map((item) => (item.type === 'message' ? contentsOf(item).text : '')).join('')
-    if (finishReason === 'filtered') return undefined
     if (finishReason === 'stop' && text.trim()) return text
-    if (finishReason === 'stop' || attempt === maxAttempts) throw noSummary(finishReason)
+    if (finishReason === 'stop' || finishReason === 'filtered' || attempt === maxAttempts) return { finishReason }
     words = Math.ceil(Math.min(words, Math.max(text.split(/\s+/).length, words / 4)) / 2)
   }
 }

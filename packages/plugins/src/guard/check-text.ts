@@ -25,9 +25,19 @@ export async function checkMessage<Context>(
   ctx: TurnContext<Context>,
 ): Promise<MessageItem | Blocked> {
   const text = textOf(message)
-  if (text === '') return message
-  const verdict = await check(text, ctx)
-  if (typeof verdict === 'string') return verdict === text ? message : withText(message, verdict)
+  const verdict = await checkText(text, check, ctx)
+  if (typeof verdict !== 'string') return verdict
+  return verdict === text ? message : withText(message, verdict)
+}
+
+/** Gives a text as `check` leaves it, or its refusal. */
+export async function checkText<Context>(
+  text: string,
+  check: GuardCheck<Context>,
+  ctx: TurnContext<Context>,
+): Promise<string | Blocked> {
+  const verdict = text === '' ? text : await check(text, ctx)
+  if (typeof verdict === 'string') return verdict
   if (typeof verdict?.blocked === 'string') return { blocked: verdict.blocked }
   // A forgotten `return` must not let the text through.
   throw new Error('A check must return the text, changed or not, or { blocked: text }.')

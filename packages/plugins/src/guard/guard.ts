@@ -7,11 +7,11 @@ import { guardOutput } from './output.ts'
 export interface GuardOptions<Context = unknown> {
   /** Checks each user message before it is stored. */
   input?: GuardCheck<Context> | undefined
-  /** Checks each assistant message, of sub-agents too, before it is streamed, traced or stored. */
+  /** Checks each assistant message and its reasoning, of sub-agents too, before it is streamed, traced or stored. */
   output?: GuardCheck<Context> | undefined
 }
 
-/** Changes or refuses what users and models say. It does not check reasoning, or the arguments and results of tools. */
+/** Changes or refuses what users and models say. It does not check the arguments and results of tools. */
 export function guard<Context = unknown>(options: GuardOptions<Context>): AgentPlugin<NoInfer<Context>> {
   const schema = v.pipe(
     v.strictObject({ input: v.optional(v.function()), output: v.optional(v.function()) }),

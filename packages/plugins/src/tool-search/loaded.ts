@@ -34,14 +34,17 @@ export function loadDescribed({ state, setState }: StateAccess, names: readonly 
   setState(patchFor(unloaded, described))
 }
 
-/** Unloads `surplus`, and gives the tools that are left. */
+/** Unloads `surplus`, with a warning that gives `reason`, and returns the tools that are left. */
 export function unload(
-  { setState }: StateAccess,
+  { setState, warn }: StepContext,
   tools: readonly ToolDefinition[],
   surplus: readonly ToolDefinition[],
+  reason: string,
 ): readonly ToolDefinition[] {
   if (surplus.length === 0) return tools
-  setState(patchFor(surplus.map(nameOf), null))
+  const names = surplus.map(nameOf)
+  setState(patchFor(names, null))
+  warn({ code: 'tools_unloaded', message: `Tools that a search had loaded were unloaded, as ${reason}: ${names.join(', ')}.` })
   return tools.filter((tool) => !surplus.includes(tool))
 }
 

@@ -1,14 +1,14 @@
 import { tool, type Tool } from 'pawl'
 import * as v from 'valibot'
+import type { Search } from '../search/text-index.ts'
 import { loadDescribed, loadListed, searchName } from './loaded.ts'
-import { indexTools } from './tool-index.ts'
 
-/** The tool that searches `tools` and loads the best matches. The index is built on its first call. */
+/** The tool that searches `tools` and loads the best matches. `search` may know of other tools too. */
 export function searchTool(
   tools: readonly Tool[],
+  search: Search,
   { maxResults, keepCache }: { maxResults: number; keepCache: boolean },
 ): Tool {
-  let search: ((query: string) => string[]) | undefined
   const byName = new Map(tools.map((each) => [each.function.name, each.function]))
 
   function definitionOf(name: string): object {
@@ -30,7 +30,7 @@ export function searchTool(
     }),
     readOnly: true,
     execute({ query }, ctx) {
-      const loaded = (search ??= indexTools(tools))(query).slice(0, maxResults)
+      const loaded = search(query).filter((name) => byName.has(name)).slice(0, maxResults)
       if (loaded.length === 0) return { loaded, hint: 'Nothing matched. Try other words, or English ones.' }
       const load = keepCache ? loadDescribed : loadListed
       load(ctx, loaded)

@@ -11,12 +11,14 @@ import {
   type ToolLike,
 } from 'pawl'
 import * as v from 'valibot'
+import type { Search } from '../search/text-index.ts'
 import { namedBy } from '../tool-choice.ts'
 import { atLeast } from '../whole-number.ts'
 import { callerTool } from './caller.ts'
 import { cacheKeeper } from './keep-cache.ts'
 import { loadedNames } from './loaded.ts'
 import { searchTool } from './search-tool.ts'
+import { indexTools } from './tool-index.ts'
 import { unloadingOnRefusal } from './unload-on-refusal.ts'
 
 /** A plugin that only brings tools, such as `mcp()`. */
@@ -26,8 +28,19 @@ export type ToolSource<Context = unknown> = Pick<AgentPlugin<Context>, 'name' | 
 export interface ToolSearchOptions {
   /** How many tools one search loads. Defaults to 5. */
   maxResults?: number | undefined
-  /** Puts the tools that a search finds in the conversation and not in the tool list, which keeps the prompt cache. */
+  /**
+   * Found tools go in the conversation, which keeps the prompt cache. With `false` they go in the tool list, where a
+   * provider's `strict` mode reaches them.
+   */
   keepCache?: boolean | undefined
+}
+
+/** A `search_tools`, and the tools that it can find. */
+interface Catalog {
+  tool: Tool
+  findable: readonly Tool[]
+  definitions: readonly ToolDefinition[]
+  search: Search
 }
 
 /** The context that an agent would need if it had these tools and plugins itself. */
@@ -57,7 +70,7 @@ export function toolSearch(
   options: ToolSearchOptions = {},
 ): AgentPlugin<any> {
   const schema = v.strictObject({ maxResults: v.optional(atLeast(1)), keepCache: v.optional(v.boolean()) })
-  const { maxResults = 5, keepCache = false } = checkOptions('toolSearch()', schema, options)
+  const { maxResults = 5, keepCache = true } = checkOptions('toolSearch()', schema, options)
   const given = [tools].flat()
   const sources = given.filter(isSource).map(checkSource)
   const fixed = given.flatMap((each) => (isSource(each) ? [] : toTool(each)))
@@ -65,40 +78,64 @@ export function toolSearch(
   const hidden = new Set<string>()
   const caller = keepCache ? [callerTool()] : []
   const keepingCache = cacheKeeper(hidden)
-  let latest: { tools: readonly Tool[]; search: Tool } | undefined
-  // A source may give each run other tools. A request's own `search_tools` tells which they are.
-  const catalogs = new WeakMap<object, readonly ToolDefinition[]>()
+  let latest: Catalog | undefined
+  // A source may give each run other tools. A step's own `search_tools` tells which they are.
+  const catalogs = new WeakMap<object, Catalog>()
+
+  function catalogOf(findable: readonly Tool[], search: Search, original?: Tool): Catalog {
+    const plain = searchTool(findable, search, { maxResults, keepCache })
+    const tool = original ? toTool({ ...original, execute: plain.execute }) : plain
+    const catalog = { findable, definitions: findable.map(definitionOf), search, tool }
+    catalogs.set(tool.function, catalog).set(tool.execute!, catalog)
+    return catalog
+  }
+
+  /** A step's `search_tools`, which finds only what other hooks have left in the step. Any other tool stays as it is. */
+  function narrowed(tool: Tool, findable: readonly Tool[]): Tool {
+    const catalog = tool.execute && catalogs.get(tool.execute)
+    if (!catalog || (catalog.tool === tool && isSameList(catalog.findable, findable))) return tool
+    return catalogOf(findable, catalog.search, tool).tool
+  }
 
   return {
     name: 'toolSearch',
+    // Its `dynamicParams` comes last, so that every other hook has had the chance to remove a hidden tool.
+    innermost: true,
     async extendTools(ctx) {
       const brought = await Promise.all(sources.map(async (source) => (await source.extendTools?.(ctx)) ?? []))
       const all = fixed.concat(brought.flat().map(toTool))
-      if (latest?.tools.length !== all.length || latest.tools.some((known, at) => known !== all[at])) {
-        latest = { tools: all, search: searchTool(all, { maxResults, keepCache }) }
-        catalogs.set(latest.search.function, all.map(definitionOf))
-        for (const each of all) hidden.add(each.function.name)
+      // A provider's own tool cannot be called through `call_tool`, so it is always shown.
+      const findable = all.filter((each) => !each.provider)
+      if (!latest || !isSameList(latest.findable, findable)) {
+        let index: Search | undefined
+        latest = catalogOf(findable, (query) => (index ??= indexTools(findable))(query))
+        for (const each of findable) hidden.add(each.function.name)
       }
-      return [latest.search, ...caller, ...all]
+      return [latest.tool, ...caller, ...all]
     },
     dynamicParams({ tools: offered, state, toolChoice }) {
-      const shown = [...new Set([...loadedNames(state), ...namedBy(toolChoice)])].filter((name) => hidden.has(name))
-      const byName = new Map(offered.map((each) => [each.function.name, each]))
+      const findable = offered.filter((each) => hidden.has(each.function.name))
+      const always = offered.filter((each) => !hidden.has(each.function.name)).map((each) => narrowed(each, findable))
+      const byName = new Map(findable.map((each) => [each.function.name, each]))
       // In the order of loading, so that the list grows only at its end.
-      const always = offered.filter((each) => !hidden.has(each.function.name))
-      return { tools: always.concat(shown.flatMap((name) => byName.get(name) ?? [])) }
+      const shown = new Set([...loadedNames(state), ...namedBy(toolChoice)])
+      return { tools: always.concat([...shown].flatMap((name) => byName.get(name) ?? [])) }
     },
     wrapRunner(request, next, ctx) {
       const search = request.tools.find((each) => catalogs.has(each.function))
       // This hook also sees the requests of sub-agents, which have tools of their own.
       if (!search) return next()
-      const send = keepCache ? keepingCache(next, catalogs.get(search.function)!, ctx) : next
+      const send = keepCache ? keepingCache(next, catalogs.get(search.function)!.definitions, ctx) : next
       return unloadingOnRefusal(request, send, ctx)
     },
     async close() {
       await Promise.all(sources.map(async (source) => source.close?.()))
     },
   }
+}
+
+function isSameList(one: readonly Tool[], other: readonly Tool[]): boolean {
+  return one.length === other.length && one.every((tool, at) => tool === other[at])
 }
 
 function definitionOf(tool: Tool): ToolDefinition {

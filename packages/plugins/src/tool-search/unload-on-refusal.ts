@@ -1,6 +1,6 @@
-import type { Runner, RunnerContext, RunnerResult } from 'pawl'
+import type { Runner, RunnerContext, RunnerResult, StepContext } from 'pawl'
 import { isOverflow, isRefusal } from '../refusals.ts'
-import { listedByLastUse, unload, type StateAccess } from './loaded.ts'
+import { listedByLastUse, unload } from './loaded.ts'
 
 /**
  * Sends a request, and if it is refused tries once without the loaded tools that the last step did not use. Providers
@@ -9,7 +9,7 @@ import { listedByLastUse, unload, type StateAccess } from './loaded.ts'
 export async function unloadingOnRefusal(
   request: RunnerContext,
   send: Runner,
-  ctx: StateAccess,
+  ctx: StepContext,
 ): Promise<RunnerResult> {
   try {
     return await send(request)
@@ -18,7 +18,7 @@ export async function unloadingOnRefusal(
     if (unused.length === 0) throw error
     const result = await send({ ...request, tools: request.tools.filter((tool) => !unused.includes(tool)) })
     // Only now is it known that the tools were the cause.
-    unload(ctx, request.tools, unused)
+    unload(ctx, request.tools, unused, 'the provider refused the request')
     return result
   }
 }

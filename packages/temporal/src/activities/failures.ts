@@ -8,9 +8,7 @@ const maxMessageLength = 10_000
 
 /** Whether the same input may succeed later. */
 export function isPassing(error: PawlError): boolean {
-  // An entry that is damaged or too large stays so.
-  if (error instanceof StorageError) return error.position === undefined && error.tooLarge === undefined
-  return error instanceof RunnerError && error.retryable
+  return (error instanceof RunnerError || error instanceof StorageError) && error.retryable
 }
 
 /** The failure that has Temporal try the activity again. */

@@ -3,7 +3,7 @@ import { PawlError, readThread, run, ThreadBusyError, type Agent, type RunOption
 import { kindOf, newTurnIdOf } from '../inputs.ts'
 import { fitsPayload, maxPayloadBytes } from '../payload.ts'
 import type { ActivityInput, ActivityResult, Standing, TurnReport } from '../protocol.ts'
-import { isRefusedWhileBusy } from './answer-offer.ts'
+import { answerOffer, isRefusedWhileBusy } from './answer-offer.ts'
 import { finalFailure, isPassing, passingFailure } from './failures.ts'
 import { readStanding } from './standing.ts'
 
@@ -33,11 +33,10 @@ export async function runTurn(
     }
     const context = await makeContext?.(job.threadId)
     const turnId = await turnIdFor(job, thread, isRetry)
-    // The workflow does the waiting, so that it takes up no worker.
-    const whileBusy = job.whileBusy === 'wait' ? undefined : job.whileBusy
     const options = {
       ...runOptions,
-      whileBusy,
+      // The workflow does the waiting, so that it takes up no worker.
+      whileBusy: 'refuse' as const,
       whilePaused: job.whilePaused,
       turnId,
       thread,
@@ -49,7 +48,7 @@ export async function runTurn(
     return toResult(report, await readStanding(thread))
   } catch (error) {
     if (signal.aborted) throw signal.reason
-    if (thread && error instanceof ThreadBusyError) return waitOrRefuse(job, thread, error)
+    if (thread && error instanceof ThreadBusyError) return whenBusy(job, thread, error)
     if (!(error instanceof PawlError)) throw error
     // Only an error with a `result` has left the input in the thread. Giving up before that would lose it.
     const isFinal = !isPassing(error) || (!!error.result && info.attempt >= maxAttempts)
@@ -67,8 +66,9 @@ async function turnIdFor(job: ActivityInput, thread: Thread, isRetry: boolean): 
 }
 
 /** Waiting for another writer is no failure, and must not use up attempts. */
-async function waitOrRefuse(job: ActivityInput, thread: Thread, error: ThreadBusyError): Promise<ActivityResult> {
+async function whenBusy(job: ActivityInput, thread: Thread, error: ThreadBusyError): Promise<ActivityResult> {
   if (job.whileBusy === 'refuse' && isRefusedWhileBusy(job, await readThread(thread))) throw await finalFailure(error)
+  if (job.whileBusy === 'steer' && kindOf(job) === 'message') await answerOffer(job, async () => thread)
   return { busyMs: error.retryAfterMs }
 }
 

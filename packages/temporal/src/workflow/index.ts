@@ -12,17 +12,20 @@ import {
   workflowInfo,
 } from '@temporalio/workflow'
 import type { PendingRequest } from 'pawl'
-import { names, type Delivery, type Outcome, type WorkflowInput } from '../protocol.ts'
+import { names, type Delivery, type Outcome, type Standing, type WorkflowInput } from '../protocol.ts'
 import { createAlarm, firstExpiry } from './alarm.ts'
 import { attempt } from './attempt.ts'
+import { release } from './holder.ts'
 import { offerWhile } from './offer.ts'
 import { addBehind, finish, isQueued, type Queue } from './queue.ts'
+
+export { pawlInput } from './holder.ts'
 
 const idleMs = 60_000
 // Temporal refuses a payload over 2 MB, and a character takes up to three bytes.
 const maxCarriedLength = 500_000
-// Histories that the first release wrote lack these markers, and must replay with the commands that it gave.
-const patches = { offers: 'pawl-offers', dueAt: 'pawl-due-at' }
+// Histories that an earlier release wrote lack these markers, and must replay with the commands that it gave.
+const patches = { offers: 'pawl-offers', dueAt: 'pawl-due-at', dropsPending: 'pawl-drops-pending' }
 
 /**
  * The workflow of one thread. It runs the inputs that it is sent in order, and wakes the thread when that is due. It
@@ -42,8 +45,8 @@ export async function pawlThread({
 
   setHandler(defineSignal<[Partial<Delivery>?]>(names.send), (sent) => {
     // Anything thrown here would block the workflow, so `run` is left to refuse a bad input.
-    const { turnId, whileBusy, whilePaused } = sent ?? {}
-    const delivery = { id: sent?.id ?? uuid4(), input: sent?.input ?? [], turnId, whileBusy, whilePaused }
+    const { turnId, whileBusy, whilePaused, heldBy } = sent ?? {}
+    const delivery = { id: sent?.id ?? uuid4(), input: sent?.input ?? [], turnId, whileBusy, whilePaused, heldBy }
     if (isQueued(queue, delivery.id) || queue.outcomes.has(delivery.id)) return
     if (hasInput() && patched(patches.offers)) addBehind(queue, delivery)
     else deliveries.push(delivery)
@@ -61,8 +64,9 @@ export async function pawlThread({
       offerWhile(() => isRunning, settings, queue),
     ])
     alarm.note(delivery, attempted)
-    if (attempted.next) deliveries[0] = attempted.next
-    else finish(queue, delivery, attempted.outcome)
+    if (!attempted.next) return finish(queue, delivery, attempted.outcome)
+    deliveries[0] = attempted.next
+    if (attempted.next !== delivery) await release(delivery)
   }
 
   /** Waits for an input, or until the thread is due. Gives `false` when neither is expected. */
@@ -83,15 +87,21 @@ export async function pawlThread({
     return expiry === Infinity || hasWakeFailed ? undefined : Math.max(1000, expiry - Date.now())
   }
 
+  /** What the next execution would be told of the thread, or nothing while the queue is too long to hand over. */
+  function standingToCarry(): Standing | undefined {
+    const fits = (...values: unknown[]): boolean => JSON.stringify(values).length < maxCarriedLength
+    if (fits(deliveries, alarm.standing.pending)) return alarm.standing
+    // Requests can stay large for good. A wake at once reads them again.
+    return fits(deliveries) && patched(patches.dropsPending) ? { pending: [], dueAt: 0 } : undefined
+  }
+
   while (hasInput() || (await waitForWork())) {
     await work(deliveries[0] as Delivery)
-    if (
-      workflowInfo().continueAsNewSuggested &&
-      JSON.stringify([deliveries, alarm.standing.pending]).length < maxCarriedLength
-    ) {
+    const standing = workflowInfo().continueAsNewSuggested && standingToCarry()
+    if (standing) {
       isContinuing = true
       await condition(allHandlersFinished)
-      await continueAsNew<typeof pawlThread>({ ...settings, ...alarm.standing, queue: deliveries })
+      await continueAsNew<typeof pawlThread>({ ...settings, ...standing, queue: deliveries })
     }
   }
 }

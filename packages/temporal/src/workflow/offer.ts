@@ -27,7 +27,7 @@ export async function offerWhile(isRunning: () => boolean, settings: WorkflowInp
       threadId: settings.threadId,
       currentTurnId: newTurnIdOf(current),
     })
-    if (result.type === 'refuse') finish(queue, delivery, { error: result.error })
+    if (result.type === 'refuse') await finish(queue, delivery, { error: result.error })
     else if (result.type === 'queue')
       Object.assign(delivery, { needsOffer: false, turnId: result.turnId ?? delivery.turnId })
     else await condition(() => !isRunning() || nextToOffer() !== delivery, retryMs)
@@ -37,7 +37,7 @@ export async function offerWhile(isRunning: () => boolean, settings: WorkflowInp
 }
 
 async function offer({ heartbeatTimeoutMs }: WorkflowInput, input: Offer): Promise<OfferResult> {
-  const { offerPawlInput } = proxyActivities<Required<TurnActivities>>({
+  const { offerPawlInput } = proxyActivities<TurnActivities>({
     startToCloseTimeout: heartbeatTimeoutMs,
     // Temporal's own retries would hold up the queue after the turn had ended.
     retry: { maximumAttempts: 1 },

@@ -1,5 +1,6 @@
 import { kindOf, newTurnIdOf } from '../inputs.ts'
 import type { Delivery, Outcome } from '../protocol.ts'
+import { release } from './holder.ts'
 
 /** The inputs of a thread that have not ended, and the outcomes of those that have. The first is being run. */
 export interface Queue {
@@ -19,9 +20,10 @@ export function addBehind({ deliveries }: Queue, delivery: Delivery): void {
 }
 
 /** Takes a delivery out of the queue, and keeps its outcome for whoever waits for it. */
-export function finish({ deliveries, outcomes }: Queue, delivery: Delivery, outcome: Outcome | undefined): void {
+export async function finish({ deliveries, outcomes }: Queue, delivery: Delivery, outcome: Outcome | undefined): Promise<void> {
   if (outcome) outcomes.set(delivery.id, outcome)
   deliveries.splice(deliveries.indexOf(delivery), 1)
+  await release(delivery)
 }
 
 /** Whether `delivery` is a cancel that names the turn which `message` begins. */
