@@ -33,8 +33,11 @@ export const cases = {
   '`compaction`': { plugins: [summarising(8000)] },
   '`compaction`, never reached': { plugins: [summarising(10_000_000)] },
   '`largeResults` and `compaction`': { plugins: [largeResults({ maxChars: 400 }), summarising(8000)] },
+  '`toolSearch` with `keepCache: false`': {
+    plugins: [toolSearch(hidden, { keepCache: false })],
+    callFor: searchThenCall,
+  },
   '`toolSearch`': { plugins: [toolSearch(hidden)], callFor: searchThenCall },
-  '`toolSearch` with `keepCache`': { plugins: [toolSearch(hidden, { keepCache: true })], callFor: searchThenCall },
   '`guard`': { plugins: [guard({ input: (text) => text, output: (text) => text })] },
   '`stepCountIs`': { stopConditions: [stepCountIs(1_000_000)] },
   '`hasToolCall`': { stopConditions: [hasToolCall('submit')] },

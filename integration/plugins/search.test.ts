@@ -14,10 +14,9 @@ async function recall(tools, queries) {
   let found = 0
   for (const { query, tool } of queries) {
     runner.enqueueToolCall('search_tools', { query }).enqueueResponse({ content: 'Done.' })
-    await run(agent, query)
-    const loaded = runner.requests.at(-1).tools.slice(1)
+    const { loaded } = (await run(agent, query)).toolResults[0].output
     expect(loaded.length).toBeLessThanOrEqual(5)
-    if (loaded.some((each) => each.function.name === tool)) found++
+    if (loaded.includes(tool)) found++
   }
   console.log(`${found} of ${queries.length} requests, over ${tools.length} tools`)
   return found / queries.length

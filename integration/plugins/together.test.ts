@@ -41,7 +41,7 @@ test.each(['012', '021', '102', '120', '201', '210'])(
     for (const _ of messages) runner.enqueueResponse(done)
     await inNewProcess(messages)
     const before = runner.requests.at(-1)
-    expect(runner.requests[0].tools.map((tool) => tool.function.name)).toEqual(['search_tools'])
+    expect(runner.requests[0].tools.map((tool) => tool.function.name)).toEqual(['search_tools', 'call_tool'])
     expect(runner.requests[2].items.at(-1).output).toContain('read_result with {"id":"call_2"')
     expect(JSON.stringify(before.items)).not.toContain('all is well')
 

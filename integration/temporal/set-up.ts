@@ -58,7 +58,13 @@ export function useTemporal(...settings) {
       for await (const { workflowId } of temporal.client.workflow.list({ query })) ids.push(workflowId)
       return ids
     }
-    return { thread, handle, startWorker, openHolders, threads: temporalThreads(temporal.client, { taskQueue, ...times }) }
+    return {
+      thread,
+      handle,
+      startWorker,
+      openHolders,
+      threads: temporalThreads(temporal.client, { taskQueue, ...times }),
+    }
   }
 
   /** Rejects unless today's workflow gives the same commands as a history has. */

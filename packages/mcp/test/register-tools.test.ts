@@ -103,7 +103,7 @@ test("a sub-agent's outage is a failed result at once, which names what has run 
   const outage = new RunnerError('Account 7 is rate limited', { kind: 'rate_limit', retryable: true })
   const runner = mockRunner().enqueueToolCall('email').enqueueError(outage)
   const agent = createAgent({ runner, tools: [{ name: 'email', execute: () => 'sent' }] })
-  const client = await serve([asTool(agent, { name: 'billing' })])
+  const client = await serve([asTool(agent, { name: 'billing', onError: 'interrupt' })])
   expect(await client.callTool({ name: 'billing', arguments: { input: 'Go' } })).toEqual(
     failed(/^"billing" failed, because a model call did \(rate_limit\)\. It may work later\. .* run: email\.$/),
   )

@@ -23,7 +23,10 @@ const done = { content: 'Done.' }
 
 async function search(tools, query, options) {
   const runner = mockRunner().enqueueToolCall('search_tools', { query }).enqueueResponse(done)
-  const { toolResults } = await run(createAgent({ runner, plugins: [toolSearch(tools, { keepCache: false, ...options })] }), 'Go')
+  const { toolResults } = await run(
+    createAgent({ runner, plugins: [toolSearch(tools, { keepCache: false, ...options })] }),
+    'Go',
+  )
   return toolResults[0].output ?? toolResults[0]
 }
 
@@ -51,7 +54,11 @@ test('two searches in one step both count, later ones add at the end, and anothe
     .enqueueToolCall('search_tools', { query: 'create_invoice_north' })
     .enqueueResponse(done)
     .enqueueResponse(done)
-  const agent = createAgent({ runner, tools: [{ name: 'own' }], plugins: [toolSearch(manyTools(), { maxResults: 1, keepCache: false })] })
+  const agent = createAgent({
+    runner,
+    tools: [{ name: 'own' }],
+    plugins: [toolSearch(manyTools(), { maxResults: 1, keepCache: false })],
+  })
   await run(agent, 'Go')
   await run(agent, 'Another user')
   expect(runner.requests.map(namesIn)).toEqual([

@@ -22,7 +22,10 @@ describe.each([
   ['after', (plugins) => plugins.toReversed()],
 ])('listed %s compaction', (_order, ordered) => {
   const start = (runner, given, options) => {
-    const plugins = [toolSearch(given, { keepCache: false, ...options }), compaction({ runner: summariser(), maxTokens: 8000 })]
+    const plugins = [
+      toolSearch(given, { keepCache: false, ...options }),
+      compaction({ runner: summariser(), maxTokens: 8000 }),
+    ]
     const [agent, thread] = [createAgent({ runner, plugins: ordered(plugins) }), memoryThread()]
     return (text) => run(agent, text, { thread })
   }
@@ -62,7 +65,10 @@ describe('without compaction', () => {
     const runner = obedient((request) => {
       if (isRefused(namesIn(request))) throw refusal()
     })
-    const [agent, thread] = [createAgent({ runner, plugins: [toolSearch(tools, { keepCache: false })] }), memoryThread()]
+    const [agent, thread] = [
+      createAgent({ runner, plugins: [toolSearch(tools, { keepCache: false })] }),
+      memoryThread(),
+    ]
     return { runner, say: (text) => run(agent, text, { thread }) }
   }
 

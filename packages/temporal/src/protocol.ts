@@ -2,7 +2,15 @@
 import type { AgentInput, PendingRequest, RunOptions, TurnResult } from 'pawl'
 
 /** The names that Temporal knows the workflow and its handlers by. */
-export const names = { workflow: 'pawlThread', holder: 'pawlInput', input: 'input', release: 'release', send: 'send', wait: 'wait', pending: 'pending' } as const
+export const names = {
+  workflow: 'pawlThread',
+  holder: 'pawlInput',
+  input: 'input',
+  release: 'release',
+  send: 'send',
+  wait: 'wait',
+  pending: 'pending',
+} as const
 
 /** What an input does to a turn that is running or unfinished. */
 export type Policies = Pick<RunOptions, 'whileBusy' | 'whilePaused'>

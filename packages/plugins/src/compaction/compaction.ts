@@ -105,7 +105,8 @@ async function halvingOnOverflow(
       if (!shorter || (compactor.summary === summary && meter.items(shorter) >= size)) throw error
       compactor.warn({
         code: 'context_overflow',
-        message: 'compaction(): the model refused a request within maxTokens as too long, so it was shown less. Lower maxTokens.',
+        message:
+          'compaction(): the model refused a request within maxTokens as too long, so it was shown less. Lower maxTokens.',
       })
       shown = shorter
     }

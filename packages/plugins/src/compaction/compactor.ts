@@ -40,7 +40,13 @@ export function throwIfSummariserFailed({ signal, items }: RunnerContext): void 
 export function createCompactor(
   request: RunnerContext,
   history: readonly Item[],
-  { runner, meter, ledger, limit, warn }: Pick<Compactor, 'meter' | 'warn'> & { runner: Runner; ledger: Ledger; limit: number },
+  {
+    runner,
+    meter,
+    ledger,
+    limit,
+    warn,
+  }: Pick<Compactor, 'meter' | 'warn'> & { runner: Runner; ledger: Ledger; limit: number },
 ): Compactor {
   const { signal, threadId, turnId } = request
   const unloaded = summaryIn(history[0])

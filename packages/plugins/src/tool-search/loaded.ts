@@ -44,7 +44,10 @@ export function unload(
   if (surplus.length === 0) return tools
   const names = surplus.map(nameOf)
   setState(patchFor(names, null))
-  warn({ code: 'tools_unloaded', message: `Tools that a search had loaded were unloaded, as ${reason}: ${names.join(', ')}.` })
+  warn({
+    code: 'tools_unloaded',
+    message: `Tools that a search had loaded were unloaded, as ${reason}: ${names.join(', ')}.`,
+  })
   return tools.filter((tool) => !surplus.includes(tool))
 }
 

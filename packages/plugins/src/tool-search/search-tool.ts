@@ -30,7 +30,9 @@ export function searchTool(
     }),
     readOnly: true,
     execute({ query }, ctx) {
-      const loaded = search(query).filter((name) => byName.has(name)).slice(0, maxResults)
+      const loaded = search(query)
+        .filter((name) => byName.has(name))
+        .slice(0, maxResults)
       if (loaded.length === 0) return { loaded, hint: 'Nothing matched. Try other words, or English ones.' }
       const load = keepCache ? loadDescribed : loadListed
       load(ctx, loaded)

@@ -20,7 +20,11 @@ export function addBehind({ deliveries }: Queue, delivery: Delivery): void {
 }
 
 /** Takes a delivery out of the queue, and keeps its outcome for whoever waits for it. */
-export async function finish({ deliveries, outcomes }: Queue, delivery: Delivery, outcome: Outcome | undefined): Promise<void> {
+export async function finish(
+  { deliveries, outcomes }: Queue,
+  delivery: Delivery,
+  outcome: Outcome | undefined,
+): Promise<void> {
   if (outcome) outcomes.set(delivery.id, outcome)
   deliveries.splice(deliveries.indexOf(delivery), 1)
   await release(delivery)
