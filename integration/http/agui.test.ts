@@ -5,7 +5,7 @@ import { approve, asTool, content, createAgent, readThread, run, tool } from 'pa
 import { aguiHandler } from 'pawl/http'
 import * as v from 'valibot'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { hangOnCall, longTurn, shop } from '../../packages/http/test/shop.ts'
+import { hangOnCall, longTurn, shop, showAll } from '../../packages/http/test/shop.ts'
 import { lossyFetch, serve } from './loopback.ts'
 import { forbidClientWarnings } from './serving.ts'
 
@@ -126,8 +126,9 @@ test('several requests are approved, denied, answered and cancelled at once', as
   await expectInStepWithHistory()
 })
 
-test('typing instead of deciding needs no permission, and cancels the request', async () => {
-  const { model, client, paid, say, cancellations } = await connect(shop(), { canDecide: undefined })
+test("under whilePaused 'cancel', typing needs no permission, and cancels the request", async () => {
+  const options = { canDecide: undefined, whilePaused: 'cancel' }
+  const { model, client, paid, say, cancellations } = await connect(shop(), options)
   model.enqueueToolCall('refund', { dollars: 40 }).enqueueResponse({ content: 'All right.' })
   await say('Refund me')
   await say('Never mind', cancellations())
@@ -136,7 +137,7 @@ test('typing instead of deciding needs no permission, and cancels the request', 
 })
 
 test('parallel sub-agents are suspended for their approvals, and finish in the next run', async () => {
-  const { model, billingModel, client, paid, say, resolve, expectInStepWithHistory } = await connect()
+  const { model, billingModel, client, paid, say, resolve, expectInStepWithHistory } = await connect(shop(), showAll)
   model.enqueueToolCalls(['a', 'b'].map((id) => ({ id, name: 'billing', args: { input: id } })))
   model.enqueueResponse({ content: 'Both are paid.' })
   billingModel.enqueueToolCall('refund', { dollars: 1 }).enqueueToolCall('refund', { dollars: 2 })
@@ -156,7 +157,10 @@ test('parallel sub-agents are suspended for their approvals, and finish in the n
 
 test('a sub-agent that times out in mid-sentence leaves a valid stream', async () => {
   const stuck = createAgent({ runner: async () => ({ items: [] }), plugins: [hangOnCall(1)] })
-  const { model, say } = await connect(shop([asTool(stuck, { name: 'stuck', description: 'Hangs.', timeoutMs: 200 })]))
+  const { model, say } = await connect(
+    shop([asTool(stuck, { name: 'stuck', description: 'Hangs.', timeoutMs: 200 })]),
+    showAll,
+  )
   model.enqueueToolCall('stuck', { input: 'Go' }).enqueueResponse({ content: 'It hung.' })
   expect(ofType(await say('Go'), 'SUBAGENT_ERROR')).toMatchObject([{ code: 'timeout' }])
 })
@@ -253,7 +257,7 @@ test('the client ignores the heartbeat of a slow tool', async () => {
 test.each([1, 2])('wherever response %i is cut, running again gives what an unbroken one would', async (cutAt) => {
   async function messagesAfter(keep: number) {
     const { agent, thread, paid } = longTurn()
-    const fetch = lossyFetch(aguiHandler(agent, { thread, canDecide: () => true }), cutAt, keep)
+    const fetch = lossyFetch(aguiHandler(agent, { thread, canDecide: () => true, ...showAll }), cutAt, keep)
     const client = new HttpAgent({ url: 'http://localhost/', threadId: 't', fetch })
     client.addMessage({ id: 'u', role: 'user', content: 'Go' })
     for (let round = 0; round < 3; round++) {

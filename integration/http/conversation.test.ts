@@ -32,7 +32,7 @@ describe.each(protocols)('$name', (protocol) => {
 
   describe('a message that was refused', () => {
     test('reaches the model with the next, once', async () => {
-      const { model, newTab, answering, release } = await inMidAnswer()
+      const { model, newTab, answering, release } = await inMidAnswer({ whileBusy: 'refuse' })
       const tab = await newTab()
       await expect(tab.say('order A-17')).rejects.toThrow('thread_busy')
       release()
@@ -161,7 +161,7 @@ describe.each(protocols)('$name', (protocol) => {
     })
 
     test('one of two messages that began a turn together can be edited after a reload', async () => {
-      const { model, newTab, answering, release } = await inMidAnswer({ edits: true })
+      const { model, newTab, answering, release } = await inMidAnswer({ edits: true, whileBusy: 'refuse' })
       const tab = await newTab()
       await expect(tab.say('order A-17')).rejects.toThrow('thread_busy')
       release()
@@ -461,6 +461,18 @@ describe.each(protocols)('$name', (protocol) => {
     expect(await joinAndStop(tab.regenerate())).toEqual(lines)
   })
 
+  test('with no option the last answer is written again, and an earlier one is refused', async () => {
+    const { tab, newTab, model } = await visit(protocol)
+    for (const content of ['One.', 'Two.', 'Again.']) model.enqueueResponse({ content })
+    await tab.say('a')
+    await tab.say('b')
+    await tab.regenerate()
+    const lines = ['user: a', 'assistant: One.', 'user: b', 'assistant: Again.']
+    expect(tab.lines()).toEqual(lines)
+    await expect(tab.regenerate('a')).rejects.toThrow('edits: true')
+    expect((await newTab()).lines()).toEqual(lines)
+  })
+
   describe('with edits', () => {
     async function afterTwoTurns(...later: string[]) {
       const site = await visit(protocol, { edits: true })
@@ -544,9 +556,9 @@ describe.each(protocols)('$name', (protocol) => {
       expect(model.requests).toHaveLength(4)
     })
 
-    test('regenerate after a Stop asks again', async () => {
+    test.each([true, false])('regenerate after a Stop asks again (edits: %s)', async (edits) => {
       const app = shop([], { plugins: [hangOnCall(1)] })
-      const { tab, model, stop, newTab } = await visit(protocol, { edits: true, leaseMs: 3000 }, app)
+      const { tab, model, stop, newTab } = await visit(protocol, { edits, leaseMs: 3000 }, app)
       model.enqueueResponse({ content: 'Hello.' })
       const answering = tab.say('Hi')
       await eventually(() => expect(tab.lines()).toContain('assistant: HALF A SENT'))
@@ -565,11 +577,8 @@ test('a useChat message says why its turn was interrupted, live and after a relo
   expect([tab.ending(), (await newTab()).ending()]).toEqual([ending, ending])
 })
 
-test.each([
-  [true, 'assistant: Again.'],
-  [false, 'assistant: Paid.'],
-])("useChat regenerates the answer to a background call's outcome (edits: %s)", async (edits, last) => {
-  const { agent, stored, tab, newTab, model, paid } = await visit(protocols[0]!, { edits, whilePaused: 'keep' })
+test("useChat regenerates the answer to a background call's outcome", async () => {
+  const { agent, stored, tab, newTab, model, paid } = await visit(protocols[0]!)
   model.enqueueToolCall('refund', { dollars: 40 })
   for (const content of ['Welcome.', 'Paid.', 'Again.']) model.enqueueResponse({ content })
   await tab.say('refund')
@@ -577,6 +586,6 @@ test.each([
   await run(agent, approve(tab.asked()[0]), { thread: stored() })
   const reloaded = await newTab()
   await reloaded.regenerate()
-  const lines = ['user: refund', 'user: thanks', 'assistant: Welcome.', last]
+  const lines = ['user: refund', 'user: thanks', 'assistant: Welcome.', 'assistant: Again.']
   expect([reloaded.lines(), (await newTab()).lines(), paid]).toEqual([lines, lines, [40]])
 })

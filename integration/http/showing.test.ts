@@ -2,7 +2,7 @@ import { asTool, createAgent, durableTool, handoff, RunnerError, tool } from 'pa
 import { mockRunner } from 'pawl/testing'
 import * as v from 'valibot'
 import { describe, expect, test } from 'vitest'
-import { breakingOff, falseStart, longTurn, shop, slowTool } from '../../packages/http/test/shop.ts'
+import { breakingOff, falseStart, longTurn, shop, showAll, slowTool } from '../../packages/http/test/shop.ts'
 import { protocols } from './clients.ts'
 import { eventually, forbidClientWarnings, visit } from './serving.ts'
 
@@ -16,7 +16,7 @@ describe.each(protocols)('$name', (protocol) => {
     const child = createAgent({ runner: breakingOff(childModel), plugins: [falseStart] })
     const helper = asTool(child, { name: 'helper', description: 'Helps.' })
     const app = shop([helper], { runner: breakingOff(model), plugins: [falseStart] })
-    const { tab } = await visit(protocol, {}, app)
+    const { tab } = await visit(protocol, showAll, app)
     model.enqueueResponse({ content: 'Hello.' }).enqueueToolCall('helper', { input: 'Go' })
     model.enqueueResponse({ content: 'It is approved.' })
     childModel.enqueueResponse({ content: 'Helped.' })
@@ -160,7 +160,7 @@ describe.each(protocols)('$name', (protocol) => {
         return 'returned'
       },
     })
-    const { tab, newTab, model } = await visit(protocol, {}, shop([giveBack]))
+    const { tab, newTab, model } = await visit(protocol, showAll, shop([giveBack]))
     model.enqueueToolCall('give_back').enqueueResponse({ content: 'Done.' })
     await tab.say('Return it')
     await tab.approve(tab.asked()[0])
@@ -183,7 +183,7 @@ describe.each(protocols)('$name', (protocol) => {
           return ctx.step('note', () => `intact: ${intact}`)
         },
       })
-      const site = await visit(protocol, {}, shop([inspect]))
+      const site = await visit(protocol, showAll, shop([inspect]))
       site.model.enqueueToolCall('inspect')
       if (background) site.model.enqueueResponse({ content: 'I will tell you.' })
       await site.tab.say('Return it')
@@ -233,7 +233,7 @@ describe.each(protocols)('$name', (protocol) => {
       items: [{ type: 'message', role: 'assistant', content: '30 days.', sources } as const],
     })
     const helper = asTool(createAgent({ runner }), { name: 'helper', description: 'Helps.' })
-    const { tab, newTab, model } = await visit(protocol, {}, shop([helper]))
+    const { tab, newTab, model } = await visit(protocol, showAll, shop([helper]))
     model.enqueueToolCall('helper', { input: 'Go' }).enqueueResponse({ content: 'A month.' })
     await tab.say('Returns?')
     for (const each of [tab, await newTab()]) {

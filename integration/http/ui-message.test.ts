@@ -8,7 +8,7 @@ import { deny, hasToolCall, readThread, run, RunnerError } from 'pawl'
 import { prepareSendMessagesRequest, uiMessageHandler } from 'pawl/http'
 import * as v from 'valibot'
 import { expect, test, vi } from 'vitest'
-import { hangOnCall, longTurn, shop } from '../../packages/http/test/shop.ts'
+import { hangOnCall, longTurn, shop, showAll } from '../../packages/http/test/shop.ts'
 import { Chat } from './clients.ts'
 import { lossyFetch, serve } from './loopback.ts'
 
@@ -118,7 +118,7 @@ test('several approvals are sent at once when the last is given', async () => {
 
 test('approvals inside a sub-agent, one after another and across a reload, are sent automatically', async () => {
   const { model, billingModel, chat, url, paid, parts, asked, finished, history, expectInStepWithHistory } =
-    await connect(shop(), {}, automatic)
+    await connect(shop(), showAll, automatic)
   model.enqueueToolCalls([{ id: 'b', name: 'billing', args: { input: 'Go' } }]).enqueueResponse({ content: 'Paid.' })
   billingModel.enqueueToolCall('refund', { dollars: 1 }).enqueueToolCall('refund', { dollars: 2 })
   billingModel.enqueueResponse({ content: 'Both went out.' })
@@ -154,17 +154,21 @@ test.each([false, true])('onToolCall answers a tool without execute (needs appro
   expect(parts()).toMatchObject([{ output: 'Oran' }, { text: 'Sunny.' }])
 })
 
-test('regenerate finishes a failed turn, and gives a finished one back as it was', async () => {
+test('regenerate finishes a failed turn, and writes a finished one again under a new id', async () => {
   const { model, chat, parts, expectInStepWithHistory } = await connect()
   model.enqueueToolCall('look_up').enqueueError(new Error('SECRET key')).enqueueResponse({ content: 'Shipped.' })
   await chat.sendMessage({ text: 'Where is it?' })
   expect(chat.error?.message).toBe('The server could not finish the request (runner).')
-  for (const again of [chat.regenerate, chat.regenerate, chat.sendMessage]) {
+  for (const again of [chat.regenerate, chat.sendMessage]) {
     await again()
     expect(parts()).toMatchObject([{ output: 'shipped' }, { text: 'Shipped.' }])
   }
   expect(model.requests).toHaveLength(3)
-  await chat.regenerate({ messageId: chat.lastMessage.id })
+  const { id } = chat.lastMessage
+  model.enqueueResponse({ content: 'On its way.' })
+  await chat.regenerate({ messageId: id })
+  expect(parts()).toMatchObject([{ output: 'shipped' }, { text: 'On its way.' }])
+  expect(chat.lastMessage.id).not.toBe(id)
   await expectInStepWithHistory()
 })
 
@@ -224,7 +228,7 @@ test('files reach the model and the history, and resumeStream() is harmless', as
 test.each([1, 2])('wherever response %i is cut, sending again gives what an unbroken one would', async (cutAt) => {
   async function partsAfter(keep: number) {
     const { agent, thread, paid } = longTurn()
-    const fetch = lossyFetch(uiMessageHandler(agent, { thread, canDecide: () => true }), cutAt, keep)
+    const fetch = lossyFetch(uiMessageHandler(agent, { thread, canDecide: () => true, ...showAll }), cutAt, keep)
     const chat = new Chat('', { transport: new DefaultChatTransport({ api: 'http://localhost/', fetch }) })
     await chat.sendMessage({ id: 'u', parts: [{ type: 'text', text: 'Go' }] })
     for (let round = 0; round < 2; round++) {

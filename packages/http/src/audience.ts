@@ -10,8 +10,8 @@ type StoredError = NonNullable<ThreadView['error']>
 
 /** What the client of one request may see and decide. */
 export interface Audience extends Exposure {
-  /** A result as it may be shown. `cause` is the error of a sub-agent, which its result does not quote. */
-  result(result: ToolResultItem, cause?: Error): ShownResult
+  /** A result as it may be shown. `cause` is what was thrown, which the result of a sub-agent does not quote. */
+  result(result: ToolResultItem, cause?: unknown): ShownResult
   /** A stored error as it may be shown. */
   error(error: StoredError): StoredError
   /** The requests whose calls the client may see, and those that it may decide, as nobody can decide unseen. */
@@ -32,7 +32,7 @@ export function createAudience(options: CommonOptions, request: Request, reader:
   // `canDecide` may cost a query, and a body can name one request thousands of times.
   const verdicts = new Map<string, unknown>()
 
-  function showResult(result: ToolResultItem, cause?: Error): ShownResult {
+  function showResult(result: ToolResultItem, cause?: unknown): ShownResult {
     const denialReason = exposeDenials ? result.reason : undefined
     if (!exposeErrors) return { ...withoutDetail(result), denialReason }
     const isUntold = cause instanceof Error && !result.ok && !result.error.includes(cause.message)

@@ -25,8 +25,6 @@ export async function decisionsOf(replies: Reply[], visit: Visit): Promise<Decis
 }
 
 async function decisionOf(reply: Reply, visit: Visit): Promise<Decision | undefined> {
-  const repeated = repeatedDecision(reply, await visit.reader.latest())
-  if (repeated) return repeated
   // Clients repeat old outputs and cancellations, which decide nothing. A verdict must name a real request.
   const isVerdict = reply.type === 'resolve'
   const request = requestFor(reply, await visit.reader.find((record) => !isVerdict || requestFor(reply, record)))
@@ -35,21 +33,16 @@ async function decisionOf(reply: Reply, visit: Visit): Promise<Decision | undefi
   return undefined
 }
 
-/** The decision in the inbox that says the same as the reply. It is stored already, so repeating it needs no right. */
-function repeatedDecision(reply: Reply, { inbox }: ThreadRecord): Decision | undefined {
-  if (reply.type !== 'resolve') return undefined
+/** Whether a decision in the inbox says the same as the reply. */
+export function isSentAlready(reply: Reply, { inbox }: ThreadRecord): boolean {
+  if (reply.type !== 'resolve') return false
   const sent = inbox.flatMap(({ input }) => input).find((input): input is Decision => Object(input).id === reply.id)
   const isSame = (stored: unknown, given: unknown): boolean =>
     JSON.stringify(stored) === JSON.stringify(checkDepth(given))
   const { approved, editedArgs } = Object(reply.payload)
-  switch (sent?.type) {
-    case 'answer':
-      return isSame(sent.output, reply.payload) ? sent : undefined
-    case 'approve':
-      return approved === true && isSame(sent.amendedInput, editedArgs) ? sent : undefined
-    default:
-      return sent?.type === 'deny' && approved === false ? sent : undefined
-  }
+  if (sent?.type === 'answer') return isSame(sent.output, reply.payload)
+  if (sent?.type === 'approve') return approved === true && isSame(sent.amendedInput, editedArgs)
+  return sent?.type === 'deny' && approved === false
 }
 
 /** `whilePaused: 'refuse'` keeps a client from closing requests by typing. A Stop or an edit is no way around that. */

@@ -1,6 +1,7 @@
 import { regenerate, rewind, user, type AgentInput, type Item, type PendingRequest, type TurnView } from 'pawl'
 import { authorizeClosing } from './decisions.ts'
 import { editedTurnId, type Exchange } from './exchanges.ts'
+import { Refusal } from './failures.ts'
 import type { ThreadRecord } from './record.ts'
 import { isShownMessage, type SentMessage } from './user-message.ts'
 import type { Visit } from './visit.ts'
@@ -13,13 +14,23 @@ interface Replacement {
 
 /** Only the thread's last answer can be written again in place. For any other, the thread goes back to its question. */
 export async function answerAgain(exchange: Exchange, visit: Visit): Promise<Replacement> {
-  return hasLastAnswer(exchange, await visit.reader.latest()) ? { input: regenerate() } : replace(exchange, visit)
+  const hasQuestion = exchange.messages.length > 0
+  const mayGoBack = visit.options.edits && hasQuestion
+  if (hasLastAnswer(exchange, await visit.reader.latest())) {
+    // An answer that is written again calls no tool, and a turn that was stopped may still need to.
+    const hasCalled = exchange.events.some(({ type }) => type === 'tool.call')
+    const startsOver = exchange.turn.status !== 'done' && (hasCalled ? mayGoBack : hasQuestion)
+    return startsOver ? replace(exchange, visit) : { input: regenerate() }
+  }
+  if (mayGoBack) return replace(exchange, visit)
+  const unless = hasQuestion ? ', as the handler lacks "edits: true"' : ''
+  throw new Refusal(409, 'turn_conflict', `Only the last answer can be written again${unless}.`)
 }
 
 /** Whether `regenerate()` would replace the exchange's answer. It passes over turns that only moved background calls on. */
-export function hasLastAnswer({ turn }: Exchange, { turns }: ThreadRecord): boolean {
+function hasLastAnswer({ turn }: Exchange, { turns }: ThreadRecord): boolean {
   const isSilent = ({ status, reason }: TurnView): boolean => status === 'stopped' && reason === 'pending'
-  return turn.status === 'done' && turn.turnId === turns.findLast((each) => !isSilent(each))?.turnId
+  return turn.turnId === turns.findLast((each) => !isSilent(each))?.turnId
 }
 
 /** Hides an exchange and all that follow it, and begins it again, with the edited message if there is one. */

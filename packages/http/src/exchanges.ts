@@ -28,9 +28,9 @@ export function messageIdOf(turnId: string): string {
   return turnId.replace(/:edit:\d+$/, '')
 }
 
-/** Every id by which a client may know one of the exchange's user messages. */
-export function messageIdsOf({ messageId, firstTurnId, messages, steered }: Exchange): string[] {
-  return [messageId, firstTurnId, ...[...messages, ...steered].map(({ id }) => id)]
+/** Every id by which a client may know the exchange, or one of its user messages. */
+export function messageIdsOf({ messageId, firstTurnId, turn, messages, steered }: Exchange): string[] {
+  return [messageId, firstTurnId, turn.turnId, ...[...messages, ...steered].map(({ id }) => id)]
 }
 
 /** Whether the user message with this id is part of the exchange. */

@@ -13,9 +13,17 @@ export interface Exposure {
   recallCalls(events: AgentEvent[]): Promise<void>
 }
 
+/** What sub-agents and durable tools do inside their calls stays on the server, unless `expose` says otherwise. */
+const rootOnly: Exposure = {
+  isFiltered: false,
+  maySee: ({ path }) => path.length === 0,
+  maySeeCallOf: ({ path }) => path.length === 0,
+  recallCalls: async () => {},
+}
+
 /** Applies `expose` to one request. */
 export function createExposure({ expose }: CommonOptions, request: Request, reader: ThreadReader): Exposure {
-  if (!expose) return { isFiltered: false, maySee: () => true, maySeeCallOf: () => true, recallCalls: async () => {} }
+  if (!expose) return rootOnly
   const isCallShown = new Map<string, boolean>()
 
   const ask = (event: AgentEvent): boolean => {

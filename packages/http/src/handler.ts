@@ -81,7 +81,7 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     if (submission.action === 'join') return respond(watching(visit, deadline), submission, visit)
     const intent = await intentOf(submission, visit)
     const context = await options.context?.(request, body)
-    const { leaseMs, whileBusy, whilePaused } = options
+    const { leaseMs, whileBusy = 'wait', whilePaused = 'keep' } = options
     const runOptions = { thread: visit.reader.live, deadline, context, leaseMs, whileBusy, whilePaused }
     return respond(running(agent, intent, runOptions, visit), submission, visit)
   }

@@ -23,16 +23,25 @@ export interface History extends Pick<ThreadView, 'status' | 'reason' | 'error' 
   before: string | undefined
 }
 
+/** How many exchanges a page holds, unless the handler or the query says otherwise. */
+export const defaultPageSize = 50
+
+// Vercel refuses a response of more than 4.5 MB, and Lambda one of more than 6 MB.
+const maxPageBytes = 4_000_000
+
 /** Reads a page of history. Its `last` counts exchanges. */
 export async function readHistory(thread: Thread, audience: Audience, page: Page): Promise<History> {
-  const record = await readPage(thread, page).catch((error) => {
-    const isUnknownTurn = page.before !== undefined && error instanceof ConfigError
+  const { last = defaultPageSize, before } = page
+  const record = await readPage(thread, last, before).catch((error) => {
+    const isUnknownTurn = before !== undefined && error instanceof ConfigError
     throw isUnknownTurn ? malformed('"before" names no turn of this thread. Take it from the page after.') : error
   })
   const { status, reason, error, wakeAt } = record
-  const exchanges = record.exchanges.slice(-(page.last ?? Infinity))
+  const exchanges = record.exchanges.slice(-last)
   await audience.recallCalls(exchanges.flatMap(({ events }) => events))
   const pending = await audience.requests(record.pending, record.turns.at(-1)?.turnId ?? '')
+  const queued = before === undefined ? queuedMessages(record) : []
+  const transcripts = latestWithin(maxPageBytes - sizeOf(queued), transcriptsOf(exchanges, pending, audience))
   return {
     status,
     reason,
@@ -40,10 +49,22 @@ export async function readHistory(thread: Thread, audience: Audience, page: Page
     wakeAt,
     pending,
     decisions: record.decisions,
-    transcripts: transcriptsOf(exchanges, pending, audience),
-    queued: page.before === undefined ? queuedMessages(record) : [],
-    before: exchanges.length < record.exchanges.length ? exchanges[0]?.firstTurnId : undefined,
+    transcripts,
+    queued,
+    before: transcripts.length < record.exchanges.length ? transcripts[0]?.exchange.firstTurnId : undefined,
   }
+}
+
+/** As many of the last transcripts as fit in `room` bytes, and at least one. */
+function latestWithin(room: number, transcripts: Transcript[]): Transcript[] {
+  const tooMany = transcripts.findLastIndex(
+    ({ exchange, updates }) => (room -= sizeOf([exchange.messages, updates])) < 0,
+  )
+  return transcripts.slice(Math.min(tooMany + 1, transcripts.length - 1))
+}
+
+function sizeOf(value: unknown): number {
+  return new TextEncoder().encode(JSON.stringify(value)).length
 }
 
 /** An edit that waits is left out, because the message that it replaces is still there under the same id. */
@@ -54,8 +75,7 @@ function queuedMessages({ queued }: ThreadRecord): ShownMessage[] {
 }
 
 /** Reads whole exchanges, and at least one more than is wanted, which shows that there are older ones. */
-async function readPage(thread: Thread, { last, before }: Page): Promise<ThreadRecord> {
-  if (last === undefined) return readRecord(thread, { before })
+async function readPage(thread: Thread, last: number, before: string | undefined): Promise<ThreadRecord> {
   for (let turns = last + 1; ; turns *= 2) {
     const record = await readRecord(thread, { last: turns, before })
     const isWhole = !record.exchanges.slice(-last).some(({ isCut }) => isCut)

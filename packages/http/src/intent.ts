@@ -1,6 +1,6 @@
-import { regenerate, resume, ThreadPausedError, TurnConflictError, user, type AgentInput } from 'pawl'
-import { decisionsOf } from './decisions.ts'
-import { answerAgain, hasLastAnswer, replace } from './edits.ts'
+import { resume, ThreadPausedError, TurnConflictError, user, type AgentInput, type Decision } from 'pawl'
+import { decisionsOf, isSentAlready } from './decisions.ts'
+import { answerAgain, replace } from './edits.ts'
 import { hasEnded, hasMessage, messageIdsOf, type Exchange } from './exchanges.ts'
 import { isInputTooLarge, malformed } from './failures.ts'
 import type { Reply, Submission } from './protocol.ts'
@@ -12,6 +12,8 @@ import type { Visit } from './visit.ts'
 export interface Intent {
   input: AgentInput | AgentInput[]
   turnId?: string | undefined
+  /** The input again, if it is made of decisions. */
+  decisions?: Decision[]
   /** Whether it only carries on a turn that is under way. */
   isResume?: boolean
   /** What to try instead if `run` refuses the input. */
@@ -24,10 +26,13 @@ type Message = NonNullable<Submission['message']>
 export async function intentOf(submission: Submission, visit: Visit): Promise<Intent> {
   const { message } = submission
   const record = await visit.reader.latest()
-  const decisions = await decisionsOf(meantReplies(submission, record, visit), visit)
-  if (decisions.length > 0) {
+  const replies = meantReplies(submission, record, visit)
+  // A repeat needs no right, so it must store nothing: whoever sent the decision may still withdraw it.
+  const unsent = replies.filter((reply) => !isSentAlready(reply, record))
+  const decisions = await decisionsOf(unsent, visit)
+  if (decisions.length > 0 || unsent.length < replies.length) {
     await refuseNewMessage(message, visit)
-    return { input: decisions }
+    return decisions.length > 0 ? { input: decisions, decisions } : carryOn()
   }
 
   // A message with an answer is the client's history, even under an id that the log lacks, and must not run again.
@@ -36,9 +41,9 @@ export async function intentOf(submission: Submission, visit: Visit): Promise<In
   if (isEmpty && record.queued.length === 0) throw malformed('There is no user message, and no turn to carry on.')
   const exchange = await exchangeToCarryOn(submission, visit)
   // The answer to a background call's outcome follows no message.
-  const regenerates = visit.options.edits && submission.action === 'regenerate'
-  const answered = exchange ?? record.exchanges.at(-1)
-  return regenerates && answered && hasLastAnswer(answered, record) ? { input: regenerate() } : carryOn(exchange)
+  const answered = submission.turnId === undefined ? (exchange ?? record.exchanges.at(-1)) : exchange
+  const regenerates = submission.action === 'regenerate' && answered && hasEnded(answered)
+  return regenerates ? answerAgain(answered, visit) : carryOn(exchange)
 }
 
 /** AG-UI's client must cancel its interrupts before it can send anything else, so that is no denial. */
@@ -58,8 +63,8 @@ async function refuseNewMessage(message: Message | undefined, { reader, options 
 }
 
 async function messageIntent(message: Message, action: Submission['action'], visit: Visit): Promise<Intent> {
-  const { edits, whilePaused } = visit.options
-  const regenerates = edits && action === 'regenerate'
+  const { whilePaused } = visit.options
+  const regenerates = action === 'regenerate'
   // Looking for a message among all turns would make each new one read the whole thread. `run` knows an old id anyway.
   const mustBeFound = regenerates || isMadeUpId(message.id)
   const record = await visit.reader.find((last) => !mustBeFound || exchangeWith(message.id, last))

@@ -22,7 +22,7 @@ export type Update = Place &
     | { type: 'input'; messages: ShownMessage[] }
     | EventOf<'tool.delta' | 'tool.call' | 'tool.progress'>
     // `isShown` is false when `expose` hides the result, which then only closes a call that the client holds.
-    | (EventOf<'tool.result'> & { result: ShownResult; isShown: boolean })
+    | { type: 'tool.result'; toolCallId: string; toolName: string; result: ShownResult; isShown: boolean }
   )
 
 /** Takes back all that a step has streamed, because the model is being called again. */
@@ -100,7 +100,7 @@ export function createNarrator(audience: Audience): Narrator {
     if (speaker.isRepeating) return []
     if (event.type === 'tool.delta') {
       // `expose` must see a call's arguments whole before any of them is sent.
-      if (audience.isFiltered) return []
+      if (audience.isFiltered || !audience.maySee(event)) return []
       speaker.hasStreamed = true
       return [...switchBlock(speaker), { ...event, ...speaker.place }]
     }
@@ -121,14 +121,15 @@ export function createNarrator(audience: Audience): Narrator {
   }
 
   function tellResult(speaker: Speaker, event: EventOf<'tool.result'>): Update[] {
-    const { toolCallId, result } = event
+    const { type, toolCallId, toolName, result } = event
     // `pending` is a stand-in for the model. For the client, the call stays open until its real result comes.
     if (result.code === 'pending' || !isNews(`result:${toolCallId}`)) return []
     const isShown = audience.maySee(event)
     const shown = isShown ? audience.result(result, event.error) : withoutContent(result)
     // A sub-agent that failed or timed out may have been cut off in mid-sentence.
     const child = speakers.get(`${toolCallId}:step`)
-    return [...(child ? switchBlock(child) : []), { ...event, ...speaker.place, result: shown, isShown }]
+    const update = { ...speaker.place, type, toolCallId, toolName, result: shown, isShown }
+    return [...(child ? switchBlock(child) : []), update]
   }
 
   function tell(event: AgentEvent): (Update | Retraction)[] {
@@ -157,8 +158,16 @@ export function createNarrator(audience: Audience): Narrator {
   }
 
   const close = (): Update[] => [...speakers.values()].flatMap((speaker) => switchBlock(speaker))
-  const retell = (events: AgentEvent[]): Update[] =>
-    [...events.flatMap(tell), ...close()].filter((update) => update.type !== 'retract')
+
+  function retell(events: AgentEvent[]): Update[] {
+    let updates: Update[] = []
+    for (const update of [...events.flatMap(tell), ...close()]) {
+      if (update.type === 'retract') updates = updates.filter(({ stepId }) => stepId !== update.stepId)
+      else updates.push(update)
+    }
+    return updates
+  }
+
   return { tell, retell, close }
 }
 

@@ -28,19 +28,19 @@ export interface CommonOptions extends Pick<RunOptions, 'leaseMs' | 'whileBusy' 
   thread: (request: Request, threadId: string) => Awaitable<Thread | Response | false | null | undefined>
   /** Whether this client may approve, deny or answer `pending`. By default, no client may. */
   canDecide?: ((request: Request, pending: PendingRequest) => Awaitable<Verdict>) | undefined
-  /** Lets a client edit its messages and have an answer written again. Off by default. */
+  /** Lets a client edit its messages, and have an answer before the last written again. Off by default. */
   edits?: boolean | undefined
-  /** Whether this client is sent an event, live and in history. By default it is sent all of them. */
+  /** Whether this client is sent an event, live and in history. By default it is sent the root agent's own. */
   expose?: ((event: AgentEvent, request: Request) => boolean) | undefined
-  /** How many turns a page of history holds. By default it holds the whole thread. */
+  /** How many turns a page of history holds. Defaults to 50. */
   historyTurns?: number | undefined
   /** How long a request may take, from its arrival. The turn pauses shortly before, and the client can carry it on. */
   timeLimitMs?: number | ((request: Request) => number) | undefined
-  /** The platform's way to keep work alive. With it a turn outlives a closed connection; without, it is aborted. */
+  /** The platform's way to keep work alive. With it every turn outlives a closed connection. */
   waitUntil?: ((work: Promise<unknown>) => unknown) | undefined
   /** A larger body is refused with 413. Defaults to 4 MiB. */
   maxBodyBytes?: number | undefined
-  /** Hears of each error that is the server's fault, also that of a sub-agent. Defaults to `console.error`. */
+  /** Hears of each error that is the server's fault, also one that failed only a call. Defaults to `console.error`. */
   onError?: ((error: unknown, request: Request) => unknown) | undefined
   /** Sends the reason that was given for a denial to the client. Off by default. */
   exposeDenials?: boolean | undefined
@@ -58,7 +58,7 @@ const positive = v.pipe(v.number(), v.gtValue(0))
 
 /** Checks how many turns a page is to hold. */
 export const pageSizeSchema: v.GenericSchema<unknown, number> = v.custom<number>(
-  (size) => Number.isSafeInteger(size) && Number(size) > 0,
+  (size) => (Number.isSafeInteger(size) || size === Infinity) && Number(size) > 0,
   'must be a whole number of at least 1',
 )
 
@@ -92,6 +92,6 @@ export function deadlineOf({ timeLimitMs }: CommonOptions, request: Request): nu
 }
 
 /** Whether a request waits for a thread that another one holds, rather than being refused. */
-export function waitsWhileBusy({ whileBusy = 'refuse' }: CommonOptions): boolean {
+export function waitsWhileBusy({ whileBusy }: CommonOptions): boolean {
   return whileBusy !== 'refuse'
 }

@@ -25,14 +25,11 @@ export function createPresenter(submission: Submission, visit: Visit, send: (fra
   const exchangeIn = ({ exchanges }: ThreadRecord): Exchange | undefined =>
     exchanges.findLast(({ turn, firstTurnId }) => turn.turnId === turnId || firstTurnId === turnId)
 
-  /** Reads as little as gives all that is stored of the turn. */
   async function findTurn(): Promise<ThreadRecord> {
-    if (!reader.hasMoved) {
-      const record = await reader.latest()
-      const isJustBegun = reader.hasWritten && messageIdOf(turnId) === submission.message?.id
-      if (isJustBegun || exchangeIn(record)) return record
-    }
-    if (reader.hasMoved || reader.hasWritten) reader.forget()
+    const record = await reader.findTurn(turnId)
+    // A turn that has just begun with the client's own message has nothing else to show yet.
+    if (exchangeIn(record) || messageIdOf(turnId) === submission.message?.id) return record
+    reader.forget()
     return reader.find(exchangeIn)
   }
 

@@ -37,6 +37,8 @@ export interface Submission {
   action?: 'resend' | 'regenerate' | 'join'
   /** The turn to carry on, if it is not the message's own. */
   turnId?: string
+  /** Whether the client has a Stop of its own, so that a closed connection does not mean one. */
+  detach?: boolean
   encoder(setting: Setting): Encoder
 }
 

@@ -37,13 +37,14 @@ export interface ThreadReader {
   found: Thread
   /** The thread to run on. Its first read is the kept one, so the run starts from just what the client is told. */
   live: Thread
-  /** Whether `live` has been read again, as it is when another run may have written. */
-  hasMoved: boolean
-  hasWritten: boolean
   /** The last exchange, unless more has been read already. */
   latest(): Promise<ThreadRecord>
   /** The last exchange, if that is enough for `suffices`, and otherwise every turn. */
   find(suffices: (record: ThreadRecord) => unknown): Promise<ThreadRecord>
+  /** Reads as little as gives all that is stored of a turn. If `live` has only just begun it, the record lacks it. */
+  findTurn(turnId: string): Promise<ThreadRecord>
+  /** Whether `live` has been read since the kept reads, as it is when another run may have written. */
+  hasMoved(): boolean
   /** Forgets the kept reads, so that `found` and `find` give the thread as it is now. */
   forget(): void
 }
@@ -52,6 +53,7 @@ export interface ThreadReader {
 export function createReader(thread: Thread): ThreadReader {
   let kept: { tail?: Promise<Entry[]>; whole?: Promise<Entry[]>; last?: ThreadRecord; all?: ThreadRecord } = {}
   let isFirstLiveRead = true
+  let hasMoved = false
 
   const readKept: Thread['read'] = async (from, hint) => {
     if (from) return thread.read(from, hint)
@@ -62,28 +64,38 @@ export function createReader(thread: Thread): ThreadReader {
   }
 
   const readLive: Thread['read'] = (from, hint) => {
-    if (!isFirstLiveRead) reader.hasMoved = true
+    const read = isFirstLiveRead ? readKept(from, hint) : thread.read(from, hint)
+    hasMoved ||= !isFirstLiveRead
     isFirstLiveRead = false
-    return reader.hasMoved ? thread.read(from, hint) : readKept(from, hint)
+    return read
   }
 
-  const append: Thread['append'] = (...given) => {
-    reader.hasWritten = true
-    return thread.append(...given)
+  const found = withRead(thread, readKept)
+  const latest = async (): Promise<ThreadRecord> => kept.all ?? (kept.last ??= await readLastExchange(found))
+
+  async function find(suffices: (record: ThreadRecord) => unknown): Promise<ThreadRecord> {
+    const record = await latest()
+    return suffices(record) ? record : (kept.all ??= await readRecord(found))
   }
 
-  const { id, maxEntryBytes, indexed } = thread
-  const reader: ThreadReader = {
-    found: { id, read: readKept, append },
-    live: { id, maxEntryBytes, indexed, read: readLive, append },
-    hasMoved: false,
-    hasWritten: false,
-    latest: async () => kept.all ?? (kept.last ??= await readLastExchange(reader.found)),
-    async find(suffices) {
-      const latest = await reader.latest()
-      return suffices(latest) ? latest : (kept.all ??= await readRecord(reader.found))
-    },
-    forget: () => void (kept = {}),
+  async function findTurn(turnId: string): Promise<ThreadRecord> {
+    if (hasMoved) forget()
+    else if (!kept.all && !(await readKept(0, { fromCheckpoint: true })).some((entry) => entry.turnId === turnId)) {
+      return latest()
+    }
+    return find(({ turns }) => turns.some((turn) => turn.turnId === turnId))
   }
-  return reader
+
+  function forget(): void {
+    kept = {}
+    hasMoved = false
+  }
+
+  return { found, live: withRead(thread, readLive), latest, find, findTurn, hasMoved: () => hasMoved, forget }
+}
+
+/** The same thread, read in another way. What a store has hung on `append` is kept, as it has the words so far. */
+function withRead(thread: Thread, read: Thread['read']): Thread {
+  const { id, maxEntryBytes, indexed, append } = thread
+  return { ...thread, id, maxEntryBytes, indexed, read, append: Object.assign(append.bind(thread), append) }
 }

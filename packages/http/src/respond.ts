@@ -8,10 +8,12 @@ import type { Visit } from './visit.ts'
 /** Sends a turn as a streamed response. Rejects with any error before the turn's start, which can still be a status. */
 export function respond(events: TurnEvents, submission: Submission, visit: Visit): Promise<Response> {
   const { protocol, options, request } = visit
-  // Only watching is given up with the connection. A turn is kept alive if the platform can do that.
-  const waitUntil = submission.action === 'join' ? undefined : options.waitUntil
+  // Only watching is given up with the connection. A turn is kept alive if the platform or the client says so.
+  const isWatching = submission.action === 'join'
+  const waitUntil = isWatching ? undefined : options.waitUntil
+  const outlivesConnection = !isWatching && (waitUntil || submission.detach)
   const controller = new AbortController()
-  const hangUp = (): void => void (waitUntil || controller.abort())
+  const hangUp = (): void => void (outlivesConnection || controller.abort())
   if (request.signal.aborted) hangUp()
   request.signal.addEventListener('abort', hangUp)
 

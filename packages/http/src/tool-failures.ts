@@ -16,9 +16,12 @@ const toolFailures: Record<ToolErrorCode, string> = {
 /** A result as a client may know it. */
 export type ShownResult = ToolResultItem & { denialReason?: string | undefined }
 
-/** The result without its error's own text, which was written for the model and may quote an exception. */
+/** The result without what was written for the model alone, and may quote an exception or an inner call. */
 export function withoutDetail(result: ToolResultItem): ShownResult {
-  return result.ok ? result : { ...result, reason: undefined, error: toolFailures[result.code] }
+  if (!result.ok) return { ...result, reason: undefined, error: toolFailures[result.code] }
+  // Beside a program's `result`, code mode gives its logs, and notes on the calls that failed.
+  const isFromProgram = result.toolName === 'run_code' && 'result' in Object(result.output)
+  return isFromProgram ? { ...result, output: { result: Object(result.output).result } } : result
 }
 
 /** The result with nothing left but whether the call succeeded. */

@@ -1,7 +1,6 @@
-import { stream, TurnConflictError, watch, type Agent, type AgentEvent, type RunOptions, type TurnView } from 'pawl'
+import { stream, TurnConflictError, watch, type Agent, type AgentEvent, type RunOptions } from 'pawl'
 import type { Intent } from './intent.ts'
 import { waitsWhileBusy } from './options.ts'
-import type { ThreadRecord } from './record.ts'
 import type { Visit } from './visit.ts'
 
 /** The events of one turn, from `turn.start` on. The signal aborts when nobody wants them any more. */
@@ -26,7 +25,8 @@ export function running(
 
     for (let intent: Intent | undefined = first; intent;) {
       try {
-        for await (const event of stream(agent, intent.input, { ...options, turnId: intent.turnId, signal })) {
+        const runOptions = { ...options, ...endingBetweenCalls(signal, intent), turnId: intent.turnId }
+        for await (const event of stream(agent, intent.input, runOptions)) {
           if (event.type === 'turn.start') await refuseRewound(event.turnId, visit)
           yield event
         }
@@ -41,9 +41,33 @@ export function running(
 
 /** `run` gives the stored result of a rewound turn too. But that message has been edited away, so it is a conflict. */
 async function refuseRewound(turnId: string, { reader }: Visit): Promise<void> {
-  if (reader.hasWritten) return
-  const turnIn = ({ turns }: ThreadRecord): TurnView | undefined => turns.find((turn) => turn.turnId === turnId)
-  if (turnIn(await reader.find(turnIn))?.rewound) throw new TurnConflictError('The message has been edited away.')
+  const { turns } = await reader.findTurn(turnId)
+  const isRewound = turns.some((turn) => turn.turnId === turnId && turn.rewound)
+  if (isRewound) throw new TurnConflictError('The message has been edited away.')
+}
+
+/**
+ * The options of a run that ends once its client has gone. To abort a call would leave its outcome unknown, so the run
+ * is aborted only while it waits for the thread or its model writes. A decision stands, and is never aborted in waiting.
+ */
+function endingBetweenCalls(hangUp: AbortSignal, { decisions }: Intent): Pick<RunOptions, 'signal' | 'onEvent'> {
+  const controller = new AbortController()
+  let isSafe = !decisions
+
+  function abortIfSafe(): void {
+    if (isSafe && hangUp.aborted) controller.abort()
+  }
+
+  function onEvent({ type, path }: AgentEvent): void {
+    if (path.length > 0) return
+    if (type === 'turn.start' || type === 'tool.call' || type === 'step.end') isSafe = false
+    if (type === 'step.start') isSafe = true
+    abortIfSafe()
+  }
+
+  hangUp.addEventListener('abort', abortIfSafe)
+  abortIfSafe()
+  return { signal: controller.signal, onEvent }
 }
 
 /** The events of the last turn, which another request runs, until it ends or waits or the deadline comes. */

@@ -67,6 +67,22 @@ describe.each([agui, ui])('$name', ({ create, chat, message, approve, answer }) 
       expect(await page('&before=m4&last=1')).toEqual({ ids: ['m3'], before: 'm3' })
     })
 
+    test('holds 50 turns, unless historyTurns says otherwise', async () => {
+      const { page, stored } = await withTurns(51)
+      expect(await page()).toMatchObject({ ids: { length: 50 }, before: 'm2' })
+      const { text } = await setUp({ historyTurns: Infinity, thread: stored }).get()
+      expect(text).toContain('"m1"')
+    })
+
+    test('holds fewer turns when they would pass 4 MB, and always one', async () => {
+      const { agent, stored, page } = await withTurns(1)
+      for (const turnId of ['a', 'b']) await run(agent, 'é'.repeat(1_100_000), { thread: stored(), turnId })
+      expect(await page()).toEqual({ ids: ['b'], before: 'b' })
+      expect(await page('&before=b')).toEqual({ ids: ['m1', 'a'], before: undefined })
+      await run(agent, 'x'.repeat(4_100_000), { thread: stored(), turnId: 'c' })
+      expect(await page()).toEqual({ ids: ['c'], before: 'c' })
+    })
+
     test('has full pages although turns were edited away', async () => {
       const { page, post } = await withTurns(5, { edits: true })
       await post(chat([message('Edited', 'm3')]))
@@ -153,6 +169,23 @@ describe.each([agui, ui])('$name', ({ create, chat, message, approve, answer }) 
     expect([(await post(body)).status, paid]).toEqual([200, [40]])
     body.messages[0] = message('Queued', 'queued')
     expect((await post(body)).status).toBe(200)
+  })
+
+  test('a client that repeats a waiting approval does not store it again once it is withdrawn', async () => {
+    const app = shop()
+    const { agent, stored, model, paid } = app
+    model.enqueueToolCall('refund', { dollars: 40 })
+    const { id } = (await run(agent, 'Hi', { thread: stored(), turnId: 'u' })).pending[0]!
+    // The customer's request reads the thread with the manager's approval in its inbox. Then that is withdrawn.
+    const before = await stored().read()
+    await send(stored(), { type: 'approve', id, by: 'manager' })
+    const seen = await stored().read()
+    const { v: version, id: inputId } = seen[before.length]!
+    await stored().append(seen.length, [{ v: version, type: 'withdraw', id: inputId, writer: 'm', at: Date.now() }])
+    vi.spyOn(stored(), 'read').mockResolvedValueOnce(seen)
+    const { post, view } = setUp({}, app)
+    expect((await post(approve(id))).status).toBe(200)
+    expect([paid, await view()]).toMatchObject([[], { decisions: [], pending: [{ id }] }])
   })
 
   test('a full inbox is 429 with a Retry-After, and a waiting message that is too large is 413', async () => {

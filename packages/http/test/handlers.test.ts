@@ -5,7 +5,7 @@ import * as v from 'valibot'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { agui, ui } from './bodies.ts'
 import { createServer } from './server.ts'
-import { hangOnCall, shop } from './shop.ts'
+import { hangOnCall, shop, slowTool } from './shop.ts'
 
 describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answer }) => {
   const setUp = (options = {}, app = shop()) => createServer(create, options, app)
@@ -136,8 +136,8 @@ describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answ
     expect([model.requests.length, read.mock.calls.length]).toEqual([1, 1])
   })
 
-  test('a busy thread is 409 with a short Retry-After, also for posts that arrive together', async () => {
-    const { open, release, model } = gated({ leaseMs: 60_000 })
+  test('if refused, a busy thread is 409 with a short Retry-After, also for posts that arrive together', async () => {
+    const { open, release, model } = gated({ leaseMs: 60_000, whileBusy: 'refuse' })
     const together = await Promise.all([open(hi), open(hi)])
     expect(together.map(({ status }) => status).sort()).toEqual([200, 409])
     const later = await open(chat([message('Hello?', 'other')]))
@@ -295,32 +295,66 @@ describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answ
   })
 
   describe.each(['cancels the body', 'aborts the request'])('when the platform %s', (how) => {
-    async function hangUp(server: ReturnType<typeof gated>) {
+    async function hangUp(server: ReturnType<typeof setUp>, isReady: () => unknown, body: object = hi) {
       const controller = new AbortController()
       const request = new Request('http://localhost/', {
         method: 'POST',
-        body: JSON.stringify(hi),
+        body: JSON.stringify(body),
         signal: controller.signal,
       })
       const response = await server.handler(request)
+      await vi.waitUntil(isReady, 20_000)
       if (how === 'cancels the body') await response.body?.cancel()
       else controller.abort()
     }
 
+    const reaches = (server: ReturnType<typeof setUp>, status: string) =>
+      vi.waitFor(async () => expect((await server.view()).status).toBe(status), 20_000)
+
+    /** A model that is held up in its first answer. */
+    function writing(options = {}) {
+      const { slow, release } = slowTool()
+      const runner = vi.fn(async () => ({
+        items: [{ type: 'message', role: 'assistant', content: await slow.execute() }],
+      }))
+      return { ...setUp(options, shop([], { runner })), release, isWriting: () => runner.mock.calls.length > 0 }
+    }
+
     test('the turn is aborted, and nothing is logged', async () => {
-      const server = gated()
-      await hangUp(server)
-      await vi.waitFor(async () => expect((await server.view()).status).toBe('interrupted'), 20_000)
+      const server = writing()
+      await hangUp(server, server.isWriting)
+      await reaches(server, 'interrupted')
       expect(server.onError).not.toHaveBeenCalled()
+    })
+
+    test.each([false, true])('a call that has started gets its result first (approved: %s)', async (approval) => {
+      const { slow, release } = slowTool()
+      const execute = vi.fn(async (_input, { signal }) => (await slow.execute(), signal.aborted ? 'cut' : 'paid'))
+      const app = shop([{ ...slow, approval, execute }], { plugins: [hangOnCall(2)] })
+      const server = setUp({ canDecide: () => true }, app)
+      server.model.enqueueToolCall('slow')
+      if (approval) await server.post(hi)
+      const body = approval ? approve((await server.view()).pending[0]!.id) : hi
+      await hangUp(server, () => execute.mock.calls.length > 0, body)
+      setTimeout(release, 20)
+      await reaches(server, 'interrupted')
+      expect((await server.view()).items.at(-1)).toMatchObject({ ok: true, output: 'paid' })
     })
 
     test('waitUntil keeps the turn going to its end', async () => {
       const waitUntil = vi.fn()
-      const server = gated({ waitUntil })
-      await hangUp(server)
-      server.release()
+      const server = writing({ waitUntil })
+      await hangUp(server, server.isWriting)
+      setTimeout(server.release, 20)
       await waitUntil.mock.calls[0]?.[0]
       expect((await server.view()).status).toBe('done')
+    })
+
+    test('so does a POST with detach', async () => {
+      const server = writing()
+      await hangUp(server, server.isWriting, { ...hi, detach: true })
+      setTimeout(server.release, 20)
+      await reaches(server, 'done')
     })
   })
 })

@@ -100,3 +100,6 @@ export function breakingOff(model: Runner): Runner {
     throw new Error('The connection was lost.')
   }
 }
+
+/** The handlers' options that show a page what sub-agents and durable tools do. */
+export const showAll = { expose: () => true }

@@ -60,7 +60,8 @@ export function readInput(body: unknown): RunInput {
   const last = readUserMessages(messages, userMessageSchema)
   const speaker = messages.findLast(({ role }) => ['user', 'assistant', 'reasoning'].includes(role))
   const message = last && { ...last, isAnswered: speaker?.role !== 'user' && action !== 'regenerate' }
-  return { threadId, runId, replies, action, message, held: messages }
+  const detach = [body, forwardedProps].some((fields) => Object(fields).detach === true)
+  return { threadId, runId, replies, action, message, detach, held: messages }
 }
 
 function toParts(content: string | v.InferOutput<typeof partSchema>[]): Part[] {

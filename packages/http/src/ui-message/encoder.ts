@@ -19,13 +19,13 @@ const finishReasons: Record<string, string> = { pending: 'tool-calls', length: '
 
 /** Writes a turn as one assistant message. A client can only add to the one it holds, so it gets just what that lacks. */
 export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<ChatRequest> = {}): ChunkEncoder {
-  const { turnId, messageId, exchange, decisions } = setting
+  const { turnId, exchange, decisions } = setting
   const { held } = chat
   const tools = createToolParts(held?.parts ?? [], decisions)
   const fromSubAgent = subAgentChunks()
   const streamingCalls = new Set<string>()
-  /** The calls that this turn has made, at any depth. */
-  const ownCalls = new Set<string>()
+  /** The calls that this turn has made, shown or not. */
+  const ownCalls = new Set(exchange?.events.flatMap((event) => (event.type === 'tool.call' ? event.toolCallId : [])))
   let step: { id: string; isOpen: boolean; hasCalls: boolean } | undefined
   let speaker: string | undefined
 
@@ -93,7 +93,7 @@ export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<C
     const isOwn = !held || !exchange || followed === undefined || hasMessage(exchange, followed)
     const hasQuestion = !exchange || exchange.messages.some(({ role }) => role === 'user')
     const messageMetadata = { status: 'running', reason: null, ...(!(isOwn && hasQuestion) && { turnId }) }
-    const start = { type: 'start', messageId: held?.id ?? `${messageId}:reply` }
+    const start = { type: 'start', messageId: held?.id ?? `${turnId}:reply` }
     if (held && !isOwn) {
       const opening = [start, ...enterStep('handover'), { type: 'message-metadata', messageMetadata }]
       return [...opening, ...stored.flatMap((each) => chunksOf(each, true))]
@@ -120,7 +120,7 @@ export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<C
   function pendingChunks(request: PendingRequest): Chunk[] {
     if (tools.has(request.toolCallId)) return tools.request(request)
     // A request in the background stays on the message whose turn made it.
-    if (request.background && !ownCalls.has(request.toolCallId)) return []
+    if (request.background && ![request.toolCallId, ...request.path].some((id) => ownCalls.has(id))) return []
     // `sendAutomaticallyWhen` waits for every call in the last step, so a sub-agent's request must not share one
     // with the call that leads to it.
     return [...enterStep('pending'), ...tools.request(request)]

@@ -15,7 +15,7 @@ const protocol: Protocol = {
   history: (history) => ({ messages: messagesOf(history) }),
   read(body) {
     const chat = readChat(body)
-    return { ...chat, encoder: (setting) => createEncoder(setting, chat) }
+    return { ...chat, detach: Object(body).detach === true, encoder: (setting) => createEncoder(setting, chat) }
   },
   readJoin(url) {
     const id = joinedThreadId(url)
