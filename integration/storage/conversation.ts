@@ -1,7 +1,7 @@
 // One conversation that uses every way of talking to a busy or paused agent. It also runs inside a Worker.
 import { approve, cancel, readThread, regenerate, resume, rewind, run, send, user, watch } from 'pawl'
 import type { Runner, Thread } from 'pawl'
-import { wake, type IndexedStore } from 'pawl/storage'
+import { wake, type Store } from 'pawl/storage'
 import { refundAgent, userTexts } from './agents.ts'
 
 /** What `converse` gives on a sound store. */
@@ -19,51 +19,61 @@ export const expectedConversation = {
 const careful = refundAgent({ approval: true })
 
 /** Plays the conversation, with a new handle for each call as separate requests would have, and says what it saw. */
-export async function converse(store: IndexedStore): Promise<typeof expectedConversation> {
+export async function converse(store: Store): Promise<typeof expectedConversation> {
   const labels = { user: 'talkative' }
   const open = (): Thread => store.thread('conversation', { labels })
 
   async function chatOnWhileAnApprovalWaits() {
     let payments = 0
     const context = { pay: () => ++payments }
-    const { pending } = await run(careful, 'Refund A', { thread: open() })
-    const { text } = await run(careful, 'Thanks', { thread: open(), whilePaused: 'keep' })
+    const { pending } = await run(careful, 'Refund A', { thread: open({ index: false }) })
+    const { text } = await run(careful, 'Thanks', { thread: open({ index: false }), whilePaused: 'keep' })
     const listedAsPending = (await store.list({ labels, pending: true })).threads.length
-    await send(open(), approve(pending[0].id, { by: 'manager' }))
+    await send(open({ index: false }), approve(pending[0].id, { by: 'manager' }))
     const { woken } = await wake(store, ({ thread }) => run(careful, resume(), { thread, context }))
-    return { text, listedAsPending, woken, outcome: (await readThread(open())).items.at(-1).content, payments }
+    return {
+      text,
+      listedAsPending,
+      woken,
+      outcome: (await readThread(open({ index: false }))).items.at(-1).content,
+      payments,
+    }
   }
 
   async function steerAndWatchARunningTurn() {
     let steering, watching
     async function pay(): Promise<void> {
-      watching = watchedText(open())
-      steering = run(careful, 'Also this', { thread: open(), whileBusy: 'steer' })
-      await untilInputIsStored(open())
+      watching = watchedText(open({ index: false }))
+      steering = run(careful, 'Also this', { thread: open({ index: false }), whileBusy: 'steer' })
+      await untilInputIsStored(open({ index: false }))
     }
-    const first = await run(refundAgent(), 'Refund B', { thread: open(), turnId: 'b', context: { pay } })
+    const first = await run(refundAgent(), 'Refund B', {
+      thread: open({ index: false }),
+      turnId: 'b',
+      context: { pay },
+    })
     const results = [first, await steering]
     const turns = new Set(results.map(({ turnId }) => turnId)).size
     return { texts: results.map(({ text }) => text), watched: await watching, turns }
   }
 
   async function cancelAPausedTurn() {
-    await run(careful, 'Refund C', { thread: open(), turnId: 'c' })
-    await send(open(), cancel(), { turnId: 'c' })
+    await run(careful, 'Refund C', { thread: open({ index: false }), turnId: 'c' })
+    await send(open({ index: false }), cancel(), { turnId: 'c' })
     await wake(store, ({ thread }) => run(careful, resume(), { thread }))
-    const { status, reason, pending } = await readThread(open())
+    const { status, reason, pending } = await readThread(open({ index: false }))
     return { status, reason, pending }
   }
 
   async function editAnEarlierMessage() {
-    const { text } = await run(careful, [rewind('b'), user('Edited')], { thread: open() })
-    return { messages: userTexts((await readThread(open())).items), answer: text }
+    const { text } = await run(careful, [rewind('b'), user('Edited')], { thread: open({ index: false }) })
+    return { messages: userTexts((await readThread(open({ index: false }))).items), answer: text }
   }
 
   async function regenerateTheLastAnswer() {
     const runner: Runner = async () => ({ items: [{ type: 'message', role: 'assistant', content: 'In other words.' }] })
-    const { text } = await run(refundAgent({}, runner), regenerate(), { thread: open() })
-    const { items } = await readThread(open())
+    const { text } = await run(refundAgent({}, runner), regenerate(), { thread: open({ index: false }) })
+    const { items } = await readThread(open({ index: false }))
     const answers = items.slice(items.findLastIndex(({ role }) => role === 'user') + 1).map(({ content }) => content)
     return { text, answers }
   }
@@ -71,19 +81,21 @@ export async function converse(store: IndexedStore): Promise<typeof expectedConv
   async function waitForARunningTurn() {
     let waiting
     async function pay(): Promise<void> {
-      waiting = run(careful, 'And this', { thread: open(), turnId: 'waiter', whileBusy: 'wait' })
-      await untilInputIsStored(open())
+      waiting = run(careful, 'And this', { thread: open({ index: false }), turnId: 'waiter', whileBusy: 'wait' })
+      await untilInputIsStored(open({ index: false }))
     }
-    await run(refundAgent(), 'Refund D', { thread: open(), context: { pay } })
+    await run(refundAgent(), 'Refund D', { thread: open({ index: false }), context: { pay } })
     const { text, turnId } = await waiting
     return { text, turnId }
   }
 
   async function amendABackgroundCall() {
     const agent = refundAgent({ approval: true, background: true })
-    const first = await run(agent, 'Refund E', { thread: open() })
-    const { text } = await run(agent, approve(first.pending[0].id, { input: { text: 'Half' } }), { thread: open() })
-    const { amendedInput } = (await readThread(open())).decisions.at(-1)
+    const first = await run(agent, 'Refund E', { thread: open({ index: false }) })
+    const { text } = await run(agent, approve(first.pending[0].id, { input: { text: 'Half' } }), {
+      thread: open({ index: false }),
+    })
+    const { amendedInput } = (await readThread(open({ index: false }))).decisions.at(-1)
     return { first: first.text, outcome: text, amendedInput }
   }
 
@@ -92,8 +104,8 @@ export async function converse(store: IndexedStore): Promise<typeof expectedConv
       emit({ type: 'text.delta', delta: 'One mom' })
       throw new Error('The connection was lost.')
     }
-    await Promise.allSettled([run(refundAgent({}, runner), 'Hello', { thread: open() })])
-    const { status, error, partialText } = await readThread(open())
+    await Promise.allSettled([run(refundAgent({}, runner), 'Hello', { thread: open({ index: false }) })])
+    const { status, error, partialText } = await readThread(open({ index: false }))
     return { status, code: error?.code, partialText }
   }
 

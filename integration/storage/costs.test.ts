@@ -12,6 +12,8 @@ beforeAll(async () => {
   miniflare = new Miniflare({ modules: true, script: 'export default {}', d1Databases: ['DB'], cf: false })
   server = await startPostgres()
   pool = new pg.Pool({ connectionString: server.url })
+  // The index is made before any thread, so that none needs `reindex`.
+  for (const name of Object.keys(metered)) await costOf(name, {}, () => {})
 })
 afterAll(() => Promise.all([miniflare.dispose(), pool.end().then(server.stop)]))
 
@@ -59,20 +61,41 @@ async function costOf(name, options, work) {
   return meter
 }
 
-test.each(Object.keys(metered))('on %s, the index adds no round trip to a turn', async (name) => {
+test.each(Object.keys(metered))('on %s, the index, labels and a scope add no round trip to a turn', async (name) => {
   const turn = (options) => (store) =>
     run(refundAgent(), 'Refund A', { thread: store.thread(crypto.randomUUID(), options) })
-  const plain = await costOf(name, {}, turn())
-  const indexed = await costOf(name, { index: true }, turn({ labels: { tenant: 'acme' } }))
-  expect([plain.trips, indexed.trips]).toEqual([plain.trips, plain.trips])
+  const plain = await costOf(name, { index: false }, turn())
+  const indexed = await costOf(name, {}, turn({ labels: { tenant: 'acme' } }))
+  const scoped = await costOf(name, {}, (store) => turn({ labels: { title: 'A' } })(store.scope({ user: 'u1' })))
+  expect([indexed.trips, scoped.trips]).toEqual([plain.trips, plain.trips])
   expect(plain.trips).toBeGreaterThan(3)
+})
+
+test.each(Object.keys(metered))('on %s, usage takes one query, even when nothing was used', async (name) => {
+  await costOf(name, {}, (store) => run(refundAgent(), 'Hi', { thread: store.scope({ user: 'u2' }).thread('used') }))
+  for (const user of ['u2', 'nobody']) {
+    expect((await costOf(name, {}, (store) => store.usage({ labels: { user } }))).trips).toBe(1)
+  }
+})
+
+test('list reads one thread at a time for the requests that its rows have no room for', async () => {
+  let [reading, most] = [0, 0]
+  async function query(text, parameters) {
+    most = Math.max(most, ++reading)
+    return pool.query(text, parameters).finally(() => reading--)
+  }
+  const store = postgres({ query }).scope({ inbox: 'large' })
+  const text = `Refund ${'x'.repeat(17_000)}`
+  for (const id of ['l1', 'l2', 'l3']) await run(refundAgent({ approval: true }), text, { thread: store.thread(id) })
+  most = 0
+  const { threads } = await store.list()
+  expect([threads.map(({ pending }) => pending[0].input.text === text), most]).toEqual([[true, true, true], 1])
+  for (const { id } of threads) await store.delete(id)
 })
 
 test.each([false, true])(
   'on D1, a turn takes 4 queries, plus 2 for a step that calls tools (index: %s)',
   async (index) => {
-    // Only the first use of a database has to make the tables.
-    await costOf('D1', { index }, () => {})
     async function queriesFor(message) {
       const meter = { trips: 0, rows: 0 }
       const store = await metered.D1(meter, { index })
@@ -86,7 +109,7 @@ test.each([false, true])(
 test.each(Object.keys(metered))('on %s, a read from the checkpoint visits no row before it', async (name) => {
   const filler = (count) => Array(count).fill({ v: 1, type: 'filler' })
   const tail = [{ v: 2, type: 'checkpoint' }, ...filler(9)]
-  await costOf(name, {}, async (store) => {
+  await costOf(name, { index: false }, async (store) => {
     await store.thread('long').append(0, [...filler(5000), ...tail])
     for (let n = 0; n < 30; n++) await store.thread(`short-${n}`).append(0, filler(20))
   })
@@ -94,7 +117,7 @@ test.each(Object.keys(metered))('on %s, a read from the checkpoint visits no row
   // PostgreSQL plans differently once it has statistics.
   for (const before of ['SELECT 1', 'ANALYZE']) {
     await pool.query(before)
-    const { trips, rows } = await costOf(name, {}, read)
+    const { trips, rows } = await costOf(name, { index: false }, read)
     expect(trips).toBe(1)
     expect(rows).toBeGreaterThanOrEqual(10)
     expect(rows).toBeLessThan(100)
@@ -128,9 +151,7 @@ test.each(Object.keys(metered))(
     ]
     for (const { id, count, summary } of kinds) {
       const labels = { tenant: id === 'rare' ? 'small' : 'large' }
-      await costOf(name, { index: true }, (store) =>
-        store.thread(id, { labels }).append(0, [{ v: 1, type: 'a' }], summary),
-      )
+      await costOf(name, {}, (store) => store.thread(id, { labels }).append(0, [{ v: 1, type: 'a' }], summary))
       await copyThread(name, id, count)
     }
 
@@ -145,7 +166,7 @@ test.each(Object.keys(metered))(
     for (const before of ['SELECT 1', 'ANALYZE']) {
       await pool.query(before)
       for (const [query, work] of Object.entries(queries)) {
-        expect((await costOf(name, { index: true }, work)).rows, `${query} after ${before}`).toBeLessThan(50)
+        expect((await costOf(name, {}, work)).rows, `${query} after ${before}`).toBeLessThan(50)
       }
     }
   },

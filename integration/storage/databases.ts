@@ -3,15 +3,16 @@ import { createClient } from '@libsql/client'
 import { neon, neonConfig } from '@neondatabase/serverless'
 import Database from 'better-sqlite3'
 import { Miniflare } from 'miniflare'
-import { d1, libsql, postgres, sqlite, type IndexedStore, type Store } from 'pawl/storage'
+import { d1, libsql, postgres, sqlite, type Store } from 'pawl/storage'
 import pg from 'pg'
+import postgresJs from 'postgres'
 import { afterAll, beforeAll } from 'vitest'
 import { startPostgres } from '../support/postgres.ts'
 import { neonProxy } from './neon-proxy.ts'
 
 /** An empty database of a test's own. */
 export interface TestDatabase {
-  open(options?: { index?: boolean }): IndexedStore
+  open(options?: { index?: boolean }): Store
   /** Opens it with the released `pawl/storage`, or without the index where that has no store for it. */
   openReleased(released: typeof storage): Store
   /** Runs a statement behind the store's back. */
@@ -31,7 +32,7 @@ async function startPool() {
   const server = await startPostgres()
   const pool = new pg.Pool({ connectionString: server.url })
   const sql = async (text: string) => (await pool.query(text)).rows
-  return { pool, opener: 'postgres', sql, isPostgres: true, stop: () => pool.end().then(server.stop) }
+  return { pool, url: server.url, opener: 'postgres', sql, isPostgres: true, stop: () => pool.end().then(server.stop) }
 }
 
 const storage = { d1, libsql, postgres, sqlite }
@@ -67,6 +68,12 @@ const starters = {
     const { pool, ...rest } = await startPool()
     return { ...rest, client: pool, maxEntryBytes: 100_000_000 }
   },
+  async 'postgres.js'() {
+    const { url, stop, ...rest } = await startPool()
+    // As Hyperdrive's docs set it up, and with the renaming of columns that many apps ask for.
+    const client = postgresJs(url, { fetch_types: false, transform: postgresJs.camel })
+    return { ...rest, client, isNew: true, maxEntryBytes: 100_000_000, stop: () => client.end().then(stop) }
+  },
   async Neon() {
     const { pool, ...rest } = await startPool()
     neonConfig.fetchFunction = neonProxy(pool)
@@ -90,7 +97,7 @@ export function useDatabase(name: string): TestDatabase {
     const { opener, client, isNew, ...rest } = await starters[name]()
     Object.assign(database, rest)
     database.open = (options) => storage[opener](client, options)
-    database.openReleased = (released) => (isNew ? storage : released)[opener](client)
+    database.openReleased = (released) => (isNew ? database.open({ index: false }) : released[opener](client))
   })
   afterAll(() => database.stop())
   return database

@@ -44,22 +44,20 @@ test('PostgreSQL connections that race to create the tables, with and without th
   for (let round = 0; round < 20; round++) {
     await pool.query('DROP TABLE IF EXISTS pawl_entries, pawl_threads, pawl_labels')
     const use = async (_, n) =>
-      n % 2 ? (await postgres(pool, { index: true }).list()).threads : postgres(pool).thread('a').read()
+      n % 2 ? (await postgres(pool).list()).threads : postgres(pool, { index: false }).thread('a').read()
     const reads = await Promise.all(Array.from({ length: 10 }, use))
     expect(reads).toEqual(Array(10).fill([]))
   }
 })
 
-test('a PostgreSQL role that may not create tables uses those that are there', async () => {
-  const owner = newPool()
-  await postgres(owner).thread('a').read()
-  await owner.query('CREATE ROLE app LOGIN; GRANT SELECT, INSERT, DELETE ON pawl_entries TO app')
-  const app = newPool({ connectionString: server.url.replace('pawl@', 'app@') })
-  await checkThread(postgres(app))
-
-  await postgres(owner, { index: true }).reindex()
-  await owner.query('GRANT SELECT, INSERT, UPDATE, DELETE ON pawl_threads, pawl_labels TO app')
-  await checkThread(postgres(app, { index: true }))
+test('a SQLite file from before the index is read through a read-only connection, which says why it cannot list', async () => {
+  const file = join(folder, 'read-only.db')
+  await sqlite(new Database(file), { index: false })
+    .thread('a')
+    .append(0, [{ v: 1, type: 'a' }])
+  const store = sqlite(new Database(file, { readonly: true }))
+  expect(await store.thread('a', { labels: { user: 'u1' } }).read()).toEqual([{ v: 1, type: 'a' }])
+  await expect(store.list()).rejects.toThrow(/may not create pawl_threads.*index: false/)
 })
 
 test("a locked SQLite file gives the driver's error, the next use creates the table, and settings are kept", async () => {

@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto'
-import { approve, asTool, createAgent, readThread, resume, run, RunnerError, StorageError, tool } from 'pawl'
+import { addUsage, approve, asTool, createAgent, readThread, resume, run, RunnerError, StorageError, tool } from 'pawl'
 import { wake } from 'pawl/storage'
 import { mockRunner } from 'pawl/testing'
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest'
@@ -22,8 +22,8 @@ describe.each(databaseNames)('%s', (name) => {
   const database = useDatabase(name)
   let store
   beforeEach(async () => {
-    store = database.open({ index: true })
-    await store.list()
+    store = database.open()
+    await store.thread('set up').read()
     for (const table of ['entries', 'threads', 'labels']) await database.sql(`DELETE FROM pawl_${table}`)
   })
 
@@ -106,7 +106,7 @@ describe.each(databaseNames)('%s', (name) => {
 
     test('a new thread does not get the labels of one that was deleted without the index', async () => {
       await run(careful, 'Hi', { thread: store.thread('a', { labels: { tenant: 'acme' } }) })
-      await database.open().delete('a')
+      await database.open({ index: false }).delete('a')
       await run(careful, 'Hi', { thread: store.thread('a') })
       expect(idsOf(await store.list({ labels: { tenant: 'acme' } }))).toEqual([])
       expect(await store.reindex({ labels: () => ({}) })).toEqual({ indexed: 0, failed: [] })
@@ -127,6 +127,19 @@ describe.each(databaseNames)('%s', (name) => {
       }
     })
 
+    test('finds one thread by its id, and those that have not changed since a time', async () => {
+      vi.useFakeTimers({ toFake: ['Date'] })
+      await run(careful, 'Refund A', { thread: store.thread('old', { labels: { a: 'b' } }) })
+      const time = Date.now()
+      vi.setSystemTime(time + 1)
+      await run(careful, 'Refund A', { thread: store.thread('new', { labels: { a: 'b' } }) })
+      expect(idsOf(await store.list({ id: 'old' }))).toEqual(['old'])
+      expect(idsOf(await store.list({ updatedBefore: time }))).toEqual([])
+      for (const filter of [{}, { pending: true }, { pending: true, labels: { a: 'b' } }]) {
+        expect(idsOf(await store.list({ ...filter, updatedBefore: new Date(time + 1) }))).toEqual(['old'])
+      }
+    })
+
     test('paging keeps threads apart that changed at the very same time', async () => {
       const ids = ['', 'a', 'A', 'a b', 'é', '😀', '\0', '"', '1:2']
       const summary = { ...dueSince(1), pending: [{ id: 'r' }] }
@@ -141,6 +154,36 @@ describe.each(databaseNames)('%s', (name) => {
         }
         expect(listed.sort()).toEqual(ids.toSorted())
       }
+    })
+  })
+
+  describe('usage', () => {
+    const tokens = (inputTokens, more) => addUsage({ inputTokens, modelCalls: 1, ...more })
+    const spend = (id, labels, usageByModel, pending = []) =>
+      store.thread(id, { labels }).append(0, [entry], { status: 'done', pending, usageByModel })
+
+    test('adds up every figure of the threads that have the labels, and prices what has no cost', async () => {
+      const [acme, odd] = [{ tenant: 'acme' }, 'a "b".c],']
+      const billed = tokens(1, { cost: 0.25, hostedCalls: { search: 2 }, cacheWrite1hTokens: 7 })
+      const unbilled = tokens(2 ** 40, { hostedCalls: { search: 1, cost: 4 } })
+      const mixed = addUsage(billed, unbilled)
+      await spend('a', { ...acme, user: 'u1' }, { m: billed, [odd]: tokens(5), usageByModel: tokens(6) })
+      await spend('b', acme, { m: unbilled }, [{ id: 'r', input: ['\0\ud800', [], { usageByModel: { m: billed } }] }])
+      await spend('c', acme, { m: mixed }, [{ id: 'r', input: 'x'.repeat(20_000) }])
+      await spend('d', { tenant: 'other' }, { m: tokens(1000) })
+      await store.setLabels('e', acme)
+
+      const ofUser = { m: billed, [odd]: tokens(5), usageByModel: tokens(6) }
+      expect(await store.usage({ labels: acme })).toEqual({ ...ofUser, m: addUsage(mixed, mixed) })
+      expect(await store.scope(acme).usage({ labels: { user: 'u1' } })).toEqual(ofUser)
+      expect(await store.scope(acme).usage({ labels: { tenant: 'other' } })).toEqual({})
+      expect((await store.usage()).m).toEqual(addUsage(addUsage(mixed, mixed), tokens(1000)))
+    })
+
+    test('counts a thread whose row, as format 2 wrote it, has no room for its usage', async () => {
+      const { usageByModel } = await run(careful, 'Refund A', { thread: store.thread('a') })
+      await database.sql('UPDATE pawl_threads SET details = NULL')
+      expect(await store.usage()).toEqual(usageByModel)
     })
   })
 
@@ -175,7 +218,7 @@ describe.each(databaseNames)('%s', (name) => {
     })
 
     test('appends and deletions made without the index are caught up with, and labels are kept', async () => {
-      const [plain, labels] = [database.open(), { tenant: 'acme' }]
+      const [plain, labels] = [database.open({ index: false }), { tenant: 'acme' }]
       for (const id of ['changed', 'deleted', 'same'])
         await run(careful, 'Hi', { thread: store.thread(id, { labels }) })
       await run(careful, 'Refund A', { thread: plain.thread('changed') })
@@ -186,7 +229,7 @@ describe.each(databaseNames)('%s', (name) => {
     })
 
     test('a damaged thread and a hashed id are reported, and the id can then be named', async () => {
-      const [plain, long] = [database.open(), 'x'.repeat(300)]
+      const [plain, long] = [database.open({ index: false }), 'x'.repeat(300)]
       await plain.thread('damaged').append(0, [entry])
       for (const id of [long, 'sound']) await run(careful, 'Hi', { thread: plain.thread(id) })
       const { indexed, failed } = await store.reindex()
@@ -200,7 +243,7 @@ describe.each(databaseNames)('%s', (name) => {
     })
 
     test('a thread whose labels cannot be found is reported and taken in, and gets them on a later try', async () => {
-      for (const id of ['a', 'b']) await run(careful, 'Hi', { thread: database.open().thread(id) })
+      for (const id of ['a', 'b']) await run(careful, 'Hi', { thread: database.open({ index: false }).thread(id) })
       const error = new Error('No such ticket')
       const labels = (id) => (id === 'a' ? Promise.reject(error) : { id })
       expect(await store.reindex({ labels })).toEqual({ indexed: 2, failed: [{ id: 'a', error }] })
@@ -209,7 +252,7 @@ describe.each(databaseNames)('%s', (name) => {
     })
 
     test('an append that comes meanwhile is not overwritten', async () => {
-      await run(careful, 'Hi', { thread: database.open().thread('a') })
+      await run(careful, 'Hi', { thread: database.open({ index: false }).thread('a') })
       async function labels(id) {
         await run(careful, 'Refund A', { thread: store.thread(id, { labels: { from: 'append' } }) })
         return { from: 'reindex' }
@@ -218,11 +261,38 @@ describe.each(databaseNames)('%s', (name) => {
       expect((await store.list()).threads).toMatchObject([{ status: 'paused', labels: { from: 'append' } }])
     })
 
+    test('a thread that is written to meanwhile gets its labels, and one that is deleted stays gone', async () => {
+      for (const id of ['busy', 'gone'])
+        await run(careful, 'Hi', { thread: database.open({ index: false }).thread(id) })
+      async function labels(id) {
+        await (id === 'busy' ? run(careful, 'Refund A', { thread: store.thread(id) }) : store.delete(id))
+        return { tenant: 'acme' }
+      }
+      expect((await store.reindex({ labels })).failed).toEqual([])
+      expect((await store.list()).threads).toMatchObject([{ id: 'busy', status: 'paused', labels: { tenant: 'acme' } }])
+    })
+
+    test('beside threads that exist, a new index answers nothing, in any process, until reindex has run', async () => {
+      await run(careful, 'Late', { thread: database.open({ index: false }).thread('old'), deadline: Date.now() })
+      for (const table of ['threads', 'labels']) await database.sql(`DROP TABLE pawl_${table}`)
+      const [first, second] = [database.open(), database.open()]
+      await run(careful, 'Hi', { thread: first.thread('new', { labels: { user: 'u1' } }) })
+      expect((await readThread(second.thread('old'))).status).toBe('paused')
+      await first.reindex({ ids: ['new'] })
+      for (const each of [first, second, second.scope({ user: 'u1' })]) {
+        for (const use of [each.list, each.usage, () => wake(each, () => {})]) {
+          await expect(use()).rejects.toThrow('Run store.reindex() once')
+        }
+      }
+      await first.reindex()
+      expect(idsOf(await second.list()).sort()).toEqual(['new', 'old'])
+    })
+
     // Miniflare takes about 20 ms for each query from Node, and the paging is the same code on every database.
     if (name !== 'D1') {
       test('more threads than one page are all taken in, and all woken once by three callers', async () => {
         const { thread } = await run(careful, 'Late', { deadline: Date.now() })
-        const [plain, entries] = [database.open(), await thread.read()]
+        const [plain, entries] = [database.open({ index: false }), await thread.read()]
         for (let n = 0; n < 210; n++) await plain.thread(`thread-${n}`).append(0, entries)
         expect(await store.reindex()).toEqual({ indexed: 210, failed: [] })
         const woken = []
@@ -284,7 +354,7 @@ describe.each(databaseNames)('%s', (name) => {
     })
 
     test('looks again at a thread that has changed without the index, and so does not undo a Stop', async () => {
-      const [plain, labels] = [database.open(), { tenant: 'acme' }]
+      const [plain, labels] = [database.open({ index: false }), { tenant: 'acme' }]
       for (const id of ['finished', 'aborted', 'deleted', 'late again', 'damaged']) {
         await run(careful, 'Hi', { thread: store.thread(id, { labels }), deadline: Date.now() })
       }
@@ -333,7 +403,7 @@ describe.each(databaseNames)('%s', (name) => {
       await vi.waitUntil(() => gates.length === 2, { timeout: 30_000 })
       expect(idsOf(await store.list({ due: true }))).toEqual(['thread-5', 'thread-4', 'thread-3'])
       vi.setSystemTime(deadline)
-      for (const open of gates) open()
+      for (const open of gates) open({ index: false })
       expect(await waking).toEqual({ woken: 2, failed: [] })
     })
   })

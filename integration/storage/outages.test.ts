@@ -18,7 +18,7 @@ function newPool(options) {
 }
 
 test('300 turns at once on a pool of 2 with a 2 s lease all settle, and each pays once', async () => {
-  const store = postgres(newPool({ max: 2 }), { index: true })
+  const store = postgres(newPool({ max: 2 }))
   const [labels, keys] = [{ batch: 'burst' }, []]
   const context = { pay: ({ idempotencyKey }) => keys.push(idempotencyKey) }
   const threads = Array.from({ length: 300 }, (_, n) => store.thread(`burst-${n}`, { labels }))
@@ -40,7 +40,7 @@ test.each([
   ['finishes while the server is down', false],
   ['runs through the whole outage, in which a renewal fails', true],
 ])('a restart of the server costs no result of a tool that %s', async (_name, outlastsOutage) => {
-  const thread = postgres(newPool(), { index: true }).thread(crypto.randomUUID())
+  const thread = postgres(newPool()).thread(crypto.randomUUID())
   const [signals, restarts] = [[], []]
   async function pay({ signal }) {
     signals.push(signal)

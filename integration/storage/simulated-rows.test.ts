@@ -10,7 +10,7 @@ describe.each(['better-sqlite3', 'PostgreSQL'])('%s', (name) => {
   const database = useDatabase(name)
 
   test('all through 60 simulated scenarios, each row equals what readThread gives', async () => {
-    const store = database.open({ index: true })
+    const store = database.open()
     const statuses = new Set()
     for (let seed = 1; seed <= 60; seed++) {
       const { ledger, random, leaseMs } = await playOut(createWorld(seed, {}))

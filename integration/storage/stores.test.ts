@@ -12,7 +12,7 @@ describe.each(databaseNames)('%s', (name) => {
   const database = useDatabase(name)
   const sql = (text) => database.sql(text)
   let store
-  beforeAll(() => void (store = database.open()))
+  beforeAll(() => void (store = database.open({ index: false })))
 
   test('passes checkThread, and creates its table on the way', async () => {
     await checkThread(store)
@@ -21,7 +21,7 @@ describe.each(databaseNames)('%s', (name) => {
   })
 
   test('passes checkThread with the index, which is left empty', async () => {
-    await checkThread(database.open({ index: true }))
+    await checkThread(database.open())
     expect(await sql('SELECT thread FROM pawl_threads UNION SELECT thread FROM pawl_labels')).toEqual([])
   })
 
@@ -68,6 +68,16 @@ describe.each(databaseNames)('%s', (name) => {
     await thread.append(0, entries(2))
     expect(await Promise.all([1, 2, 3].map((at) => thread.append(at, [])))).toEqual([false, true, false])
     for (const at of [-1, 1.5, NaN, 2 ** 40]) expect(await thread.append(at, entries(1))).toBe(false)
+  })
+
+  test('an append after an entry by another writer is refused, whatever else that entry holds', async () => {
+    const deep = JSON.parse('['.repeat(1500) + ']'.repeat(1500))
+    for (const value of [{ writer: 'other' }, '\0 \ud800 \\u0000 \\', deep]) {
+      const thread = store.thread(randomUUID())
+      await thread.append(0, [{ v: 3, type: 'a', value, writer: 'one' }])
+      expect(await thread.append(1, [{ v: 3, type: 'b', after: 'other' }])).toBe(false)
+      expect(await thread.append(1, [{ v: 3, type: 'b', after: 'one' }])).toBe(true)
+    }
   })
 
   test('the largest entries of D1 fit, several to a batch, and so does deep nesting', async () => {

@@ -21,10 +21,7 @@ test.each(['better-sqlite3', 'pg'])(
   'on %s, four processes that only wake finish 200 killed or cut turns, and no payment repeats',
   async (driver) => {
     const [file, ledger] = [join(site.folder, 'threads.db'), join(site.folder, `${driver}.ledger`)]
-    const store =
-      driver === 'pg'
-        ? postgres(site.pool, { index: true })
-        : sqlite(new Database(file).exec('PRAGMA journal_mode = WAL'), { index: true })
+    const store = driver === 'pg' ? postgres(site.pool) : sqlite(new Database(file).exec('PRAGMA journal_mode = WAL'))
     const runFour = (role) =>
       runTogether(4, join(site.folder, 'waking.mjs'), driver, driver === 'pg' ? site.url : file, role, ledger)
 

@@ -30,6 +30,15 @@ describe.each(['D1', 'DurableObject'])('inside a Worker, on %s', (database) => {
     expect(await play('conversation')).toEqual(expectedConversation)
   })
 
+  test('a scope keeps its thread, usage and notes from another', async () => {
+    expect(await play('scope')).toEqual({
+      codes: ['forbidden', 'forbidden', 'forbidden'],
+      labels: [{ user: 'u1', title: 'A' }],
+      calls: [2, {}],
+      notes: [[{ id: 'n', text: 'Likes tea' }], []],
+    })
+  })
+
   test('a turn that met its deadline is reindexed, woken and listed', async () => {
     const threads = [{ id: 'late', status: 'done', usageByModel: { fake: { modelCalls: 2 } } }]
     expect(await play('wake')).toMatchObject({ indexed: 1, woken: 1, failed: [], threads })

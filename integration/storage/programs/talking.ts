@@ -8,7 +8,7 @@ import { startingLine } from './starting-line.ts'
 
 const [driver, location, job] = process.argv.slice(2)
 const { id, ledger, messages, killAfter } = JSON.parse(job)
-const store = await openStore(driver, location, { index: true })
+const store = await openStore(driver, location)
 
 const stored = store.thread(id, { labels: { id } })
 let appends = 0

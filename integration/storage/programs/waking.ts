@@ -8,7 +8,7 @@ import { openStore } from './open-store.ts'
 import { startingLine } from './starting-line.ts'
 
 const [driver, location, role, ledger] = process.argv.slice(2)
-const store = await openStore(driver, location, { index: true })
+const store = await openStore(driver, location)
 const record = (id: string): void => appendFileSync(ledger, `${id}\n`)
 
 /** Each way to leave a turn unfinished. It resolves once the turn has got there. */

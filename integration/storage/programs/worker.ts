@@ -6,27 +6,43 @@ import { refundAgent } from '../agents.ts'
 import { converse } from '../conversation.ts'
 
 const scenarios = {
-  conversation: (open) => converse(open({ index: true })),
+  conversation: (open) => converse(open()),
 
   async check(open) {
+    await checkThread(open({ index: false }))
     await checkThread(open())
-    await checkThread(open({ index: true }))
     return 'passed'
   },
 
   async largest(open) {
-    const thread = open({ index: true }).thread('語'.repeat(256))
+    const thread = open().thread('語'.repeat(256))
     const largest = { v: 1, type: 'x'.repeat(thread.maxEntryBytes - '{"v":1,"type":""}'.length) }
     await thread.append(0, [largest, largest])
     const error = await thread.append(2, [{ ...largest, v: 10 }]).catch((error) => error)
     const lengths = (await thread.read()).map((entry) => JSON.stringify(entry).length)
-    await open().delete(thread.id)
+    await open({ index: false }).delete(thread.id)
     return { lengths, tooLarge: error.tooLarge }
   },
 
+  async scope(open) {
+    const [mine, theirs] = ['u1', 'u2'].map((user) => open().scope({ user }))
+    await mine.setLabels('mine', { title: 'A' })
+    await run(refundAgent(), 'Refund A', { thread: mine.thread('mine') })
+    await mine.notes('u1').set('n', 'Likes tea')
+    const tries = [theirs.thread('mine').read(), theirs.delete('mine'), theirs.setLabels('mine', { title: 'B' })]
+    const seen = {
+      codes: await Promise.all(tries.map((tried) => tried.catch(({ code }) => code))),
+      labels: (await mine.list()).threads.map(({ labels }) => labels),
+      calls: [(await mine.usage()).fake.modelCalls, await theirs.usage()],
+      notes: [await mine.notes('u1').list(), await theirs.notes('u1').list()],
+    }
+    await mine.delete('mine')
+    return seen
+  },
+
   async wake(open) {
-    const store = open({ index: true })
-    await run(refundAgent(), 'Refund A', { thread: open().thread('late'), deadline: Date.now() })
+    const store = open()
+    await run(refundAgent(), 'Refund A', { thread: open({ index: false }).thread('late'), deadline: Date.now() })
     const reindexed = await store.reindex({ labels: () => ({ tenant: 'acme' }) })
     const woken = await wake(store, ({ thread }) => run(refundAgent(), resume(), { thread }))
     return { ...reindexed, ...woken, ...(await store.list({ labels: { tenant: 'acme' } })) }

@@ -1,27 +1,63 @@
 import type { Entry } from 'pawl'
-import type { Driver, Integer } from './driver.ts'
+import type { Database, Integer } from './driver.ts'
 import { checkpointMark, checkpointMarkStart, decodeRow, isCheckpoint, type Row } from './rows.ts'
-import { fixedSql, sql, type Sql } from './sql.ts'
+import { allOf, fixedSql, sql, type Sql } from './sql.ts'
+import { selectLength } from './table.ts'
+import { selectLabels } from './thread-index/labels.ts'
 
-interface Page {
-  rows: Row[]
-  isLast: boolean
+/** What a scope needs to know of a thread. */
+export interface Standing {
+  length: number
+  /** As JSON. */
+  labels: string
 }
 
-/** A thread's entries from position `from` on, or from the last checkpoint among those. */
-export async function readEntries(driver: Driver, key: string, from: number, fromCheckpoint = false): Promise<Entry[]> {
-  let page = await readPage(driver, key, fromCheckpoint ? lastCheckpoint(key, from) : sql`${from}`)
-  const [first] = page.rows
-  const didSkip = fromCheckpoint && first && isCheckpoint(first)
-  const start = didSkip ? Number(first?.position) : from
+/** How to read a thread. */
+export interface ReadOptions {
+  /** Begins at the last checkpoint. */
+  fromCheckpoint?: boolean | undefined
+  /** Unless this holds, the database sends no entries. */
+  condition?: Sql | undefined
+  /** Is told how the thread stood as each page was read, by the same query, and may throw. */
+  onStanding?: ((standing: Standing) => void) | undefined
+}
+
+/** A row that holds an entry, or the thread's standing. That one has the labels, and the length as its position. */
+type PageRow = Row & { size: Integer; labels?: string | null }
+
+/** A thread's entries from position `from` on. */
+export async function readEntries(
+  db: Database,
+  key: string,
+  from: number,
+  options: ReadOptions = {},
+): Promise<Entry[]> {
+  const { fromCheckpoint } = options
+  let rows = await readPage(db, key, fromCheckpoint ? lastCheckpoint(key, from) : sql`${from}`, options)
+  const [first] = rows
+  const start = fromCheckpoint && first && isCheckpoint(first) ? Number(first.position) : from
 
   // A log only grows, so pages that are read at different times still fit together.
   const entries: Entry[] = []
   for (;;) {
-    for (const row of page.rows) entries.push(decodeRow(row, start + entries.length))
-    if (page.isLast) return entries
-    page = await readPage(driver, key, sql`${start + entries.length}`)
+    for (const row of rows) entries.push(decodeRow(row, start + entries.length))
+    if (!db.page || rows.reduce((total, { size }) => total + Number(size), 0) < db.page.bytes) return entries
+    rows = await readPage(db, key, sql`${start + entries.length}`, options)
   }
+}
+
+/** How a thread stands now. */
+export async function readStanding(db: Database, key: string): Promise<Standing> {
+  const [row] = (await db.select(selectStanding(key))) as PageRow[]
+  return toStanding(row)
+}
+
+function selectStanding(key: string): Sql {
+  return sql`SELECT (${selectLength(key)}) AS position, NULL AS entry, 0 AS size, ${selectLabels(key)} AS labels`
+}
+
+function toStanding(row: PageRow | undefined): Standing {
+  return { length: Number(row?.position ?? 0), labels: row?.labels ?? '{}' }
 }
 
 /** Walks the primary key backwards and stops at the first checkpoint, so it never visits what lies before that. */
@@ -34,16 +70,28 @@ function lastCheckpoint(key: string, from: number): Sql {
     AND ${hasMark} ORDER BY position DESC LIMIT 1), ${from})`
 }
 
-async function readPage({ select, page }: Driver, key: string, start: Sql): Promise<Page> {
+async function readPage(
+  db: Database,
+  key: string,
+  start: Sql,
+  { condition, onStanding }: ReadOptions,
+): Promise<PageRow[]> {
   const rest = sql`pawl_entries WHERE thread = ${key} AND position >= ${start}`
-  if (!page) {
-    const rows = (await select(sql`SELECT position, entry FROM ${rest} ORDER BY position`)) as Row[]
-    return { rows, isLast: true }
-  }
+  const { page } = db
+  const totals = page && sql`SELECT position, sum(${page.entrySize}) OVER (ORDER BY position) AS total FROM ${rest}`
+  const isInPage =
+    totals &&
+    sql`position <= coalesce((SELECT position FROM (${totals}) AS totals WHERE total >= ${page.bytes} LIMIT 1),
+      ${Number.MAX_SAFE_INTEGER})`
+  const columns = sql`position, entry, ${page?.entrySize ?? sql`0`} AS size`
+  const source = sql`${rest} AND ${allOf([isInPage, condition])}`
+  if (!onStanding) return (await db.select(sql`SELECT ${columns} FROM ${source} ORDER BY position`)) as PageRow[]
 
-  const totals = sql`SELECT position, sum(${page.entrySize}) OVER (ORDER BY position) AS total FROM ${rest}`
-  const end = sql`SELECT position FROM (${totals}) AS totals WHERE total >= ${page.bytes} LIMIT 1`
-  const rows = (await select(sql`SELECT position, entry, ${page.entrySize} AS size FROM ${rest}
-    AND position <= coalesce((${end}), ${Number.MAX_SAFE_INTEGER}) ORDER BY position`)) as (Row & { size: Integer })[]
-  return { rows, isLast: rows.reduce((total, { size }) => total + Number(size), 0) < page.bytes }
+  // Sorted here, since a database would copy every entry to sort a union.
+  const rows = (await db.select(
+    sql`SELECT ${columns}, NULL AS labels FROM ${source} UNION ALL ${selectStanding(key)}`,
+  )) as PageRow[]
+  rows.sort((a, b) => Number(a.position) - Number(b.position))
+  onStanding(toStanding(rows.pop()))
+  return rows
 }

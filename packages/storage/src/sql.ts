@@ -1,14 +1,14 @@
 /** A value for a statement's `?`. */
 export type Parameter = string | number | null
 
-/** A statement, or a part of one, with a `?` for each parameter. Only PostgreSQL is given a list as a parameter. */
+/** A statement, or a part of one, with a `?` for each parameter. */
 export interface Sql {
   text: string
-  parameters: (Parameter | string[])[]
+  parameters: Parameter[]
 }
 
 /** Builds a statement. Each value becomes a parameter and is never part of the text, unless it is itself `Sql`. */
-export function sql(texts: TemplateStringsArray, ...values: (Parameter | string[] | Sql)[]): Sql {
+export function sql(texts: TemplateStringsArray, ...values: (Parameter | Sql)[]): Sql {
   const built: Sql = { text: texts[0] ?? '', parameters: [] }
   for (const [index, value] of values.entries()) {
     const part = isSql(value) ? value : { text: '?', parameters: [value] }
@@ -28,6 +28,20 @@ export function fixedSql(text: string): Sql {
   return { text, parameters: [] }
 }
 
-function isSql(value: Parameter | string[] | Sql): value is Sql {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
+/** The values, as parameters with commas between them. */
+export function listSql(values: Parameter[]): Sql {
+  return { text: values.map(() => '?').join(', '), parameters: values }
+}
+
+/** The condition that all of these hold. */
+export function allOf(conditions: (Sql | undefined | false)[]): Sql {
+  const given = conditions.filter((condition) => !!condition)
+  return given.length > 0 ? joinSql(given, ' AND ') : always
+}
+
+/** A condition that always holds. */
+export const always: Sql = { text: '1 = 1', parameters: [] }
+
+function isSql(value: Parameter | Sql): value is Sql {
+  return typeof value === 'object' && value !== null
 }

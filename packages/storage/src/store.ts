@@ -1,31 +1,67 @@
-import { checkOptions, ConfigError } from 'pawl'
+import { checkOptions } from 'pawl'
 import * as v from 'valibot'
-import { setUpOnFirstUse, type Driver } from './driver.ts'
-import { deleteEntries, openThread } from './log.ts'
-import { createIndexedStore } from './thread-index/store.ts'
-import type { Store, StoreOptions } from './types.ts'
+import { checkIndexed, openDatabase, type Database, type Driver } from './driver.ts'
+import { openNotes } from './notes.ts'
+import { checkChanges, ForbiddenError, scopeWithin } from './scope.ts'
+import { checkId } from './table.ts'
+import { claimDue, claimDueKey, type Claim } from './thread-index/claims.ts'
+import { labelChangesSchema, labelsSchema } from './thread-index/labels.ts'
+import { list } from './thread-index/list.ts'
+import { reindex } from './thread-index/reindex.ts'
+import { setLabels } from './thread-index/set-labels.ts'
+import { usage } from './thread-index/usage.ts'
+import { deleteThread, openThread } from './thread.ts'
+import type { Labels, Store, StoreOptions } from './types.ts'
 
-/** The store on top of a driver. `owner` names the function that the user called. */
-export function createStore(owner: string, driver: Driver, options: StoreOptions = {}): Store {
-  const schema = v.strictObject({ index: v.optional(v.boolean()) })
-  // `clients.map(sqlite)` passes a number as the options.
-  const { index = false } = checkOptions(owner, schema, typeof options === 'number' ? {} : options)
-  return (index ? createIndexedStore : createPlainStore)(setUpOnFirstUse(driver, index))
+/** A store as `wake` sees it. */
+export interface WakeableStore extends Store {
+  [claimDueKey](): AsyncGenerator<Claim, void>
 }
 
-function createPlainStore(driver: Driver): Store {
-  const store: Store = {
-    thread(id: string, options?: { labels?: unknown }) {
-      if (options?.labels === undefined) return openThread(driver, id)
-      throw new ConfigError('thread(): labels are kept in the index. Open the store with { index: true }.')
+/** Checks the options of the function `owner`: those of every store, and its `own`. */
+export function checkStoreOptions<Own extends v.ObjectEntries = Record<never, never>>(
+  owner: string,
+  options: StoreOptions = {},
+  own?: Own,
+): { index: boolean } & v.InferOutput<v.ObjectSchema<Own, undefined>> {
+  return checkOptions(owner, v.strictObject({ index: v.optional(v.boolean(), true), ...own }), options) as never
+}
+
+/** The store on top of a driver. */
+export function createStore(driver: Driver, { index }: { index: boolean }): Store {
+  return storeOf(openDatabase(driver, index), undefined)
+}
+
+function storeOf(db: Database, scope: Labels | undefined): WakeableStore {
+  return {
+    thread(id, options = {}) {
+      checkId('thread()', id)
+      const { labels } = checkOptions('thread()', v.strictObject({ labels: v.optional(labelsSchema()) }), options)
+      if (labels) checkIndexed(db)
+      checkChanges(scope, labels)
+      return openThread(db, id, scope, labels)
     },
-    delete: (id) => deleteEntries(driver, id),
+    scope(labels) {
+      checkIndexed(db)
+      return storeOf(db, scopeWithin(scope, labels))
+    },
+    async setLabels(id, given) {
+      checkId('setLabels()', id)
+      const { labels } = checkOptions('setLabels()', v.object({ labels: labelChangesSchema() }), { labels: given })
+      checkChanges(scope, labels)
+      await setLabels(db, id, labels, { scope })
+    },
+    list: (options) => list(db, scope, options),
+    usage: (options) => usage(db, scope, options),
+    notes: (owner) => openNotes(db, scope, owner),
+    async delete(id) {
+      checkId('delete()', id)
+      await deleteThread(db, id, scope)
+    },
+    async reindex(options) {
+      if (scope) throw new ForbiddenError('reindex() reaches every thread. Call it on the store that has no scope.')
+      return reindex(db, options)
+    },
+    [claimDueKey]: () => claimDue(db, scope),
   }
-  // Not enumerable, so that spreading the store into an object with a `list` of its own does not replace that.
-  for (const name of ['list', 'reindex']) {
-    const refuse = () =>
-      Promise.reject(new ConfigError(`${name}() needs the index. Open the store with { index: true }.`))
-    Object.defineProperty(store, name, { value: refuse, writable: true, configurable: true })
-  }
-  return store
 }

@@ -1,3 +1,6 @@
+import { checkOptions } from 'pawl'
+import * as v from 'valibot'
+import type { Driver } from './driver.ts'
 import { sql, type Sql } from './sql.ts'
 
 /** Creates the table, in SQL that every store accepts. Its layout is part of the stored format. */
@@ -10,9 +13,17 @@ export function selectLength(key: string | Sql): Sql {
   return sql`SELECT coalesce(max(position) + 1, 0) AS entry_count FROM pawl_entries WHERE thread = ${key}`
 }
 
-/** The condition that a thread has exactly `length` entries. */
-export function hasLength(key: string | Sql, length: number | Sql): Sql {
-  return sql`(${selectLength(key)}) = ${length}`
+/** The condition that a thread has exactly `length` entries and, if `writer` is a string, that it wrote the last. */
+export function endsWith(
+  { isWrittenBy }: Pick<Driver, 'isWrittenBy'>,
+  key: string,
+  length: number,
+  writer: unknown,
+): Sql {
+  const hasLength = sql`(${selectLength(key)}) = ${length}`
+  if (length === 0 || typeof writer !== 'string') return hasLength
+  return sql`${hasLength} AND EXISTS (SELECT 1 FROM pawl_entries
+    WHERE thread = ${key} AND position = ${length - 1} AND ${isWrittenBy(writer)})`
 }
 
 const maxKeyLength = 256
@@ -32,4 +43,9 @@ export async function keyOf(id: string): Promise<string> {
 /** The id that a key was made from, unless it was hashed. */
 export function idOf(key: string): string | undefined {
   return key.startsWith(hashMark) ? undefined : JSON.parse(`"${key}"`)
+}
+
+/** Throws unless `id` can be a thread's id. `owner` names the function that the user called. */
+export function checkId(owner: string, id: string): void {
+  checkOptions(owner, v.object({ id: v.string() }), { id })
 }

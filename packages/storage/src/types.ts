@@ -1,27 +1,50 @@
-import type { Thread, ThreadSummary } from 'pawl'
+import type { Thread, ThreadSummary, UsageByModel } from 'pawl'
 
-/** The threads in one database. */
+/** The threads in one database, or those of them that a scope reaches. */
 export interface Store {
-  /** The thread with this id, which may be any string. One that was never written to is empty. */
-  thread(id: string): Thread
-  /** Deletes a thread's entries, if it has any. Do not delete a thread while a turn runs on it. */
+  /**
+   * The thread with this id, which may be any string. One that was never written to is empty.
+   * `labels` are merged into the thread's own, once, with the handle's first append.
+   */
+  thread(id: string, options?: { labels?: Labels | undefined }): Thread
+  /**
+   * A store that reaches only the threads with all of these labels, and gives them to new ones.
+   * To read, write, label or delete any other is a `PawlError` with the code `forbidden`.
+   */
+  scope(labels: Labels): Store
+  /** Changes a thread's labels at once, even before its first message. `null` removes a label. */
+  setLabels(id: string, changes: Record<string, string | null>): Promise<void>
+  /** A page of the threads that meet every condition given, the most recently changed first. */
+  list(options?: ListOptions): Promise<ThreadPage>
+  /** What all threads have used, or those that have all of these labels. The database adds it up. */
+  usage(options?: { labels?: Labels | undefined }): Promise<UsageByModel>
+  /** One owner's notes. Each scope has notes of its own, apart from those of wider and narrower scopes. */
+  notes(owner: string): Notes
+  /** Deletes a thread with its labels. A run that is at work on it starts nothing further, and rejects. */
   delete(id: string): Promise<void>
+  /** Takes in what was written or deleted without the index. It is safe while turns run. */
+  reindex(options?: ReindexOptions): Promise<{ indexed: number; failed: ThreadFailure[] }>
 }
+
+/** Another name for `Store`. */
+export type IndexedStore = Store
 
 /** The options of every store. */
 export interface StoreOptions {
-  /** Keeps a row about each thread, for `list` and `wake`. It needs two more tables, and the right to update them. */
+  /** With `false`, no row is kept about each thread, so there are no labels, scopes, `list`, `usage` or `wake`. */
   index?: boolean | undefined
 }
 
-/** A store that was opened with `index: true`. */
-export interface IndexedStore extends Store {
-  /** `labels` replace the thread's labels with the handle's next append. A handle without them leaves them alone. */
-  thread(id: string, options?: { labels?: Labels | undefined }): Thread
-  /** A page of the threads that meet every condition given, the most recently changed first. */
-  list(options?: ListOptions): Promise<ThreadPage>
-  /** Takes in what was written or deleted without the index. It is safe while turns run. */
-  reindex(options?: ReindexOptions): Promise<{ indexed: number; failed: ThreadFailure[] }>
+/** Short texts that outlive any one thread. An owner may have 10,000, each of up to 2,000 characters. */
+export interface Notes {
+  /** All of them, in the order in which they were first set. */
+  list(): Promise<{ id: string; text: string }[]>
+  /** Adds a note, or replaces the text of the one with this id. */
+  set(id: string, text: string): Promise<void>
+  /** Deletes the note with this id, if there is one. */
+  delete(id: string): Promise<void>
+  /** Deletes all of them. */
+  clear(): Promise<void>
 }
 
 /** Your own facts about a thread, such as its tenant and its user. */
@@ -31,12 +54,14 @@ export type Labels = Record<string, string>
 export interface ThreadRow extends Omit<ThreadSummary, 'heldUntil'> {
   id: string
   labels: Labels
-  /** When it was last appended to, in epoch milliseconds. */
+  /** When it was last appended to, in epoch milliseconds. While a turn runs, it moves only as the lease is renewed. */
   updatedAt: number
 }
 
 /** Which threads to list. */
 export interface ListOptions {
+  /** Only the thread with this id. */
+  id?: string | undefined
   /** Threads that have all of these labels. */
   labels?: Labels | undefined
   /** Threads that have this status, or one of these. */
@@ -45,6 +70,8 @@ export interface ListOptions {
   pending?: boolean | undefined
   /** Threads that `resume()` would move now, or with `false` the others. */
   due?: boolean | undefined
+  /** Threads whose `updatedAt` is before this time, which is a `Date` or epoch milliseconds. */
+  updatedBefore?: number | Date | undefined
   /** From 1 to 1,000. Default: 50. */
   limit?: number | undefined
   /** The `cursor` of the page before. */

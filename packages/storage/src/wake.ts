@@ -2,8 +2,9 @@ import { checkOptions, ConfigError, type Thread } from 'pawl'
 import * as v from 'valibot'
 import { checkClient } from './driver.ts'
 import { claimDueKey, type Claim } from './thread-index/claims.ts'
-import type { WakeableStore } from './thread-index/store.ts'
-import type { IndexedStore, ThreadFailure, ThreadRow } from './types.ts'
+import type { WakeableStore } from './store.ts'
+import { epochMs } from './thread-index/list.ts'
+import type { Store, ThreadFailure, ThreadRow } from './types.ts'
 
 /** The options of `wake`. */
 interface WakeOptions {
@@ -28,11 +29,11 @@ type WakeResult = {
  * A thread whose callback throws, or writes nothing, waits before it is due again.
  */
 export async function wake(
-  store: IndexedStore,
+  store: Store,
   callback: (due: ThreadRow & { thread: Thread }) => unknown,
   options: WakeOptions = {},
 ): Promise<WakeResult> {
-  checkClient(store, [claimDueKey], 'wake() takes a store from pawl/storage that was opened with { index: true }.')
+  checkClient(store, [claimDueKey], 'wake() takes a store from pawl/storage, such as sqlite(db).')
   if (typeof callback !== 'function') throw new ConfigError('wake() takes a function to call for each due thread.')
   const { limit, concurrency, deadline } = checkOptions('wake()', optionsSchema(), options)
 
@@ -73,11 +74,9 @@ export async function wake(
 function optionsSchema() {
   const isCount = (value: unknown): boolean => (Number.isInteger(value) || value === Infinity) && Number(value) > 0
   const count = v.custom<number>(isCount, 'must be a whole number of at least 1')
-  // A span of time given by mistake would be in 1970, and nothing would ever be woken.
-  const time = v.pipe(v.number(), v.minValue(1e10, 'must be a time in epoch milliseconds, such as Date.now() + 50_000'))
   return v.strictObject({
     limit: v.optional(count, 100),
     concurrency: v.optional(count, 10),
-    deadline: v.optional(time, Infinity),
+    deadline: v.optional(epochMs('Date.now() + 50_000'), Infinity),
   })
 }

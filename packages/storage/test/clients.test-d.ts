@@ -13,14 +13,13 @@ expectTypeOf(sqlite(db).thread('a')).toEqualTypeOf<Thread>()
 await checkThread(postgres(pool))
 postgres(client)
 
-expectTypeOf(postgres(pool, { index: true })).toEqualTypeOf<IndexedStore>()
-expectTypeOf(postgres(pool, { index: Math.random() > 0.5 })).toEqualTypeOf<Store>()
-expectTypeOf([db].map(sqlite)).toEqualTypeOf<Store[]>()
-expectTypeOf<ReturnType<typeof d1>>().toEqualTypeOf<Store>()
-await checkThread(sqlite(db, { index: true }))
-
-// @ts-expect-error: it has no index
+expectTypeOf(postgres(pool, { index: true, schema: 'pawl' })).toEqualTypeOf<IndexedStore>()
+expectTypeOf(sqlite(db).scope({ user: 'u1' })).toEqualTypeOf<Store>()
+await checkThread(sqlite(db))
 await wake(sqlite(db), () => {})
+
+// @ts-expect-error: a scope's label cannot be missing
+sqlite(db).scope({ user: undefined })
 // @ts-expect-error: not a SQLite database
 sqlite(pool)
 // @ts-expect-error: not a D1 binding

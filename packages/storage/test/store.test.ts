@@ -18,7 +18,7 @@ test('an id that is not a string, or a position that is not one, is refused befo
   expect(pool.query).not.toHaveBeenCalled()
 })
 
-test("the driver's error passes through, and the table is created until that succeeds", async () => {
+test("the driver's error passes through, and the tables are looked for until that succeeds", async () => {
   const pool = emptyPool()
   const reset = new Error('ECONNRESET')
   pool.query.mockRejectedValueOnce(reset)
@@ -27,7 +27,7 @@ test("the driver's error passes through, and the table is created until that suc
   await thread.read()
   pool.query.mockRejectedValueOnce(reset)
   await expect(thread.append(0, [{ v: 1, type: 'a' }])).rejects.toBe(reset)
-  expect(pool.query.mock.calls.map(([sql]) => sql.includes('CREATE TABLE'))).toEqual([true, true, false, false])
+  expect(pool.query.mock.calls.map(([sql]) => sql.includes('to_regclass'))).toEqual([true, true, false, false])
 })
 
 test('an entry that is not JSON is a StorageError with its position', async () => {
@@ -40,35 +40,38 @@ test('an entry that is not JSON is a StorageError with its position', async () =
 
 test('every SELECT on PostgreSQL calls now(), which keeps Hyperdrive from caching it', async () => {
   const pool = emptyPool()
-  const store = postgres(pool, { index: true })
+  const store = postgres(pool)
   await store.thread('a').read()
   await store.thread('a').read(0, { fromCheckpoint: true })
   await store.thread('a').append(0, [])
   await store.thread('a').append(0, [{ v: 1, type: 'a' }])
   await store.list()
   await store.reindex()
+  await store.usage()
+  await store.notes('u1').list()
   await wake(store, () => {})
-  const [, ...afterSetUp] = pool.query.mock.calls.map(([sql]) => sql)
-  expect(afterSetUp.length).toBeGreaterThan(6)
-  expect(afterSetUp.filter((sql) => !sql.includes('now()'))).toEqual([])
+  const statements = pool.query.mock.calls.map(([sql]) => sql)
+  expect(statements.length).toBeGreaterThan(9)
+  expect(statements.filter((sql) => !sql.includes('now()'))).toEqual([])
 })
 
-test('a store without the index names no other table, and says how to get what needs one', async () => {
+test('a store without the index does not touch it, and says how to get what needs it', async () => {
   const pool = emptyPool()
-  const store = postgres(pool)
+  const store = postgres(pool, { index: false })
   await store.thread('a').append(0, [{ v: 1, type: 'a' }], { status: 'done', pending: [], usageByModel: {} })
   await store.delete('a')
-  expect(new Set(pool.query.mock.calls.flatMap(([sql]) => sql.match(/pawl_\w+/g)))).toEqual(new Set(['pawl_entries']))
-  expect(() => store.thread('a', { labels: { tenant: 'acme' } })).toThrow('{ index: true }')
-  for (const use of [() => wake(store, () => {}), store.list, store.reindex]) {
-    await expect(use()).rejects.toThrow('{ index: true }')
+  expect(pool.query.mock.calls.slice(1).join()).not.toMatch(/pawl_(threads|labels)/)
+  for (const use of [
+    async () => store.thread('a', { labels: { tenant: 'acme' } }),
+    async () => store.scope({ tenant: 'acme' }),
+    () => store.setLabels('a', { title: 'A' }),
+    () => wake(store, () => {}),
+    store.list,
+    store.usage,
+    store.reindex,
+  ]) {
+    await expect(use()).rejects.toThrow('Remove { index: false }')
   }
-  expect(Object.keys(store)).toEqual(['thread', 'delete'])
-})
-
-test('a store and its threads can be made with map', () => {
-  const [store] = [emptyPool()].map(postgres)
-  expect(['a'].map(store.thread)).toMatchObject([{ id: 'a' }])
 })
 
 test.each([
@@ -90,13 +93,27 @@ test.each([
     (store) => store.list({ labels: Object.create({ tenant: 'acme' }) }),
     'a plain object of strings',
   ],
+  ['a scope with no label', (store) => store.scope({}), 'at least one label'],
+  ['a scope that is undefined', (store) => store.scope(), '"labels"'],
+  ['a scope with an undefined label', (store) => store.scope({ tenant: 'a', user: undefined }), '"user" is not one'],
+  ['a scope with an empty label', (store) => store.scope({ tenant: 'a', user: '' }), '"user" is empty'],
+  ['a narrower scope with no label', (store) => store.scope({ tenant: 'a' }).scope({}), 'at least one label'],
+  ['a change to undefined', (store) => store.setLabels('a', { title: undefined }), '"title" is not one'],
+  ['a sum over an undefined label', (store) => store.usage({ labels: { user: undefined } }), '"user" is not one'],
+  ['a span as updatedBefore', (store) => store.list({ updatedBefore: 86_400_000 }), 'epoch milliseconds'],
+  ['an invalid date as updatedBefore', (store) => store.list({ updatedBefore: new Date('x') }), 'epoch milliseconds'],
+  ['notes with no owner', (store) => store.notes(undefined), '"owner" is missing'],
+  ['notes with an empty owner', (store) => store.notes(''), '"owner" must not be empty'],
+  ['a note that is too long', (store) => store.notes('u1').set('a', 'x'.repeat(2001)), 'at most 2000 characters'],
+  ['a schema that is SQL', (_, pool) => postgres(pool, { schema: 'a"; --' }), 'the name of a schema'],
+  ['an ORM as the client', () => postgres({ query: {}, $client: {} }), 'pass db.$client'],
   ['a made-up cursor', (store) => store.list({ cursor: '1:\0' }), 'the cursor of an earlier page'],
   ['no callback', (store) => wake(store), 'takes a function'],
   ['a span as the deadline', (store) => wake(store, () => {}, { deadline: 50_000 }), 'epoch milliseconds'],
   ['a concurrency of 0', (store) => wake(store, () => {}, { concurrency: 0 }), 'at least 1'],
 ])('%s is refused before any query', async (_name, misuse, message) => {
   const pool = emptyPool()
-  const outcome = (async () => misuse(postgres(pool, { index: true }), pool))()
+  const outcome = (async () => misuse(postgres(pool), pool))()
   await expect(outcome).rejects.toThrow(ConfigError)
   await expect(outcome).rejects.toThrow(message)
   expect(pool.query).not.toHaveBeenCalled()

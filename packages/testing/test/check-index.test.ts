@@ -6,7 +6,7 @@ import { expect, test } from 'vitest'
 function indexedStore(parts = {}) {
   const {
     isRecorded = (isWritten) => isWritten,
-    relabel = (old, given) => given ?? old ?? {},
+    relabel = (old, given) => ({ ...old, ...given }),
     sameText = (a, b) => a === b,
     statusOf = (row) => (row.heldUntil <= Date.now() ? 'interrupted' : row.status),
     cursorOf = (page) => page.at(-1).updatedAt,
@@ -55,8 +55,9 @@ test('a sound index passes, and is left empty', async () => {
 test.each([
   ['records a refused append', { isRecorded: () => true }, '- lists what the last append said'],
   ['records the loser of a race', { isRecorded: () => true }, '- lists what the winner of a race said'],
-  ['drops labels for a handle without them', { relabel: (_old, given) => given ?? {} }, '- keeps labels until'],
-  ['never changes labels', { relabel: (old, given) => old ?? given ?? {} }, '- keeps labels until'],
+  ['drops labels for a handle without them', { relabel: (_old, given) => given ?? {} }, '- keeps labels, and merges'],
+  ['replaces labels', { relabel: (old, given) => given ?? old ?? {} }, '- keeps labels, and merges'],
+  ['never changes labels', { relabel: (old, given) => old ?? given ?? {} }, '- keeps labels, and merges'],
   ['ignores case', { sameText: (a, b) => a?.toLowerCase() === b.toLowerCase() }, '- keeps labels and ids as text'],
   ['cuts at NUL', { sameText: (a, b) => a?.split('\0')[0] === b.split('\0')[0] }, '- keeps labels and ids as text'],
   ['shows a crashed turn as running', { statusOf: (row) => row.status }, '- filters by status'],

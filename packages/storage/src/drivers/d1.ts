@@ -1,7 +1,7 @@
 import { checkClient } from '../driver.ts'
 import type { Parameter, Sql } from '../sql.ts'
-import { createStore } from '../store.ts'
-import type { IndexedStore, Store, StoreOptions } from '../types.ts'
+import { checkStoreOptions, createStore } from '../store.ts'
+import type { Store, StoreOptions } from '../types.ts'
 import { cloudflareMaxEntryBytes, entrySize, sqliteDriver } from './sqlite-dialect.ts'
 
 interface D1Statement {
@@ -16,12 +16,9 @@ export interface D1Client {
 }
 
 /** Threads in a Cloudflare D1 database. */
-export function d1(db: D1Client, options: { index: true }): IndexedStore
-export function d1(db: D1Client, options?: StoreOptions): Store
-export function d1(db: D1Client): Store
 export function d1(db: D1Client, options?: StoreOptions): Store {
   checkClient(db, ['prepare', 'batch'], 'd1() takes a D1 binding, such as env.DB. Check its name in the Wrangler file.')
-  const bound = ({ text, parameters }: Sql): D1Statement => db.prepare(text).bind(...(parameters as Parameter[]))
+  const bound = ({ text, parameters }: Sql): D1Statement => db.prepare(text).bind(...parameters)
   const driver = sqliteDriver({
     maxEntryBytes: cloudflareMaxEntryBytes,
     // A result may have 50 MB, and sending a page as JSON can double its size.
@@ -29,5 +26,5 @@ export function d1(db: D1Client, options?: StoreOptions): Store {
     select: async (query) => (await bound(query).all()).results,
     write: async (statements) => Number((await db.batch(statements.map(bound))).at(-1)?.meta.changes) > 0,
   })
-  return createStore('d1()', driver, options)
+  return createStore(driver, checkStoreOptions('d1()', options))
 }

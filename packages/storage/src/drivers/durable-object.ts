@@ -1,7 +1,7 @@
 import { checkClient } from '../driver.ts'
 import { sql, type Parameter, type Sql } from '../sql.ts'
-import { createStore } from '../store.ts'
-import type { IndexedStore, Store, StoreOptions } from '../types.ts'
+import { checkStoreOptions, createStore } from '../store.ts'
+import type { Store, StoreOptions } from '../types.ts'
 import { cloudflareMaxEntryBytes, sqliteDriver } from './sqlite-dialect.ts'
 
 /** What `durableObject` needs of a Durable Object's `ctx.storage`. */
@@ -11,14 +11,11 @@ export interface DurableObjectClient {
 }
 
 /** Threads in the SQLite database of one Cloudflare Durable Object. */
-export function durableObject(storage: DurableObjectClient, options: { index: true }): IndexedStore
-export function durableObject(storage: DurableObjectClient, options?: StoreOptions): Store
 export function durableObject(storage: DurableObjectClient, options?: StoreOptions): Store {
   const remedy = 'durableObject() takes ctx.storage, of a Durable Object whose class is set up to use SQLite.'
   checkClient(storage, ['transactionSync'], remedy)
   checkClient(storage.sql, ['exec'], remedy)
-  const execute = ({ text, parameters }: Sql): unknown[] =>
-    storage.sql.exec(text, ...(parameters as Parameter[])).toArray()
+  const execute = ({ text, parameters }: Sql): unknown[] => storage.sql.exec(text, ...parameters).toArray()
 
   const driver = sqliteDriver({
     maxEntryBytes: cloudflareMaxEntryBytes,
@@ -29,5 +26,5 @@ export function durableObject(storage: DurableObjectClient, options?: StoreOptio
         return execute(sql`SELECT 1 WHERE changes() > 0`).length > 0
       }),
   })
-  return createStore('durableObject()', driver, options)
+  return createStore(driver, checkStoreOptions('durableObject()', options))
 }

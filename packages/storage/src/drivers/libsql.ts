@@ -1,7 +1,7 @@
 import { checkClient } from '../driver.ts'
 import type { Parameter, Sql } from '../sql.ts'
-import { createStore } from '../store.ts'
-import type { IndexedStore, Store, StoreOptions } from '../types.ts'
+import { checkStoreOptions, createStore } from '../store.ts'
+import type { Store, StoreOptions } from '../types.ts'
 import { entrySize, sqliteDriver } from './sqlite-dialect.ts'
 
 interface LibsqlStatement {
@@ -16,8 +16,6 @@ interface LibsqlClient {
 }
 
 /** Threads in a libSQL database, such as one at Turso. */
-export function libsql(client: LibsqlClient, options: { index: true }): IndexedStore
-export function libsql(client: LibsqlClient, options?: StoreOptions): Store
 export function libsql(client: LibsqlClient, options?: StoreOptions): Store {
   checkClient(client, ['execute', 'batch'], 'libsql() takes the result of createClient() from @libsql/client.')
   const driver = sqliteDriver({
@@ -28,9 +26,9 @@ export function libsql(client: LibsqlClient, options?: StoreOptions): Store {
     write: async (statements) =>
       Number((await client.batch(statements.map(toLibsql), 'write')).at(-1)?.rowsAffected) > 0,
   })
-  return createStore('libsql()', driver, options)
+  return createStore(driver, checkStoreOptions('libsql()', options))
 }
 
 function toLibsql({ text, parameters }: Sql): LibsqlStatement {
-  return { sql: text, args: parameters as Parameter[] }
+  return { sql: text, args: parameters }
 }

@@ -1,62 +1,103 @@
-import { checkClient, type Driver } from '../driver.ts'
-import { fixedSql, joinSql, sql, type Sql } from '../sql.ts'
-import { createStore } from '../store.ts'
-import { hasLength } from '../table.ts'
-import { listValues, type RowValues } from '../thread-index/tables.ts'
-import type { IndexedStore, Store, StoreOptions } from '../types.ts'
-import { createPostgresTables } from './postgres-tables.ts'
+import { ConfigError } from 'pawl'
+import * as v from 'valibot'
+import { tablesOf, type Append, type Driver, type Part } from '../driver.ts'
+import { fixedSql, joinSql, sql, type Parameter, type Sql } from '../sql.ts'
+import { checkStoreOptions, createStore } from '../store.ts'
+import { upsertRow } from '../thread-index/tables.ts'
+import type { Store, StoreOptions } from '../types.ts'
+import { connectionOf, type AnyPostgresClient } from './postgres-clients.ts'
+import { grantFor, setUpPostgres } from './postgres-tables.ts'
 
-/** What `postgres` needs of a `pg` Pool or Client, or of PGlite. */
-export interface PostgresClient {
-  query(sql: string, parameters: unknown[]): Promise<{ rows: unknown[] }>
-}
-
-/** What `postgres` needs of Neon's HTTP driver, which gives the rows themselves. */
-interface NeonClient {
-  query(sql: string, parameters: unknown[]): Promise<unknown[]>
+/** The options of `postgres`. */
+interface PostgresOptions extends StoreOptions {
+  /** The schema of Pawl's tables, which is created if it is missing. Default: the first of the `search_path`. */
+  schema?: string | undefined
 }
 
 const uniqueViolation = '23505'
+const insufficientPrivilege = '42501'
+/** A serialization failure, a deadlock, and the division by zero with which an append says that it looked too early. */
+const worthRepeating = ['40001', '40P01', '22012']
+const maxTries = 12
+
+const ownNames = /\bpawl_(entries|threads|labels|notes|copy_labels|write_row)\b/g
 
 /** Threads in a PostgreSQL database. Each operation is one statement, so it never holds a connection. */
-export function postgres(pool: PostgresClient | NeonClient, options: { index: true }): IndexedStore
-export function postgres(pool: PostgresClient | NeonClient, options?: StoreOptions): Store
-export function postgres(pool: PostgresClient): Store
-export function postgres(pool: PostgresClient | NeonClient, options?: StoreOptions): Store {
-  checkClient(pool, ['query'], 'postgres() takes a Pool or a connected Client from pg, a PGlite, or neon(url).')
+export function postgres(client: AnyPostgresClient, options?: PostgresOptions): Store {
+  const { send, ...limits } = connectionOf(client)
+  const name = v.regex(
+    /^[\p{L}\p{N}_-]{1,63}$/u,
+    'must be the name of a schema: letters, digits, "_" and "-", unquoted',
+  )
+  const checked = checkStoreOptions('postgres()', options, { schema: v.optional(v.pipe(v.string(), name)) })
+  const schema = checked.schema && `"${checked.schema}"`
+  const inSchema = (text: string): string => (schema ? text.replace(ownNames, `${schema}.$&`) : text)
+
   async function query({ text, parameters }: Sql): Promise<unknown[]> {
     let count = 0
-    const numbered = text.replaceAll('?', () => `$${++count}`)
-    const result = await pool.query(numbered, parameters)
-    return Array.isArray(result) ? result : result.rows
+    const numbered = inSchema(text).replaceAll('?', () => `$${++count}`)
+    for (let tries = 1; ; tries++) {
+      try {
+        return await send(numbered, parameters)
+      } catch (cause) {
+        const { code, message } = Object(cause)
+        if (code === insufficientPrivilege)
+          throw new ConfigError(`${message}. ${inSchema(grantsFor(text, schema))}`, { cause })
+        if (!worthRepeating.includes(code) || tries === maxTries) throw cause
+        // The statement was undone, and each try sees the database afresh.
+        await new Promise((resolve) => setTimeout(resolve, Math.random() * 1.6 ** tries))
+      }
+    }
   }
 
-  async function change(statement: Sql): Promise<boolean> {
+  /** A statement that loses a race for a primary key is undone whole, and gives nothing. */
+  async function attempt(statement: Sql): Promise<unknown[] | undefined> {
     try {
-      return (await query(statement)).length > 0
+      return await query(statement)
     } catch (error) {
-      // Two writers can see the same length. The primary key then undoes the whole statement of the second.
-      if (Object(error).code === uniqueViolation) return false
+      if (Object(error).code === uniqueViolation) return undefined
       throw error
     }
   }
 
   const driver: Driver = {
-    ...limitsOf(pool),
-    setUp: (withIndex) => query(fixedSql(createPostgresTables(withIndex))),
+    ...limits,
+    isWrittenBy: (writer) => sql`${parseJson(sql`entry`)} ->> 'writer' = ${writer}`,
+    // Open requests can be large, so only the usage is parsed.
+    usageInDetails: parseJson(sql`substring(details from '^.*],"usageByModel":(.*)}$')`),
+    async setUp(parts) {
+      const lacks = await setUpPostgres(query, parts, schema)
+      for (const lack of Object.values(lacks)) lack.message = inSchema(lack.message)
+      return lacks
+    },
     // Hyperdrive caches a SELECT for a minute, unless it names a function such as now().
     select: (select) => query(sql`WITH uncached AS (SELECT now()) ${select}`),
-    write: (statements) => change(asOneStatement(statements)),
-    append: (key, at, texts, row) => change(appendStatement(key, at, texts, row)),
+    write: async (statements) => (await query(asOneStatement(statements))).length > 0,
+    writeIf: async (...change) => (await attempt(asLockedBlock(...change))) !== undefined,
+    append: async (append) => (await attempt(appendStatement(append)))?.length === 1,
   }
-  return createStore('postgres()', driver, options)
+  return createStore(driver, checked)
 }
 
-function limitsOf(pool: PostgresClient | NeonClient): Pick<Driver, 'maxEntryBytes' | 'page'> {
-  const isNeonOverHttp = typeof pool === 'function' && 'transaction' in pool
-  if (!isNeonOverHttp) return { maxEntryBytes: 100_000_000 }
-  // A request or a response may have 64 MB, and escaping can make an entry four times as long.
-  return { maxEntryBytes: 10_000_000, page: { bytes: 10_000_000, entrySize: sql`octet_length(entry)` } }
+/** The grants that a statement needs. */
+function grantsFor(text: string, schema: string | undefined): string {
+  const parts = (Object.keys(tablesOf) as Part[]).filter((part) => tablesOf[part].some((table) => text.includes(table)))
+  const grants = [
+    ...(schema ? [`GRANT USAGE ON SCHEMA ${schema} TO app`] : []),
+    ...parts.map((part) => grantFor(part, 'app')),
+  ]
+  const withoutIndex = parts.includes('index') ? ' To do without the index, open the store with { index: false }.' : ''
+  return `With your app's role in place of "app", run "${grants.join('; ')}".${withoutIndex}`
+}
+
+/** PostgreSQL refuses JSON with an escape of NUL or of a lone surrogate, so each becomes another character. */
+function parseJson(text: Sql): Sql {
+  return sql`replace(replace(${text}, '\\u0000', '\\ufffd'), '\\ud', '\\ue')::json`
+}
+
+/** Waits for every other transaction that writes under this key. Unlike a lock on a row, it needs no right. */
+function lock(key: string): Sql {
+  return sql`pg_advisory_xact_lock(hashtextextended(${key}, 1885435756))`
 }
 
 /** All parts see the database as it was at the start, and the statement gives a row if the last part changed one. */
@@ -66,11 +107,44 @@ function asOneStatement(statements: Sql[]): Sql {
   return sql`WITH ${joinSql(parts, ', ')} SELECT now()::text FROM ${nameOf(parts.length - 1)} LIMIT 1`
 }
 
-/** Gives a row only if it has added the entries, and only then does it call the function that writes the index. */
-function appendStatement(key: string, at: number, texts: string[], row: RowValues | undefined): Sql {
-  const writeRow = row ? sql`, pawl_write_row(${listValues(row)})` : sql``
-  return sql`WITH added AS (
-      INSERT INTO pawl_entries (thread, position, entry) SELECT ${key}, ${at}::bigint + place - 1, entry
-      FROM unnest(${texts}::text[]) WITH ORDINALITY AS batch (entry, place) WHERE ${hasLength(key, at)} RETURNING 1
-    ) SELECT now()::text ${writeRow} FROM added LIMIT 1`
+/** Unlike the parts of one statement, those of a block see what was committed while it waited for the lock. */
+function asLockedBlock(key: string, condition: Sql, statements: Sql[]): Sql {
+  const { text, parameters } = sql`DO $$ BEGIN PERFORM ${lock(key)};
+    IF (${condition}) IS NOT TRUE THEN RAISE unique_violation; END IF;
+    ${joinSql(statements, '; ')}; END $$`
+  let index = 0
+  return fixedSql(text.replaceAll('?', () => asLiteral(parameters[index++] ?? null)))
+}
+
+/** A block takes no parameters. Text goes as hexadecimal digits, none of which can end its quotes. */
+function asLiteral(value: Parameter): string {
+  if (typeof value !== 'string') return `(${value === null ? 'NULL' : Number(value)})`
+  const digits = Array.from(new TextEncoder().encode(value), (byte) => byte.toString(16).padStart(2, '0'))
+  return `convert_from(decode('${digits.join('')}', 'hex'), 'UTF8')`
+}
+
+/**
+ * Gives a row only if it has added the entries. It checks its condition before it has the lock, so a deletion or a change
+ * of labels may come in between. `ON CONFLICT` sees the latest rows, and finds that out: the entry before `at` has gone,
+ * or the thread's row is not the one that was checked. The statement then undoes itself, by dividing by zero.
+ */
+function appendStatement({ key, at, texts, condition, row }: Append): Sql {
+  const parts = [
+    sql`locked AS (SELECT ${lock(key)} WHERE ${condition})`,
+    // JSON has no line breaks of its own. Not every client can send an array.
+    sql`added AS (INSERT INTO pawl_entries (thread, position, entry) SELECT ${key}, ${at}::bigint + place - 1, entry
+      FROM locked, unnest(string_to_array(${texts.join('\n')}, chr(10))) WITH ORDINALITY AS batch (entry, place))`,
+  ]
+  const isFresh = [sql`true`]
+  if (at > 0) {
+    parts.push(sql`gone AS (INSERT INTO pawl_entries (thread, position, entry)
+      SELECT ${key}, ${at - 1}::bigint, '' FROM locked ON CONFLICT DO NOTHING RETURNING 1)`)
+    isFresh.push(sql`NOT EXISTS (SELECT FROM gone)`)
+  }
+  if (row) {
+    parts.push(sql`indexed AS (${upsertRow(row, sql`FROM locked`)}
+      WHERE pawl_threads.xmin = (SELECT seen.xmin FROM pawl_threads AS seen WHERE seen.thread = ${key}) RETURNING 1)`)
+    isFresh.push(sql`EXISTS (SELECT FROM indexed)`)
+  }
+  return sql`WITH ${joinSql(parts, ', ')} SELECT now()::text, 1 / (${joinSql(isFresh, ' AND ')})::int AS fresh FROM locked`
 }

@@ -1,7 +1,8 @@
-import type { Driver } from '../driver.ts'
+import { tablesOf, type Append, type Driver, type Lacks, type Part } from '../driver.ts'
+import { createNotesTable } from '../notes.ts'
 import { fixedSql, joinSql, sql, type Sql } from '../sql.ts'
-import { createTable, hasLength, selectLength } from '../table.ts'
-import { createIndexTables, listValues, upsertRow } from '../thread-index/tables.ts'
+import { createTable } from '../table.ts'
+import { createIndexTables, markForReindex, upsertRow, type RowWrite } from '../thread-index/tables.ts'
 
 /** D1 and Durable Objects take 2,000,000 bytes in a row, which also holds the key. */
 export const cloudflareMaxEntryBytes = 1_999_000
@@ -12,56 +13,88 @@ export const entrySize: Sql = { text: 'length(CAST(entry AS BLOB))', parameters:
 // D1 and Durable Objects take 100 parameters in a statement.
 const rowsPerStatement = 90
 
-/** Gives the statements that add entries from position `at` on, if that is the thread's length. */
-type InsertEntries = (key: string, at: number, texts: string[]) => Sql[]
+/** What a client of SQLite has to provide. */
+type Client = Pick<Driver, 'maxEntryBytes' | 'page' | 'select' | 'write'>
 
 /** Completes the driver for any database that is SQLite inside. */
-export function sqliteDriver(
-  client: Omit<Driver, 'setUp' | 'append'>,
-  insertEntries: InsertEntries = insertInParts,
-): Driver {
-  async function setUp(withIndex: boolean): Promise<unknown> {
-    if (!withIndex) return client.write([fixedSql(createTable)])
-    // One query where there would be ten, since a Worker may open its store anew for each request.
-    const found = await client.select(sql`SELECT 1 FROM sqlite_master WHERE name IN ('pawl_entries', 'pawl_threads')`)
-    return found.length === 2 || client.write(createAllTables().map(fixedSql))
+export function sqliteDriver(client: Client): Driver {
+  const writeIf: Driver['writeIf'] = async (_key, condition, statements) => {
+    // A batch cannot stop on a condition, but any error undoes it. This one quotes the path, which is not in the SQL.
+    const guard = sql`SELECT json_extract('{}', CASE WHEN ${condition} THEN '$' ELSE 'pawl' || '_refused' END)`
+    try {
+      await client.write([guard, ...statements])
+      return true
+    } catch (error) {
+      if (says(error, /pawl_refused/)) return false
+      throw error
+    }
   }
-  const append: Driver['append'] = (key, at, texts, row) => {
-    // The row goes first, while the thread still has its old length.
-    const upsert = row ? [upsertRow(listValues(row), hasLength(key, at))] : []
-    return client.write([...upsert, ...insertEntries(key, at, texts)])
+  return {
+    ...client,
+    // SQLite does not parse JSON that is nested 1,000 deep.
+    isWrittenBy: (writer) => sql`CASE WHEN json_valid(entry) THEN json_extract(entry, '$.writer') = ${writer}
+      ELSE instr(entry, ${`"writer":${JSON.stringify(writer)}`}) > 0 END`,
+    usageInDetails: sql`CASE WHEN json_valid(details) THEN json_extract(details, '$.usageByModel') END`,
+    setUp: (parts) => setUp(client, parts),
+    writeIf,
+    append: (append) =>
+      writeIf(append.key, append.condition, [...(append.row ? [writeRow(append.row)] : []), ...insertEntries(append)]),
   }
-  return { ...client, setUp, append }
 }
 
-function createAllTables(): string[] {
+async function setUp(client: Client, parts: Part[]): Promise<Lacks> {
+  // One query where there would be a dozen, since a Worker may open its store anew for each request.
+  const tables = (await client.select(sql`SELECT name FROM sqlite_master WHERE type = 'table'`)) as { name: string }[]
+  const missing = parts.filter((part) => !tablesOf[part].every((table) => tables.some(({ name }) => name === table)))
+  try {
+    if (missing.length > 0) await client.write(missing.flatMap(createPart).map(fixedSql))
+    return {}
+  } catch (error) {
+    if (!says(error, /read.?only|not authorized|forbidden|blocked/i)) throw error
+    const message = (part: Part): string =>
+      `The store may not create ${tablesOf[part].join(' and ')} (${error}). Open it once with write access` +
+      (part === 'index' ? ', or do without the index: { index: false }.' : '.')
+    return Object.fromEntries(missing.map((part) => [part, { isMissing: true, message: message(part) }]))
+  }
+}
+
+function createPart(part: Part): string[] {
+  if (part !== 'index') return [{ entries: createTable, notes: createNotesTable }[part]]
   const copyLabels = `BEGIN
     DELETE FROM pawl_labels WHERE thread = new.thread;
     INSERT INTO pawl_labels (thread, label, pending_at)
       SELECT new.thread, value, new.pending_at FROM json_each(new.label_keys);
   END`
   return [
-    createTable,
-    ...createIndexTables({ ifMissing: 'IF NOT EXISTS', tableOptions: 'WITHOUT ROWID' }),
+    ...createIndexTables('WITHOUT ROWID'),
+    // Another process may have made the index since this one looked. Then it has made the triggers too.
+    `${markForReindex} AND NOT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'pawl_threads_added')`,
     `CREATE TRIGGER IF NOT EXISTS pawl_threads_added AFTER INSERT ON pawl_threads ${copyLabels}`,
     `CREATE TRIGGER IF NOT EXISTS pawl_threads_changed AFTER UPDATE ON pawl_threads
       WHEN old.label_keys IS NOT new.label_keys OR old.pending_at IS NOT new.pending_at ${copyLabels}`,
   ]
 }
 
-// A batch is one transaction, but cannot stop halfway on a condition, so its statements must all reach one verdict.
-// They run last rows first, and each measures the thread without the rows that those before it wrote.
-function insertInParts(key: string, at: number, texts: string[]): Sql[] {
+/** SQLite rewrites the indexes of every column that an update names, even with the value that it had. */
+function writeRow(row: RowWrite): Sql {
+  if (row.kind !== 'progress') return upsertRow(row)
+  const { thread, entry_count, details } = row.values
+  return sql`UPDATE pawl_threads SET entry_count = ${entry_count}, details = ${details} WHERE thread = ${thread}`
+}
+
+function insertEntries({ key, at, texts }: Append): Sql[] {
   const statements: Sql[] = []
   for (let offset = 0; offset < texts.length; offset += rowsPerStatement) {
     const rows = texts
       .slice(offset, offset + rowsPerStatement)
-      .map((text, index) => sql`(${fixedSql(String(index))}, ${text})`)
-    const start = at + offset
-    const laterRows = sql`${start + rows.length} AND ${at + texts.length - 1}`
-    statements.unshift(sql`INSERT INTO pawl_entries (thread, position, entry)
-      SELECT ${key}, ${start} + column1, column2 FROM (VALUES ${joinSql(rows, ', ')})
-      WHERE (${selectLength(key)} AND position NOT BETWEEN ${laterRows}) = ${at}`)
+      .map((text, index) => ({ text: `(${index}, ?)`, parameters: [text] }))
+    statements.push(sql`INSERT INTO pawl_entries (thread, position, entry)
+      SELECT ${key}, ${at + offset} + column1, column2 FROM (VALUES ${joinSql(rows, ', ')})`)
   }
   return statements
+}
+
+/** SQLite's clients share its messages, and no codes. */
+function says(error: unknown, pattern: RegExp): boolean {
+  return pattern.test(`${error} ${Object(error).cause}`)
 }

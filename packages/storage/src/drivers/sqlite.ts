@@ -1,8 +1,7 @@
 import { checkClient, type Driver } from '../driver.ts'
 import { sql, type Parameter, type Sql } from '../sql.ts'
-import { createStore } from '../store.ts'
-import { createTable, hasLength } from '../table.ts'
-import type { IndexedStore, Store, StoreOptions } from '../types.ts'
+import { checkStoreOptions, createStore } from '../store.ts'
+import type { Store, StoreOptions } from '../types.ts'
 import { sqliteDriver } from './sqlite-dialect.ts'
 
 /** What `sqlite` needs of a database from better-sqlite3, `node:sqlite` or `bun:sqlite`. */
@@ -15,16 +14,13 @@ export interface SqliteClient {
 }
 
 /** Threads in a SQLite database. A connection that has no `busy_timeout` is given one of 5 seconds. */
-export function sqlite(db: SqliteClient, options: { index: true }): IndexedStore
-export function sqlite(db: SqliteClient, options?: StoreOptions): Store
-export function sqlite(db: SqliteClient): Store
 export function sqlite(db: SqliteClient, options?: StoreOptions): Store {
   checkClient(
     db,
     ['exec', 'prepare'],
     'sqlite() takes an open database from better-sqlite3, node:sqlite or bun:sqlite.',
   )
-  return createStore('sqlite()', driverOf(db), options)
+  return createStore(driverOf(db), checkStoreOptions('sqlite()', options))
 }
 
 function driverOf(db: SqliteClient): Driver {
@@ -34,8 +30,8 @@ function driverOf(db: SqliteClient): Driver {
     statements.set(text, statement)
     return statement
   }
-  const select = ({ text, parameters }: Sql): unknown[] => prepared(text).all(...(parameters as Parameter[]))
-  const change = ({ text, parameters }: Sql): boolean => prepared(text).run(...(parameters as Parameter[])).changes > 0
+  const select = ({ text, parameters }: Sql): unknown[] => prepared(text).all(...parameters)
+  const change = ({ text, parameters }: Sql): boolean => prepared(text).run(...parameters).changes > 0
 
   function inTransaction(work: () => boolean): boolean {
     prepared('BEGIN IMMEDIATE').run()
@@ -58,24 +54,13 @@ function driverOf(db: SqliteClient): Driver {
     return changes.length === 1 ? changeAll() : inTransaction(changeAll)
   }
 
-  const driver = sqliteDriver(
-    { maxEntryBytes: 100_000_000, select: async (query) => select(query), write },
-    insertEntries,
-  )
+  const driver = sqliteDriver({ maxEntryBytes: 100_000_000, select: async (query) => select(query), write })
 
-  async function setUp(withIndex: boolean): Promise<unknown> {
+  const setUp: Driver['setUp'] = (parts) => {
     // By default node:sqlite and bun:sqlite fail at once when another process holds the lock.
     const [busy] = select(sql`PRAGMA busy_timeout`) as { timeout: unknown }[]
     if (Number(busy?.timeout) === 0) db.exec('PRAGMA busy_timeout = 5000')
-    return withIndex ? driver.setUp(true) : db.exec(createTable)
+    return driver.setUp(parts)
   }
   return { ...driver, setUp }
-}
-
-// With no limit on the size of a parameter, one JSON array carries any number of entries in one statement.
-function insertEntries(key: string, at: number, texts: string[]): Sql[] {
-  return [
-    sql`INSERT INTO pawl_entries (thread, position, entry)
-      SELECT ${key}, ${at} + key, value FROM json_each(${JSON.stringify(texts)}) WHERE ${hasLength(key, at)}`,
-  ]
 }

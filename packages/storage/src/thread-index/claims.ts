@@ -1,13 +1,15 @@
 import { StorageError } from 'pawl'
-import type { Driver, Integer } from '../driver.ts'
-import { sql, type Sql } from '../sql.ts'
+import type { Database, Integer } from '../driver.ts'
+import { allOf, sql, type Sql } from '../sql.ts'
 import { selectLength } from '../table.ts'
-import type { ThreadRow } from '../types.ts'
+import type { Labels, ThreadRow } from '../types.ts'
+import { hasLabels, labelKeysOf } from './labels.ts'
 import { rebuildRow } from './rebuild.ts'
+import { selectFromIndex } from './reindex.ts'
 import { toThreadRow } from './row.ts'
 import type { StoredRow } from './tables.ts'
 
-/** The key under which an indexed store offers `claimDue` to `wake`. It is not part of the public API. */
+/** The key under which a store offers `claimDue` to `wake`. It is not part of the public API. */
 export const claimDueKey = '~claimDue'
 
 /** A due thread that this process has claimed. */
@@ -30,51 +32,54 @@ const longestWaitMs = 15 * 60_000
  * Claims the threads that were due at the start, longest due first, each at most once and only when it is asked for.
  * A claim moves `due_at` on, twice as far each time, until an append sets it afresh.
  */
-export async function* claimDue(driver: Driver): AsyncGenerator<Claim, void> {
+export async function* claimDue(db: Database, scope: Labels | undefined): AsyncGenerator<Claim, void> {
   const start = Date.now()
   const claimed = new Set<string>()
-  for (let after = sql``; ;) {
-    const rows = await selectDue(driver, start, after)
+  const isDue = allOf([sql`due_at <= ${start}`, scope && hasLabels(sql`t.thread`, await labelKeysOf(scope))])
+  for (let condition = isDue; ;) {
+    const rows = await selectPage(db, condition)
     for (const found of rows) {
       if (claimed.has(found.thread)) continue
-      const row = await catchUp(driver, found, start)
-      const claim = row && (await tryClaim(driver, row))
+      const row = await catchUp(db, found, isDue)
+      const claim = row && (await tryClaim(db, row))
       if (!claim) continue
       claimed.add(found.thread)
       yield claim
     }
     const last = rows[pageSize - 1]
     if (!last) return
-    after = sql`AND (due_at, thread) > (${Number(last.due_at)}, ${last.thread})`
+    condition = sql`${isDue} AND (due_at, thread) > (${Number(last.due_at)}, ${last.thread})`
   }
 }
 
-function selectDue(driver: Driver, time: number, condition: Sql): Promise<DueRow[]> {
-  return driver.select(sql`SELECT t.*, (${selectLength(sql`t.thread`)}) AS log_length FROM pawl_threads AS t
-    WHERE due_at <= ${time} ${condition} ORDER BY due_at, thread LIMIT ${pageSize}`) as Promise<DueRow[]>
+function selectPage(db: Database, condition: Sql): Promise<DueRow[]> {
+  return selectFromIndex(
+    db,
+    (isWhole) => sql`SELECT t.*, (${selectLength(sql`t.thread`)}) AS log_length FROM pawl_threads AS t
+      WHERE ${isWhole} AND ${condition} ORDER BY due_at, thread LIMIT ${pageSize}`,
+  )
 }
 
 /**
  * The row of a thread, if that really is due. A process without the index may have finished, aborted or deleted it.
  * Its old row would then be due for ever, and waking it could undo a Stop.
  */
-async function catchUp(driver: Driver, row: DueRow, time: number): Promise<StoredRow | undefined> {
-  const indexedCount = Number(row.entry_count)
-  if (indexedCount === Number(row.log_length)) return row
+async function catchUp(db: Database, row: DueRow, isDue: Sql): Promise<StoredRow | undefined> {
+  if (Number(row.entry_count) === Number(row.log_length)) return row
   try {
-    await rebuildRow(driver, { key: row.thread, id: JSON.parse(row.id), indexedCount })
+    await rebuildRow(db, row.thread, JSON.parse(row.id))
   } catch (error) {
     // The callback will meet the same damage, and so `wake` reports it and goes on.
     if (error instanceof StorageError) return row
     throw error
   }
-  return (await selectDue(driver, time, sql`AND thread = ${row.thread}`))[0]
+  return (await selectPage(db, sql`${isDue} AND thread = ${row.thread}`))[0]
 }
 
-async function tryClaim(driver: Driver, row: StoredRow): Promise<Claim | false> {
+async function tryClaim(db: Database, row: StoredRow): Promise<Claim | false> {
   const claimedAt = Date.now()
   const waitMs = Math.min(firstWaitMs * 2 ** Number(row.claims), longestWaitMs)
-  const isWon = await driver.write([
+  const isWon = await db.write([
     sql`UPDATE pawl_threads SET due_at = ${claimedAt + waitMs}, claims = claims + 1
       WHERE thread = ${row.thread} AND due_at = ${Number(row.due_at)} AND entry_count = ${Number(row.entry_count)}`,
   ])
@@ -82,12 +87,10 @@ async function tryClaim(driver: Driver, row: StoredRow): Promise<Claim | false> 
 
   // The callback's own appends undo the claim, and may put back the very time that made the thread the longest due.
   const postpone = (dueBefore: number, dueAt: number): Promise<boolean> =>
-    driver.write([
-      sql`UPDATE pawl_threads SET due_at = ${dueAt} WHERE thread = ${row.thread} AND due_at < ${dueBefore}`,
-    ])
+    db.write([sql`UPDATE pawl_threads SET due_at = ${dueAt} WHERE thread = ${row.thread} AND due_at < ${dueBefore}`])
   return {
     id: JSON.parse(row.id),
-    row: () => toThreadRow(driver, row, claimedAt),
+    row: () => toThreadRow(db, row, claimedAt),
     release: (outcome) =>
       outcome === 'woken' ? postpone(claimedAt, Date.now()) : postpone(Date.now() + 1, Date.now() + waitMs),
   }

@@ -1,28 +1,46 @@
+import { checkOptions } from 'pawl'
 import * as v from 'valibot'
+import { listSql, sql, type Sql } from '../sql.ts'
 import { keyOf } from '../table.ts'
 import type { Labels } from '../types.ts'
+import { isOrphan, type LabelValues } from './tables.ts'
 
-// A filter spends three of D1's 100 parameters on each label, and every append carries all of them.
-const maxLabels = 25
+/** Labels to set, and as `null` those to remove. */
+export type LabelChanges = Record<string, string | null>
+
+/** A filter spends three of D1's 100 parameters on each label. */
+export const maxLabels = 25
 const maxLabelsLength = 32_000
 
 /** Checks labels and copies them. `v.record` would drop a name such as "constructor", and so widen a filter. */
-export function labelsSchema(): v.GenericSchema<unknown, Labels | undefined> {
-  const nameOfNonString = (labels: Labels): string | undefined =>
-    Object.keys(labels).find((name) => typeof labels[name] !== 'string')
-  return v.optional(
-    v.pipe(
-      v.custom<Labels>(isPlainObject, 'must be a plain object of strings, such as { tenant: "acme" }'),
-      v.check(
-        (labels) => nameOfNonString(labels) === undefined,
-        ({ input }) => `must hold only strings, and "${nameOfNonString(input)}" is not one`,
-      ),
-      v.check(
-        (labels) => Object.keys(labels).length <= maxLabels && JSON.stringify(labels).length <= maxLabelsLength,
-        `must have at most ${maxLabels} names, and ${maxLabelsLength} characters as JSON`,
-      ),
-      v.transform((labels) => ({ ...labels })),
+export function labelsSchema(): v.GenericSchema<unknown, Labels> {
+  return v.pipe(
+    objectOf<string>('strings', (value) => typeof value === 'string'),
+    v.check(
+      (labels) => Object.keys(labels).length <= maxLabels && JSON.stringify(labels).length <= maxLabelsLength,
+      `must have at most ${maxLabels} names, and ${maxLabelsLength} characters as JSON`,
     ),
+  )
+}
+
+/** Checks changes to labels and copies them. */
+export function labelChangesSchema(): v.GenericSchema<unknown, LabelChanges> {
+  return objectOf('strings and nulls', (value) => value === null || typeof value === 'string')
+}
+
+function objectOf<Value>(
+  kind: string,
+  fits: (value: unknown) => boolean,
+): v.GenericSchema<unknown, Record<string, Value>> {
+  const misfit = (object: Record<string, Value>): string | undefined =>
+    Object.keys(object).find((name) => !fits(object[name]))
+  return v.pipe(
+    v.custom<Record<string, Value>>(isPlainObject, `must be a plain object of ${kind}, such as { tenant: "acme" }`),
+    v.check(
+      (object) => misfit(object) === undefined,
+      ({ input }) => `must hold only ${kind}, and "${misfit(input)}" is not one`,
+    ),
+    v.transform((object) => ({ ...object })),
   )
 }
 
@@ -37,4 +55,28 @@ function isPlainObject(value: unknown): boolean {
 export function labelKeysOf(labels: Labels): Promise<string[]> {
   // The name's length says where it ends, whatever characters it has.
   return Promise.all(Object.entries(labels).map(([name, value]) => keyOf(`${name.length}:${name}=${value}`)))
+}
+
+/** The labels that a thread has after these changes, as JSON. `labels` is the JSON of those that it had. */
+export function mergeLabels(labels: string, changes: LabelChanges): string {
+  const merged = Object.entries({ ...JSON.parse(labels), ...changes }).filter(([, value]) => value !== null)
+  const schema = v.object({ labels: labelsSchema() })
+  return JSON.stringify(
+    checkOptions('With those that the thread has', schema, { labels: Object.fromEntries(merged) }).labels,
+  )
+}
+
+/** The values to store for labels, which are given as JSON. */
+export async function toLabelValues(labels: string): Promise<LabelValues> {
+  return { labels, label_keys: JSON.stringify(await labelKeysOf(JSON.parse(labels))) }
+}
+
+/** Gives a thread's labels as JSON. */
+export function selectLabels(key: string): Sql {
+  return sql`coalesce((SELECT labels FROM pawl_threads WHERE thread = ${key} AND NOT (${isOrphan})), '{}')`
+}
+
+/** The condition that a thread has all the labels with these keys. */
+export function hasLabels(key: string | Sql, labelKeys: string[]): Sql {
+  return sql`(SELECT count(*) FROM pawl_labels WHERE thread = ${key} AND label IN (${listSql(labelKeys)})) = ${labelKeys.length}`
 }

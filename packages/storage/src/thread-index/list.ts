@@ -1,9 +1,12 @@
 import { checkOptions } from 'pawl'
 import * as v from 'valibot'
-import type { Driver } from '../driver.ts'
-import { joinSql, sql, type Sql } from '../sql.ts'
-import type { ListOptions, ThreadPage } from '../types.ts'
-import { labelKeysOf, labelsSchema } from './labels.ts'
+import type { Database } from '../driver.ts'
+import { narrow } from '../scope.ts'
+import { allOf, joinSql, sql, type Sql } from '../sql.ts'
+import { keyOf } from '../table.ts'
+import type { Labels, ListOptions, ThreadPage, ThreadRow } from '../types.ts'
+import { hasLabels, labelKeysOf, labelsSchema } from './labels.ts'
+import { selectFromIndex } from './reindex.ts'
 import { toThreadRow } from './row.ts'
 import type { StoredRow } from './tables.ts'
 
@@ -11,34 +14,58 @@ const maxLimit = 1000
 // The time and the key of a page's last row. A key never holds a control character.
 const cursorPattern = /^(-?\d{1,16}):([ -\uffff]*)$/
 
-/** `IndexedStore.list`. A page goes on from the last row of the one before, so rows that move cannot shift others. */
-export async function list(driver: Driver, options: ListOptions = {}): Promise<ThreadPage> {
-  const { labels = {}, limit, cursor, ...filters } = checkOptions('list()', optionsSchema(), options)
+/** `Store.list`. A page goes on from the last row of the one before, so rows that move cannot shift others. */
+export async function list(db: Database, scope: Labels | undefined, options: ListOptions = {}): Promise<ThreadPage> {
+  const { id, labels, updatedBefore, limit, cursor, ...filters } = checkOptions('list()', optionsSchema(), options)
   const now = Date.now()
-  const labelKeys = await labelKeysOf(labels)
-
-  // The tables are joined and ordered so that one index of the database finds the page without visiting other rows.
-  const hasLabels = labelKeys.length > 0
-  const from = hasLabels ? sql`pawl_labels AS l CROSS JOIN pawl_threads AS t` : sql`pawl_threads AS t`
-  const [time, key] = orderOf(filters, hasLabels)
-  const conditions = [...labelConditions(labelKeys), ...stateConditions(filters, now)]
+  const { from, conditions, isByLabel } = await threadsWith(scope, labels)
+  const [time, key] = orderOf(filters, isByLabel)
+  conditions.push(...stateConditions(filters, now))
+  if (id !== undefined) conditions.push(sql`t.thread = ${await keyOf(id)}`)
   if (filters.pending) conditions.push(sql`${time} IS NOT NULL`)
+  if (updatedBefore !== undefined) {
+    conditions.push(sql`${time} < ${Math.min(Math.ceil(updatedBefore) * 1000, Number.MAX_SAFE_INTEGER)}`)
+  }
   const [, lastTime, lastKey = ''] = cursorPattern.exec(cursor ?? '') ?? []
   if (lastTime) conditions.push(sql`(${time}, ${key}) < (${Number(lastTime)}, ${lastKey})`)
 
-  const where = conditions.length > 0 ? sql`WHERE ${joinSql(conditions, ' AND ')}` : sql``
-  const query = sql`SELECT t.* FROM ${from} ${where} ORDER BY ${time} DESC, ${key} DESC LIMIT ${limit + 1}`
-  const rows = (await driver.select(query)) as StoredRow[]
-  const threads = await Promise.all(rows.slice(0, limit).map((row) => toThreadRow(driver, row, now)))
+  const rows = await selectFromIndex<StoredRow>(
+    db,
+    (isWhole) => sql`SELECT t.* FROM ${from} WHERE ${allOf([isWhole, ...conditions])}
+      ORDER BY ${time} DESC, ${key} DESC LIMIT ${limit + 1}`,
+  )
+  const threads: ThreadRow[] = []
+  for (const row of rows.slice(0, limit)) threads.push(await toThreadRow(db, row, now))
   const last = rows.length > limit && rows[limit - 1]
   return last ? { threads, cursor: `${last.updated_at}:${last.thread}` } : { threads }
+}
+
+/** How to select, as `t`, the rows in a scope that have these labels, without visiting other rows. */
+export async function threadsWith(
+  scope: Labels | undefined,
+  labels: Labels | undefined,
+): Promise<{ from: Sql; conditions: Sql[]; isByLabel: boolean }> {
+  const wanted = narrow(scope, labels)
+  const keys = await labelKeysOf(wanted ?? {})
+  return keys.length > 0
+    ? { from: sql`pawl_labels AS l CROSS JOIN pawl_threads AS t`, conditions: labelConditions(keys), isByLabel: true }
+    : { from: sql`pawl_threads AS t`, conditions: wanted ? [] : [sql`1 = 0`], isByLabel: false }
+}
+
+/** Checks a point in time. A span of time given by mistake would be in 1970, and would silently match nothing. */
+export function epochMs(example: string): v.GenericSchema<unknown, number> {
+  const isTime = (value: unknown): boolean =>
+    (typeof value === 'number' || value instanceof Date) && Number(value) >= 1e10
+  return v.pipe(v.custom(isTime, `must be a time in epoch milliseconds, such as ${example}`), v.transform(Number))
 }
 
 function optionsSchema() {
   const status = v.picklist(['empty', 'running', 'paused', 'interrupted', 'done', 'stopped'])
   const isLimit = (value: unknown): boolean => Number.isInteger(value) && Number(value) > 0 && Number(value) <= maxLimit
   return v.strictObject({
-    labels: labelsSchema(),
+    id: v.optional(v.string()),
+    labels: v.optional(labelsSchema()),
+    updatedBefore: v.optional(epochMs('Date.now() - 86_400_000')),
     status: v.optional(v.union([status, v.array(status)])),
     pending: v.optional(v.boolean()),
     due: v.optional(v.boolean()),
@@ -48,8 +75,8 @@ function optionsSchema() {
 }
 
 /** The columns to order by. They all hold the same values, and differ in the index that they lead to. */
-function orderOf({ pending, due }: ListOptions, hasLabels: boolean): [time: Sql, key: Sql] {
-  if (pending && hasLabels) return [sql`l.pending_at`, sql`l.thread`]
+function orderOf({ pending, due }: ListOptions, isByLabel: boolean): [time: Sql, key: Sql] {
+  if (pending && isByLabel) return [sql`l.pending_at`, sql`l.thread`]
   if (pending) return [sql`t.pending_at`, sql`t.thread`]
   // Few threads are due. Adding 0 makes the database find and sort those, and not walk all threads in order.
   return [due ? sql`t.updated_at + 0` : sql`t.updated_at`, sql`t.thread`]
@@ -64,11 +91,10 @@ function labelConditions(keys: string[]): Sql[] {
   const counts = keys.map(
     (key) => sql`(${key}, (SELECT count(*) FROM (SELECT 1 FROM pawl_labels WHERE label = ${key} LIMIT 500) AS sample))`,
   )
-  const all = keys.map((key) => sql`${key}`)
   return [
     sql`l.label = (SELECT column1 FROM (VALUES ${joinSql(counts, ', ')}) AS counts ORDER BY column2 LIMIT 1)`,
     sql`t.thread = l.thread`,
-    sql`(SELECT count(*) FROM pawl_labels WHERE thread = l.thread AND label IN (${joinSql(all, ', ')})) = ${keys.length}`,
+    hasLabels(sql`l.thread`, keys),
   ]
 }
 

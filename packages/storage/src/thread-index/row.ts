@@ -1,8 +1,7 @@
-import { readThread, StorageError, type Entry, type ThreadSummary } from 'pawl'
-import type { Driver } from '../driver.ts'
-import { openThread } from '../log.ts'
-import type { Labels, ThreadRow } from '../types.ts'
-import { labelKeysOf } from './labels.ts'
+import { readThread, StorageError, type Entry, type Thread, type ThreadSummary } from 'pawl'
+import type { Database } from '../driver.ts'
+import { readEntries } from '../read.ts'
+import type { ThreadRow } from '../types.ts'
 import type { RowValues, StoredRow } from './tables.ts'
 
 /** What to put in a thread's row. */
@@ -14,14 +13,19 @@ export interface RowChange {
   summary: ThreadSummary
   /** In microseconds. */
   updatedAt: number
-  labels: Labels | undefined
 }
+
+/** What the `details` column holds. `usageByModel` must come last, where PostgreSQL looks for it. */
+type Details = Pick<ThreadSummary, 'reason' | 'pending' | 'usageByModel'> & { isPartial?: true }
+
+/** Where a thread stands that has no conversation. */
+export const emptySummary: ThreadSummary = { status: 'empty', pending: [], usageByModel: {} }
 
 // Open requests hold their calls' inputs, which together may not fit a row. `list` reads larger ones from the log.
 const maxDetailsLength = 16_000
 
 /** The values to store for a change. */
-export async function toRowValues({ key, id, length, summary, updatedAt, labels }: RowChange): Promise<RowValues> {
+export function toRowValues({ key, id, length, summary, updatedAt }: RowChange): RowValues {
   const { status, reason, pending, usageByModel, heldUntil, dueAt } = summary
   const details = JSON.stringify({ reason, pending, usageByModel })
   return {
@@ -29,9 +33,8 @@ export async function toRowValues({ key, id, length, summary, updatedAt, labels 
     id: JSON.stringify(id),
     entry_count: length,
     status,
-    details: details.length <= maxDetailsLength ? details : null,
-    labels: labels ? JSON.stringify(labels) : null,
-    label_keys: labels ? JSON.stringify(await labelKeysOf(labels)) : null,
+    details:
+      details.length <= maxDetailsLength ? details : JSON.stringify({ isPartial: true, pending: [], usageByModel }),
     updated_at: updatedAt,
     pending_at: pending.length > 0 ? updatedAt : null,
     held_until: toInteger(heldUntil),
@@ -39,15 +42,13 @@ export async function toRowValues({ key, id, length, summary, updatedAt, labels 
   }
 }
 
-/** A stored row as users see it at the time `now`. */
-export async function toThreadRow(driver: Driver, row: StoredRow, now: number): Promise<ThreadRow> {
-  const id: string = JSON.parse(row.id)
-  const { reason, pending, usageByModel }: ThreadSummary = row.details
-    ? JSON.parse(row.details)
-    : await readDetails(driver, id)
+/** A stored row as users see it at the time `now`. It may read the whole thread, so do not ask for many at once. */
+export async function toThreadRow(db: Database, row: StoredRow, now: number): Promise<ThreadRow> {
+  const stored: Details | null = JSON.parse(row.details ?? 'null')
+  const { reason, pending, usageByModel } = stored && !stored.isPartial ? stored : await readDetails(db, row)
   const hasLapsed = row.status === 'running' && row.held_until !== null && Number(row.held_until) <= now
   return {
-    id,
+    id: JSON.parse(row.id),
     labels: JSON.parse(row.labels ?? '{}'),
     status: hasLapsed ? 'interrupted' : (row.status as ThreadRow['status']),
     ...(reason !== undefined && { reason }),
@@ -59,20 +60,34 @@ export async function toThreadRow(driver: Driver, row: StoredRow, now: number): 
 }
 
 /** Reads from the log what was too large for the row. */
-async function readDetails(driver: Driver, id: string): Promise<ThreadSummary> {
+export async function readDetails(db: Database, row: Pick<StoredRow, 'thread' | 'id'>): Promise<ThreadSummary> {
   try {
-    return await readThread(openThread(driver, id), { last: 1 })
+    return await summarize((from = 0, options) => readEntries(db, row.thread, from, options))
   } catch (cause) {
     // The caller has asked about many threads, and needs to know which of them to mend.
     if (!(cause instanceof StorageError) || cause.position === undefined) throw cause
-    const message = `The thread ${JSON.stringify(id)} cannot be listed. ${cause.message}`
+    const message = `The thread ${row.id} cannot be listed. ${cause.message}`
     throw new StorageError(message, { position: cause.position, cause })
   }
 }
 
-/** Where a thread with these entries stands. */
-export function summarize(id: string, entries: Entry[]): Promise<ThreadSummary> {
-  return readThread({ id, read: async (from) => entries.slice(from), append: async () => false })
+/** Where the thread stands that `read` gives. */
+export function summarize(read: Thread['read']): Promise<ThreadSummary> {
+  return readThread({ id: '', read, append: async () => false }, { last: 1 })
+}
+
+/** A `read` of these entries. */
+export function reading(entries: Entry[]): Thread['read'] {
+  return async (from) => entries.slice(from)
+}
+
+let lastStamp = 0
+
+/** The clock, counting on within a millisecond so that this process's changes keep their order. */
+export function nowInMicroseconds(): number {
+  const now = Date.now() * 1000
+  lastStamp = lastStamp >= now && lastStamp < now + 1000 ? Math.min(lastStamp + 1, now + 999) : now
+  return lastStamp
 }
 
 /** A time that a BIGINT takes. One that comes from a user's span of time may have a fraction, or be huge. */

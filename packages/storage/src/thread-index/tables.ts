@@ -1,5 +1,5 @@
 import type { Integer } from '../driver.ts'
-import { fixedSql, sql, type Parameter, type Sql } from '../sql.ts'
+import { always, fixedSql, listSql, sql, type Parameter, type Sql } from '../sql.ts'
 
 /** A row of `pawl_threads`. */
 export interface StoredRow {
@@ -7,10 +7,10 @@ export interface StoredRow {
   thread: string
   /** The id as JSON, since a key may be a hash. */
   id: string
-  /** How many entries the row accounts for. */
+  /** How many entries the row accounts for. It is 0 for a thread that was labelled before its first message. */
   entry_count: Integer
   status: string
-  /** `reason`, `pending` and `usageByModel` as JSON, or null where that would be too large. */
+  /** `reason`, `pending` and `usageByModel` as JSON. Format 2 stored null where that was too large. */
   details: string | null
   labels: string | null
   /** A JSON list of the `label` values for `pawl_labels`. */
@@ -25,36 +25,37 @@ export interface StoredRow {
   claims: Integer
 }
 
-/** The columns that an append writes, with their types. */
-export const columnTypes = {
-  thread: 'text',
-  id: 'text',
-  entry_count: 'bigint',
-  status: 'text',
-  details: 'text',
-  labels: 'text',
-  label_keys: 'text',
-  updated_at: 'bigint',
-  pending_at: 'bigint',
-  held_until: 'bigint',
-  due_at: 'bigint',
-} as const
+/** What to write in a row. Without `labels` and `label_keys`, the row keeps its own. */
+export type RowValues = Record<Exclude<keyof StoredRow, 'claims' | 'labels' | 'label_keys'>, Parameter> &
+  Partial<LabelValues>
 
-type Column = keyof typeof columnTypes
+/** The columns that hold a thread's labels. */
+export type LabelValues = Record<'labels' | 'label_keys', string>
 
-/** The names of those columns. */
-export const columns = Object.keys(columnTypes) as Column[]
+/** How an append changes its thread's row. */
+export interface RowWrite {
+  values: RowValues
+  /** `first`: the thread had no entries. `progress`: only `entry_count` and `details` differ from what the row has. */
+  kind: 'first' | 'progress' | 'other'
+}
 
-/** What to write in a row. Labels that are null stay as they were. */
-export type RowValues = Record<Column, Parameter>
+/**
+ * What `pawl_labels` holds, as the thread and the label of one row, from when the index is created beside threads until
+ * `reindex` has taken those in. No id or label has this key.
+ */
+export const reindexMark = '\\!reindex'
+
+/** Leaves that mark if there are threads. It belongs in the transaction that creates the index. */
+export const markForReindex = `INSERT INTO pawl_labels (thread, label) SELECT '${reindexMark}', '${reindexMark}'
+  WHERE EXISTS (SELECT 1 FROM pawl_entries)`
 
 /**
  * Creates the index's tables. `pawl_labels` only serves lookups by label. Each dialect adds triggers that fill it from
  * `pawl_threads`, so that an append which changes neither labels nor requests does not touch it.
  */
-export function createIndexTables({ ifMissing, tableOptions }: { ifMissing: string; tableOptions: string }): string[] {
+export function createIndexTables(tableOptions: string): string[] {
   return [
-    `CREATE TABLE ${ifMissing} pawl_threads (
+    `CREATE TABLE IF NOT EXISTS pawl_threads (
       thread TEXT NOT NULL PRIMARY KEY, id TEXT NOT NULL, entry_count BIGINT NOT NULL, status TEXT NOT NULL, details TEXT,
       labels TEXT, label_keys TEXT, updated_at BIGINT NOT NULL, pending_at BIGINT, held_until BIGINT, due_at BIGINT,
       claims INTEGER NOT NULL DEFAULT 0) ${tableOptions}`,
@@ -67,20 +68,18 @@ export function createIndexTables({ ifMissing, tableOptions }: { ifMissing: stri
   ]
 }
 
-/** The values of a row, in the order of `columns`. */
-export function listValues(row: RowValues): Sql {
-  return { text: columns.map(() => '?').join(', '), parameters: columns.map((column) => row[column]) }
-}
-
-/** Writes a row from `values`, which are in the order of `columns`, if `condition` holds. */
-export function upsertRow(values: Sql, condition: Sql): Sql {
-  return sql`INSERT INTO pawl_threads (${fixedSql(columns.join(', '))}) SELECT ${values} WHERE ${condition}
-    ON CONFLICT (thread) DO UPDATE SET entry_count = excluded.entry_count,
-      status = excluded.status, details = excluded.details,
-      labels = coalesce(excluded.labels, pawl_threads.labels),
-      label_keys = coalesce(excluded.label_keys, pawl_threads.label_keys),
-      updated_at = excluded.updated_at, pending_at = excluded.pending_at,
-      held_until = excluded.held_until, due_at = excluded.due_at, claims = 0`
+/** Writes a row. `source` is the rest of the `SELECT` that gives its values. */
+export function upsertRow({ values, kind }: RowWrite, source: Sql = sql`WHERE ${always}`): Sql {
+  const columns = Object.keys(values)
+  const changes = columns.filter((column) => column !== 'thread').map((column) => `${column} = excluded.${column}`)
+  if (kind === 'first' && values.labels === undefined) {
+    // A thread that was deleted without the index has left its row behind. A new one must not inherit its labels.
+    for (const column of ['labels', 'label_keys']) {
+      changes.push(`${column} = CASE WHEN pawl_threads.entry_count = 0 THEN pawl_threads.${column} END`)
+    }
+  }
+  return sql`INSERT INTO pawl_threads (${fixedSql(columns.join(', '))}) SELECT ${listSql(Object.values(values))} ${source}
+    ON CONFLICT (thread) DO UPDATE SET ${fixedSql(changes.join(', '))}, claims = 0`
 }
 
 /** Removes a thread from the index. */
@@ -88,10 +87,14 @@ export function deleteFromIndex(key: string): Sql[] {
   return [sql`DELETE FROM pawl_labels WHERE thread = ${key}`, sql`DELETE FROM pawl_threads WHERE thread = ${key}`]
 }
 
-/** Removes from the index every thread that has no entries and meets `condition`. */
-export function deleteOrphans(condition: Sql = sql`1 = 1`): Sql[] {
-  return [sql`pawl_labels`, sql`pawl_threads`].map(
-    (table) => sql`DELETE FROM ${table}
-      WHERE ${condition} AND NOT EXISTS (SELECT 1 FROM pawl_entries WHERE thread = ${table}.thread)`,
-  )
+/** The condition that a row of `pawl_threads` was left behind when its thread was deleted without the index. */
+export const isOrphan: Sql = {
+  text: 'entry_count > 0 AND NOT EXISTS (SELECT 1 FROM pawl_entries WHERE thread = pawl_threads.thread)',
+  parameters: [],
+}
+
+/** Removes from the index every such thread that meets `condition`. */
+export function deleteOrphans(condition: Sql = always): Sql[] {
+  const orphans = sql`pawl_threads WHERE ${condition} AND ${isOrphan}`
+  return [sql`DELETE FROM pawl_labels WHERE thread IN (SELECT thread FROM ${orphans})`, sql`DELETE FROM ${orphans}`]
 }

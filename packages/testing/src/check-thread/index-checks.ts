@@ -64,7 +64,7 @@ export function indexChecklist(store: IndexedStore): Checklist {
       await expectRows({ labels }, [{ id, reason: reasons[won.indexOf(true)] }])
     },
 
-    async 'keeps labels until a handle brings others'() {
+    async "keeps labels, and merges a handle's into them"() {
       const [first, second] = [{ check: newId(), user: 'a' }, { check: newId() }]
       const id = await create(first)
       await append(id, 1, paused())
@@ -72,7 +72,7 @@ export function indexChecklist(store: IndexedStore): Checklist {
       await expectRows({ labels: { ...first, user: 'b' } }, [])
       await append(id, 2, done, second)
       await expectRows({ labels: { check: first.check } }, [])
-      await expectRows({ labels: second }, [{ id, labels: second }])
+      await expectRows({ labels: second }, [{ id, labels: { ...first, ...second } }])
     },
 
     async 'keeps labels and ids as text'() {
