@@ -1,4 +1,12 @@
-export { createAgent, type Agent, type AgentOptions, type AgentState } from './define/agent/agent.ts'
+export {
+  createAgent,
+  withPlugins,
+  type Agent,
+  type AgentConfig,
+  type AgentOptions,
+  type AgentState,
+} from './define/agent/agent.ts'
+export { stateKey, type StateKey } from './define/agent/state-key.ts'
 export type {
   AgentPlugin,
   Progress,
@@ -22,7 +30,7 @@ export { handoff } from './features/handoff/handoff.ts'
 export { readThread, type ThreadView, type TurnView } from './api/read-thread.ts'
 export { resultsOf } from './api/results-of.ts'
 export { run } from './api/run.ts'
-export { send } from './api/send.ts'
+export { send, type Receipt } from './api/send.ts'
 export { stream } from './api/stream.ts'
 export { watch, type WatchedEvent } from './api/watch.ts'
 export type { DurableContext } from './features/durable/context.ts'
@@ -61,6 +69,7 @@ export {
   ToolOutputValidationError,
   TurnAbortedError,
   TurnConflictError,
+  type PawlErrorCode,
   type RunnerErrorKind,
 } from './define/contracts/errors.ts'
 export type { AgentEvent } from './define/contracts/events.ts'
@@ -79,7 +88,7 @@ export type {
 } from './define/contracts/items.ts'
 export type { Json, Jsonified, JsonSchema } from './define/contracts/json.ts'
 export { checkOptions } from './define/contracts/options.ts'
-export type { PendingRequest, TurnResult, Warning } from './define/contracts/result.ts'
+export type { PendingRequest, StopReason, TurnResult, Warning } from './define/contracts/result.ts'
 export type {
   DeferredRequest,
   FinishReason,
@@ -99,5 +108,5 @@ export { addUsage, type Usage, type UsageByModel } from './define/contracts/usag
 export { toTool } from './define/tools/define.ts'
 export { providerTool, type ProviderToolOptions } from './define/tools/provider-tool.ts'
 export { rawTool, tool } from './define/tools/tool.ts'
-export type { Tool, ToolContext, ToolLike, ToolOptions, TurnContext } from './define/tools/types.ts'
+export type { Tool, ToolBody, ToolContext, ToolLike, ToolOptions, TurnContext } from './define/tools/types.ts'
 export type { RunOptions } from './kernel/run/options.ts'

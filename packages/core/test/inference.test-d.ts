@@ -3,15 +3,23 @@ import {
   asTool,
   callModel,
   createAgent,
+  durableTool,
+  handoff,
+  hasToolCall,
+  hasToolError,
+  PawlError,
   rawTool,
   resultsOf,
   run,
+  stateKey,
   stepCountIs,
   stream,
   tool,
+  withPlugins,
   type Agent,
   type AgentPlugin,
   type Runner,
+  type StopCondition,
   type Tool,
   type ToolContext,
   type ToolLike,
@@ -143,4 +151,128 @@ test('state and sub-agents keep their types', async () => {
   })
   // @ts-expect-error: a sub-agent takes no retries
   asTool(agent, { retries: 1 })
+})
+
+test('a tool keeps its name, and an agent its tools', () => {
+  expectTypeOf(weather.name).toEqualTypeOf<'weather'>()
+  const flow = durableTool({ name: 'flow', execute: () => 1 })
+  const child = asTool(createAgent({ runner }), { name: 'child' })
+  const agent = createAgent({
+    runner,
+    tools: [weather, flow, child, rawTool({ name: 'raw' }), { ...weather, cache: true }],
+  })
+  expectTypeOf(agent.tools[0]!.name).toEqualTypeOf<'weather' | 'flow' | 'child' | 'raw'>()
+  expectTypeOf(withPlugins(agent, [{ name: 'p' }])).toEqualTypeOf(agent)
+})
+
+test('a stop condition names a tool that the agent can have', () => {
+  createAgent({
+    runner,
+    tools: [weather],
+    stopConditions: [hasToolCall('weather'), hasToolError(), hasToolCall(`${1}` as string)],
+  })
+  // @ts-expect-error: no such tool
+  createAgent({ runner, tools: [weather], stopConditions: [hasToolCall('wether')] })
+  // @ts-expect-error: no such tool
+  createAgent({ runner, tools: [weather], stopConditions: [hasToolError('wether')] })
+  const stopConditions = [hasToolCall('added')]
+  const plugin: AgentPlugin = { name: 'p' }
+  createAgent({ runner, tools: [weather], stopConditions, plugins: [plugin] })
+  createAgent({
+    runner,
+    tools: [weather],
+    stopConditions,
+    plugins: [{ name: 'p', extendTools: ({ state }) => (state.on ? [] : []) }],
+  })
+  createAgent({ runner, tools: [weather], stopConditions, dynamicParams: () => ({ tools: [] }) })
+  createAgent({ runner, tools: [weather], stopConditions, dynamicParams: ({ tools }) => ({ tools }) })
+  createAgent({ runner, tools: [weather, { name: 'added' }], stopConditions })
+  const loose: StopCondition[] = [hasToolCall('weather')]
+  createAgent({ runner, tools: [weather], stopConditions: loose })
+})
+
+test("a reason is one of Pawl's or of the agent's own, and a code one of Pawl's", async () => {
+  const plain = await run(createAgent({ runner, tools: [weather], stopConditions: [stepCountIs(1)] }), 'hi')
+  // @ts-expect-error: misspelt
+  void (plain.reason === 'budgett')
+  const agent = createAgent({
+    runner,
+    stopConditions: [stepCountIs(1), { type: 'bored', check: ({ iterations }) => iterations > 1 }],
+  })
+  const { reason } = await run(agent, 'hi')
+  void [reason === 'bored', reason === 'budget', reason === 'deadline']
+  // @ts-expect-error: misspelt
+  void (reason === 'bord')
+  void ((await run(createAgent({ runner, tools: [handoff(agent)] }), 'hi')).reason === 'bored')
+  // @ts-expect-error: misspelt
+  void (new PawlError('').code === 'thread_bussy')
+})
+
+test('tools that hooks give have their context too', async () => {
+  const needsDb = tool({ name: 'db', execute: (_, ctx: ToolContext<{ db: string }>) => ctx.context.db })
+  // @ts-expect-error: the plugin's context has no db
+  const _plugin: AgentPlugin<{ userId: string }> = { name: 'p', extendTools: () => [needsDb] }
+  const agents = [
+    createAgent({ runner, dynamicParams: () => ({ tools: [needsDb] }) }),
+    createAgent({ runner, dynamicParams: async ({ iterations }) => (iterations ? { tools: [needsDb] } : undefined) }),
+    createAgent({ runner, plugins: [{ name: 'p', dynamicParams: () => ({ tools: [needsDb] }) }] }),
+  ] as const
+  for (const agent of agents) await run(agent, 'hi', { context: { db: '' } })
+  // @ts-expect-error: no context
+  await run(agents[0], 'hi')
+  // @ts-expect-error: no context
+  await run(agents[1], 'hi')
+  // @ts-expect-error: no context
+  await run(agents[2], 'hi')
+})
+
+test('dynamicParams returns only what a step can take', async () => {
+  await run(
+    createAgent({ runner, dynamicParams: ({ iterations }) => (iterations ? { toolChoice: 'none' } : {}) }),
+    'hi',
+  )
+  await run(createAgent({ runner, dynamicParams: ({ tools }) => ({ tools: tools.slice(1) }) }), 'hi')
+  createAgent({ runner, dynamicParams: ({ setState }) => setState({ a: 1 }) })
+  createAgent({
+    runner,
+    async dynamicParams({ iterations }) {
+      if (iterations === 1) return { reasoningEffort: 'low' }
+      if (iterations === 2) return { toolChoice: { name: 'a' } }
+    },
+  })
+  // @ts-expect-error: topP is not an option
+  createAgent({ runner, dynamicParams: () => ({ temperature: 1, topP: 0.5 }) })
+  // @ts-expect-error: topP is not an option
+  createAgent({ runner, dynamicParams: async ({ iterations }) => (iterations ? { temperature: 1, topP: 0.5 } : {}) })
+})
+
+test('a state key has the type of its schema', () => {
+  const notes = stateKey('notes', v.array(v.string()), [])
+  tool({
+    name: 'note',
+    execute(_, ctx) {
+      expectTypeOf(notes.get(ctx)).toEqualTypeOf<string[]>()
+      notes.set(ctx, (current) => [...current, 'a'])
+      // @ts-expect-error: not a list
+      notes.set(ctx, 'a')
+    },
+  })
+  createAgent({ runner, initialState: { n: 1 }, dynamicParams: (progress) => notes.set(progress, notes.get(progress)) })
+})
+
+test('an output is typed as the JSON that it becomes', async () => {
+  const execute = () => ({
+    id: 1n,
+    map: new Map([['a', new Set([1])]]),
+    error: new Error(),
+    file: new Uint8Array(),
+    who: { name: '', message: '' },
+  })
+  expectTypeOf(await tool({ name: 'a', execute }).run({})).toEqualTypeOf<{
+    id: string
+    map: [string, number[]][]
+    error: { name: string; message: string; cause?: unknown }
+    file: string
+    who: { name: string; message: string }
+  }>()
 })

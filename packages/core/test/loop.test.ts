@@ -143,7 +143,7 @@ describe('limits', () => {
   test('at the iteration limit the work is on the error and in the thread, and a new message carries on', async () => {
     const agent = createAgent({ runner: looping(), tools: [spyTool('a')] })
     const { result, code } = await rejection(run(agent, 'go'), MaxToolIterationsError)
-    expect([code, result.iterations, result.toolResults.length]).toEqual(['max_tool_iterations', 5, 5])
+    expect([code, result.iterations, result.toolResults.length]).toEqual(['max_tool_iterations', 20, 20])
     const thread = await reopen(result.thread)
     expect((await rejection(run(agent, resume(), { thread }), MaxToolIterationsError)).result.iterations).toBe(5)
     const runner = scripted()

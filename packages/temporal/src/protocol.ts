@@ -30,7 +30,7 @@ export interface Delivery extends Policies {
 }
 
 /** What a thread is waiting for. */
-export interface Standing {
+export type Standing = {
   pending: PendingRequest[]
   /** When to wake it, or `null` for never. Workers of the first release leave this out. */
   dueAt?: number | null | undefined
@@ -79,7 +79,7 @@ export interface FailureDetails extends Partial<Standing> {
 }
 
 /** An error, as the caller of `run` is told it. */
-export interface Failure {
+export type Failure = {
   code: string
   message: string
 }

@@ -1,18 +1,21 @@
 import * as v from 'valibot'
-import {
-  createAgent,
-  type AgentOptions,
-  type ContextOf,
-  type InferredOptions,
-  type OutputOf,
-} from '../define/agent/agent.ts'
-import type { AgentPlugin } from '../define/agent/plugin.ts'
+import { createAgent, type AgentOptions } from '../define/agent/agent.ts'
+import type {
+  Condition,
+  ContextOf,
+  InferredOptions,
+  NotGiven,
+  OutputOf,
+  OwnReasonOf,
+  StepToolsOf,
+} from '../define/agent/inference.ts'
+import type { AgentPlugin, StepParams } from '../define/agent/plugin.ts'
 import type { AgentInput } from '../define/contracts/input.ts'
 import { checkOptions } from '../define/contracts/options.ts'
 import type { TurnResult } from '../define/contracts/result.ts'
 import type { State } from '../define/contracts/state.ts'
-import { runOptionsSchema, type RunOptions } from '../kernel/run/options.ts'
 import type { ToolLike, WithContext } from '../define/tools/types.ts'
+import { runOptionsSchema, type RunOptions } from '../kernel/run/options.ts'
 import { run } from './run.ts'
 
 interface Messages {
@@ -27,14 +30,22 @@ export function callModel<
   Output extends AgentOptions['output'] = undefined,
   Shape extends object = State,
   Declared = unknown,
+  Changes extends StepParams | void = StepParams | void,
+  Conditions extends Condition<Tools | Plugins, Shape, Declared> = Condition<Tools | Plugins, Shape, Declared> &
+    NotGiven,
 >(
-  options: InferredOptions<Tools, Plugins, Output, Shape, Declared> &
+  options: InferredOptions<Tools, Plugins, Output, Shape, Declared, Changes, Conditions> &
     Messages &
     NoInfer<
-      NonNullable<WithContext<ContextOf<Tools | Plugins> & Declared, Omit<RunOptions<OutputOf<Output>>, 'context'>>[0]>
+      NonNullable<
+        WithContext<
+          ContextOf<Tools | Plugins | StepToolsOf<Changes>> & Declared,
+          Omit<RunOptions<OutputOf<Output>>, 'context'>
+        >[0]
+      >
     >,
-): Promise<TurnResult<OutputOf<Output>>>
-export async function callModel(given: AgentOptions<any, any> & Messages): Promise<TurnResult> {
+): Promise<NoInfer<TurnResult<OutputOf<Output>, OwnReasonOf<Tools, Conditions>>>>
+export async function callModel(given: Messages): Promise<TurnResult> {
   checkOptions('callModel()', v.looseObject({ messages: v.unknown() }), given)
   const { messages, ...options } = given
   const pick = (forRun: boolean): object =>

@@ -5,9 +5,9 @@ import type { AgentInput } from '../define/contracts/input.ts'
 import type { TurnResult } from '../define/contracts/result.ts'
 import { sortInput } from '../define/contracts/sort-input.ts'
 import { createStopper, stop } from '../define/contracts/stopper.ts'
+import type { Tool, WithContext } from '../define/tools/types.ts'
 import { checkRunOptions, type RunOptions } from '../kernel/run/options.ts'
 import { runTurn } from '../kernel/run/run-turn.ts'
-import type { WithContext } from '../define/tools/types.ts'
 
 type Next = IteratorResult<AgentEvent, undefined>
 
@@ -15,11 +15,11 @@ type Next = IteratorResult<AgentEvent, undefined>
  * Like `run`, as events. The turn starts when the first is asked for and does not wait for a slow reader.
  * It throws what `run` would, after the last event. Leaving it early aborts the turn.
  */
-export function stream<Output, Context>(
-  agent: Agent<Output, Context>,
+export function stream<Output, Context, OwnReason extends string = string>(
+  agent: Agent<Output, Context, any, Tool, OwnReason>,
   input: AgentInput | readonly AgentInput[],
   ...options: WithContext<NoInfer<Context>, Omit<RunOptions<NoInfer<Output>>, 'context'>>
-): AsyncIterableIterator<AgentEvent<Output>, undefined>
+): AsyncIterableIterator<AgentEvent<Output, OwnReason>, undefined>
 export function stream(
   agent: Agent,
   input: AgentInput | readonly AgentInput[],

@@ -7,6 +7,7 @@ import {
   MaxToolIterationsError,
   memoryThread,
   readThread,
+  withPlugins,
 } from 'pawl'
 import { regenerate, resume, rewind, run, send, user } from 'pawl'
 import * as v from 'valibot'
@@ -260,4 +261,13 @@ describe('with the rest of a conversation', () => {
     )
     expect([result.toolResults[3].output, lastSeen(two)]).toEqual(['two', ['Go']])
   })
+})
+
+test('withPlugins adds a plugin to a copy of an agent, and to those that it hands over to and back from', async () => {
+  const billing = named('billing', inOrder(call('triage')), { tools: [handoff(() => triage, { name: 'triage' })] })
+  const triage = named('triage', inOrder(call('billing'), say('Back.'), say('Plain.')), { tools: [handoff(billing)] })
+  await run(withPlugins(triage, [{ name: 'page', extendTools: () => [spyTool('scroll')] }]), 'Go')
+  await run(triage, 'Go')
+  const lastTools = ({ requests }) => requests.map(({ tools }) => tools.at(-1).function.name)
+  expect([lastTools(triage), lastTools(billing)]).toEqual([['scroll', 'scroll', 'billing'], ['scroll']])
 })

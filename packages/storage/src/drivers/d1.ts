@@ -4,7 +4,7 @@ import { checkStoreOptions, createStore } from '../store.ts'
 import type { Store, StoreOptions } from '../types.ts'
 import { cloudflareMaxEntryBytes, entrySize, sqliteDriver } from './sqlite-dialect.ts'
 
-interface D1Statement {
+type D1Statement = {
   bind(...parameters: Parameter[]): D1Statement
   all(): Promise<{ results: unknown[] }>
 }

@@ -1,15 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import type { JsonSchema } from '../contracts/json.ts'
-import type { ModelParams, Runner } from '../contracts/runner.ts'
-import type { State } from '../contracts/state.ts'
-import type { UsageByModel } from '../contracts/usage.ts'
-import { compileSchema, type Schema } from '../schema/compile.ts'
-import { listTools, type ToolList } from '../tools/list.ts'
-import type { Validated } from '../tools/tool.ts'
-import type { Tool, ToolContext, ToolLike } from '../tools/types.ts'
-import { pluginSchema, type AgentPlugin, type Progress, type StepParams, type StepProgress } from './plugin.ts'
-import type { StopCondition } from './stop-conditions.ts'
 import * as v from 'valibot'
+import type { JsonSchema } from '../contracts/json.ts'
 import {
   anyObject,
   callback,
@@ -19,6 +10,24 @@ import {
   wholeNumber,
   type Synonyms,
 } from '../contracts/options.ts'
+import type { ModelParams, Runner } from '../contracts/runner.ts'
+import type { State } from '../contracts/state.ts'
+import type { UsageByModel } from '../contracts/usage.ts'
+import { compileSchema, type Schema } from '../schema/compile.ts'
+import { listTools, type ToolList } from '../tools/list.ts'
+import type { Tool, ToolLike } from '../tools/types.ts'
+import type {
+  Condition,
+  ContextOf,
+  InferredOptions,
+  MadeTool,
+  NotGiven,
+  OutputOf,
+  OwnReasonOf,
+  StepToolsOf,
+} from './inference.ts'
+import { pluginSchema, type AgentPlugin, type Progress, type StepParams, type StepProgress } from './plugin.ts'
+import type { StopCondition } from './stop-conditions.ts'
 
 /** The options of `createAgent`. */
 export interface AgentOptions<Context = unknown, Shape = State> extends Pick<
@@ -52,7 +61,7 @@ export interface AgentOptions<Context = unknown, Shape = State> extends Pick<
           | undefined
       }
     | undefined
-  /** This agent's model calls in one turn, across resumes. Defaults to 5. */
+  /** This agent's model calls in one turn, across resumes. Defaults to 20, or to the `n` of a `stepCountIs(n)` above that. */
   maxToolIterations?: number | undefined
 }
 
@@ -65,21 +74,32 @@ export interface AgentState<Shape = State> {
   update(change: Partial<Shape> | ((current: Shape) => Partial<Shape>)): void
 }
 
-/** An agent. It holds no conversation, so one value at module scope can serve any number of users at once. */
-export interface Agent<Output = unknown, Context = any, Shape = any> {
+/**
+ * An agent. It holds no conversation, so one value at module scope can serve any number of users at once.
+ * `Tools` is the union of its tools, and `OwnReason` the `type` of its own stop conditions.
+ */
+export interface Agent<
+  Output = unknown,
+  Context = any,
+  Shape = any,
+  Tools extends Tool = Tool,
+  OwnReason extends string = string,
+> {
   readonly name?: string | undefined
   readonly state: AgentState<Shape>
   /** Its own tools, without those of plugins. */
-  readonly tools: readonly Tool[]
+  readonly tools: readonly Tools[]
   /** Internal. */
   readonly '~config': AgentConfig
   /** Types only. */
-  readonly '~types'?: (context: Context) => Output
+  readonly '~types'?: (context: Context) => [Output, OwnReason]
 }
 
-/** An agent's options, checked and ready for use. */
+/** Internal: an agent's options, checked and ready for use. It is exported only so that declarations can name it. */
 export interface AgentConfig extends Omit<AgentOptions<any>, 'tools' | 'output'> {
   plugins: readonly AgentPlugin<any>[]
+  /** Those of them that came from `withPlugins`, which the agents that it hands over to get as well. */
+  addedPlugins?: readonly AgentPlugin<any>[]
   maxToolIterations: number
   toolConcurrency: number
   toolList: ToolList
@@ -87,40 +107,7 @@ export interface AgentConfig extends Omit<AgentOptions<any>, 'tools' | 'output'>
   output?: Schema
 }
 
-type Needs<Part> = Part extends { execute?: (input: any, ctx: ToolContext<infer Context>) => unknown; function: object }
-  ? Consumer<Context>
-  : Part extends { execute: (input: any, ctx: ToolContext<infer Context>) => unknown }
-    ? Consumer<Context>
-    : Part extends AgentPlugin<infer Context>
-      ? Consumer<Context> | NeedsOfAddedTools<Part>
-      : never
-
-type NeedsOfAddedTools<Plugin> = Plugin extends { extendTools: (ctx: never) => infer Added }
-  ? Needs<Extract<Awaited<Added>, readonly unknown[]>[number]>
-  : never
-
-type Consumer<Context> = unknown extends Context ? never : (context: Context) => void
-
-/** The context that satisfies every one of some tools and plugins. */
-export type ContextOf<Part> = [Needs<Part>] extends [never]
-  ? unknown
-  : [Needs<Part>] extends [(context: infer Context) => void]
-    ? Context
-    : unknown
-
-/** `AgentOptions`, in the form from which an agent's types are inferred. */
-export type InferredOptions<Tools, Plugins, Output, Shape, Declared = unknown> = Omit<
-  AgentOptions<NoInfer<ContextOf<Tools | Plugins>> & Declared, NoInfer<Shape>>,
-  'tools' | 'plugins' | 'output' | 'initialState'
-> & {
-  tools?: readonly Tools[] | undefined
-  plugins?: readonly Plugins[] | undefined
-  output?: Output
-  initialState?: Shape | undefined
-}
-
-/** An agent's final answer, given its `output` option. */
-export type OutputOf<Output> = Output extends undefined ? string : Validated<Output, unknown>
+const defaultMaxToolIterations = 20
 
 /** Makes an agent. Its output type comes from `output`, and its context type from its tools, plugins and callbacks. */
 export function createAgent<
@@ -129,15 +116,27 @@ export function createAgent<
   Output extends AgentOptions['output'] = undefined,
   Shape extends object = State,
   Declared = unknown,
+  Changes extends StepParams | void = StepParams | void,
+  Conditions extends Condition<Tools | Plugins, Shape, Declared> = Condition<Tools | Plugins, Shape, Declared> &
+    NotGiven,
 >(
-  options: InferredOptions<Tools, Plugins, Output, Shape, Declared>,
-): Agent<OutputOf<Output>, ContextOf<Tools | Plugins> & NoInfer<Declared>, Shape>
-export function createAgent(options: AgentOptions<any, any>): Agent {
+  options: InferredOptions<Tools, Plugins, Output, Shape, Declared, Changes, Conditions>,
+): NoInfer<
+  Agent<
+    OutputOf<Output>,
+    ContextOf<Tools | Plugins | StepToolsOf<Changes>> & Declared,
+    Shape,
+    MadeTool<Tools>,
+    OwnReasonOf<Tools, Conditions>
+  >
+>
+export function createAgent(options: unknown): Agent {
   checkAgentOptions(options)
-  const { tools = [], plugins = [], output, maxToolIterations = 5, toolConcurrency = Infinity, ...rest } = options
+  const { tools = [], plugins = [], output, maxToolIterations, toolConcurrency = Infinity, ...rest } = options
+  const { model, temperature, reasoningEffort, maxOutputTokens, stopConditions = [] } = options
   const toolList = listTools([{ from: "the agent's tools", tools }])
   const schema = output && compileSchema(output, { owner: "The agent's output" })
-  const { model, temperature, reasoningEffort, maxOutputTokens } = options
+  const stepsNeeded = stopConditions.map(({ steps = 0 }) => steps)
   return {
     name: options.name,
     state: createState({ ...options.initialState }),
@@ -145,11 +144,43 @@ export function createAgent(options: AgentOptions<any, any>): Agent {
     '~config': {
       ...rest,
       plugins: [...plugins],
-      maxToolIterations,
+      stopConditions: options.stopConditions?.map((condition) => warningIfIdle(condition, options, toolList)),
+      maxToolIterations: maxToolIterations ?? Math.max(defaultMaxToolIterations, ...stepsNeeded),
       toolConcurrency,
       toolList,
       params: definedParams({ model, temperature, reasoningEffort, maxOutputTokens, outputSchema: schema?.json }),
       output: schema,
+    },
+  }
+}
+
+/** The same agent with more plugins after its own, say for one request. The agents that it hands over to get them too. */
+export function withPlugins<Given extends Agent>(
+  agent: Given,
+  plugins: readonly AgentPlugin<Given extends Agent<unknown, infer Context> ? Context : never>[],
+): Given {
+  checkOptions('withPlugins()', agentSchema(), agent)
+  checkOptions('The plugins of withPlugins()', v.array(pluginSchema()), plugins)
+  const config = agent['~config']
+  const addedPlugins = [...(config.addedPlugins ?? []), ...plugins]
+  return { ...agent, '~config': { ...config, plugins: [...config.plugins, ...plugins], addedPlugins } }
+}
+
+/** A condition on a misspelt tool would never match. Only an agent whose hooks can add no tool is sure to lack it. */
+function warningIfIdle(
+  condition: StopCondition<any>,
+  { plugins = [], dynamicParams }: AgentOptions<any>,
+  { byName }: ToolList,
+): StopCondition<any> {
+  const { type, toolName, check } = condition
+  const mayGainTools = dynamicParams ?? plugins.some((plugin) => plugin.extendTools ?? plugin.dynamicParams)
+  if (!check || toolName === undefined || byName.has(toolName) || mayGainTools) return condition
+  const message = `A stop condition names "${toolName}", which is not among the agent's tools. Check its spelling.`
+  return {
+    type,
+    check(progress) {
+      if (progress.iterations === 1) progress.warn({ code: 'unknown_stop_tool', message })
+      return check(progress)
     },
   }
 }
@@ -185,7 +216,12 @@ export function modelSettings(): v.ObjectEntries {
 
 const optionsSchema = once(() => {
   const stopCondition = v.pipe(
-    v.strictObject({ type: v.string(), check: callback() }),
+    v.strictObject({
+      type: v.string(),
+      check: callback(),
+      toolName: v.optional(v.string()),
+      steps: v.optional(wholeNumber(1)),
+    }),
     v.check(({ type, check }) => type === 'no_tool_calls' || !!check, 'needs a check function'),
   )
   const allowance = v.optional(wholeNumber(0))
@@ -221,7 +257,7 @@ const synonyms: Synonyms = {
 }
 
 /** Throws a `ConfigError` unless these are options of `createAgent`. */
-export function checkAgentOptions(options: unknown): void {
+function checkAgentOptions(options: unknown): asserts options is AgentOptions<any, any> {
   refuseSynonyms('createAgent()', options, synonyms)
   checkOptions('createAgent()', optionsSchema(), options)
 }

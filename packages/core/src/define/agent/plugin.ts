@@ -22,9 +22,9 @@ export interface Progress<Context = unknown, Shape = State> extends TurnContext<
 }
 
 /** What `dynamicParams` may change, for one step. */
-export interface StepParams extends Omit<ModelParams, 'outputSchema'> {
+export interface StepParams<Context = any> extends Omit<ModelParams, 'outputSchema'> {
   runner?: Runner | undefined
-  tools?: readonly ToolLike[] | undefined
+  tools?: readonly ToolLike<Context>[] | undefined
   instructions?: string | undefined
   /** What the model is shown; the log is not changed. Calls and results are paired up again afterwards. */
   history?: readonly Item[] | undefined
@@ -73,11 +73,11 @@ export interface AgentPlugin<Context = unknown> {
    */
   transformInput?: (items: Item[], ctx: TurnContext<Context>) => Awaitable<readonly Item[] | { blocked: string } | void>
   /** Adds tools after the agent's own. Runs once for each turn, and again when it resumes. */
-  extendTools?: (ctx: TurnContext<Context>) => Awaitable<readonly ToolLike[] | void>
+  extendTools?: (ctx: TurnContext<Context>) => Awaitable<readonly ToolLike<Context>[] | void>
   /** Adds a paragraph to the instructions. Runs when `extendTools` does. */
   extendInstructions?: (ctx: TurnContext<Context>) => Awaitable<string | void>
   /** Runs before each model call, after the agent's own. */
-  dynamicParams?: (progress: StepProgress<Context>) => Awaitable<StepParams | void>
+  dynamicParams?: (progress: StepProgress<Context>) => Awaitable<StepParams<Context> | void>
   /** `true` pauses the call for approval, even if its tool would not. Binds sub-agents. */
   approval?: (call: ToolCallInfo, ctx: ToolContext<Context>) => Awaitable<boolean | void>
   /**

@@ -1,10 +1,32 @@
 import type { ToolErrorCode } from './items.ts'
 import type { TurnResult } from './result.ts'
 
+/** The `code` of each error that Pawl throws. A `ToolCallError` has that of its call's result. */
+export type PawlErrorCode =
+  | 'aborted'
+  | 'config'
+  | 'decision'
+  | 'duplicate_tool'
+  | 'forbidden'
+  | 'inbox_full'
+  | 'internal'
+  | 'max_tool_iterations'
+  | 'no_progress'
+  | 'output'
+  | 'paused'
+  | 'plugin'
+  | 'runner'
+  | 'storage'
+  | 'thread_busy'
+  | 'thread_paused'
+  | 'too_large'
+  | 'turn_conflict'
+  | ToolErrorCode
+
 /** The base of every error that Pawl throws. Branch on `code`, which is stable; the message is for people. */
 export class PawlError extends Error {
   override name = 'PawlError'
-  readonly code: string = 'internal'
+  readonly code: PawlErrorCode = 'internal'
   /** The turn so far, once it has begun. Not enumerable, so that logging an error does not log the conversation. */
   declare readonly result?: TurnResult
 }

@@ -5,7 +5,7 @@ import type { FinishReason, RunnerEvent } from './runner.ts'
 import type { Usage } from './usage.ts'
 
 /** An event before it is given its origin. */
-export type EventBody<Output = unknown> =
+export type EventBody<Output = unknown, OwnReason extends string = string> =
   | { type: 'turn.start'; input?: Item[] }
   /** A message that was sent to steer the turn has joined it. `id` is the `turnId` that it was sent with. */
   | { type: 'input'; id: string; items: Item[] }
@@ -34,13 +34,13 @@ export type EventBody<Output = unknown> =
       agent?: string
     }
   | ({ type: 'warning' } & Warning)
-  | { type: 'turn.end'; result: TurnResult<Output>; error?: PawlError }
+  | { type: 'turn.end'; result: TurnResult<Output, OwnReason>; error?: PawlError }
 
 /**
  * Something that happened in a turn. `turn.start` and `turn.end` come once for each `run` call, from the root;
  * `turn.end` has `error` when `run` is about to reject. A resumed turn does not repeat earlier events.
  */
-export type AgentEvent<Output = unknown> = EventBody<Output> & {
+export type AgentEvent<Output = unknown, OwnReason extends string = string> = EventBody<Output, OwnReason> & {
   turnId: string
   /** The ids of the calls that lead to the agent it came from: `[]` for the root. */
   path: readonly string[]

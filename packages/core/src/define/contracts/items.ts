@@ -6,7 +6,7 @@ import { byType, once } from './options.ts'
 export type Part =
   { type: 'text'; text: string } | { type: 'image' | 'file'; url: string; mediaType?: string; filename?: string }
 
-interface FromProvider {
+type FromProvider = {
   /** What only `source` understands, such as a reasoning signature. Only that source gets it back, unchanged. */
   provider?: { source: string; data: Json }
 }

@@ -1,3 +1,4 @@
+import type { PawlErrorCode } from './errors.ts'
 import type { Item, ToolResultItem } from './items.ts'
 import type { Thread } from './thread.ts'
 import type { Usage, UsageByModel } from './usage.ts'
@@ -27,7 +28,7 @@ export interface Warning {
   message: string
 }
 
-interface TurnSummary {
+type TurnSummary = {
   /** The assistant text of the last step. */
   text: string
   /** What this agent produced in the whole turn, across resumes. Holds no inputs. */
@@ -52,15 +53,29 @@ interface TurnSummary {
   turnId: string
 }
 
+/**
+ * Why Pawl stopped a turn. `superseded`: a message came, and its open calls went to the background. `pending`: it was
+ * begun for a background call that gave no result. An error's code is the reason only in that error's `result`.
+ */
+export type StopReason =
+  | 'budget'
+  | 'length'
+  | 'filtered'
+  | 'blocked'
+  | 'cancelled'
+  | 'superseded'
+  | 'pending'
+  | 'step_count'
+  | 'has_tool_call'
+  | 'has_tool_error'
+  | 'repeated_calls'
+  | PawlErrorCode
+
 /** How a `run` call came to its end. */
-export type Ending<Output = unknown> =
+export type Ending<Output = unknown, OwnReason extends string = string> =
   | { status: 'done'; reason?: undefined; output: Output }
   | { status: 'paused'; reason: 'pending' | 'deadline' | 'sleep'; output?: undefined }
-  | { status: 'stopped'; reason: string; output?: undefined }
+  | { status: 'stopped'; reason: StopReason | OwnReason; output?: undefined }
 
-/**
- * Where a turn stands. Only a `done` turn has an `output`. A `stopped` one gives as its `reason` a stop condition's
- * type, `budget`, `length`, `filtered`, `blocked`, `cancelled`, `superseded` (by a message that kept its calls), `pending` (begun
- * for a background call that gave no result) or, on an error, the error's code.
- */
-export type TurnResult<Output = unknown> = TurnSummary & Ending<Output>
+/** Where a turn stands. Only a `done` turn has an `output`. `OwnReason` is the `type` of the agent's own stop conditions. */
+export type TurnResult<Output = unknown, OwnReason extends string = string> = TurnSummary & Ending<Output, OwnReason>

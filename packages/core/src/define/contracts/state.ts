@@ -38,8 +38,8 @@ export function copyMembers<T extends object>(copy: T, copies: Map<unknown, obje
   return copy
 }
 
-/** Whether `copyData` would share no object with the original. */
+/** Whether a value holds only arrays, plain objects and JSON's own values, so that a copy is as good as the original. */
 export function isPlainData(value: unknown): boolean {
-  if (typeof value !== 'object' || value === null) return true
+  if (typeof value !== 'object' || value === null) return typeof value !== 'bigint'
   return (Array.isArray(value) || isPlain(value)) && Object.values(value).every(isPlainData)
 }

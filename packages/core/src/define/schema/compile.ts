@@ -1,9 +1,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
+import { link } from '../../features/json-schema/link.ts'
 import type { Validation } from '../contracts/arguments.ts'
 import { ConfigError, messageOf } from '../contracts/errors.ts'
 import { isRecord, type JsonSchema } from '../contracts/json.ts'
 import { describeIssues, type Verdict } from './issues.ts'
-import { link } from '../../features/json-schema/link.ts'
 import { convert, describeOutput } from './standard/convert.ts'
 import { validateStandard } from './standard/validate.ts'
 
@@ -45,7 +45,7 @@ export function outputJsonOf(source: unknown): JsonSchema | undefined {
 }
 
 /** Whether a value is a Standard Schema. ArkType's are functions. */
-function isStandard(value: unknown): value is StandardSchemaV1 {
+export function isStandard(value: unknown): value is StandardSchemaV1 {
   return typeof Object(value)['~standard']?.validate === 'function'
 }
 

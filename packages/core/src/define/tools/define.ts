@@ -68,7 +68,7 @@ const noParameters = once(() => v.object({}))
 const defined = new WeakMap<object, Tool>()
 
 /** Checks a flat definition and makes a tool of it. `schemas` are those of the tool it was copied from. */
-export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<any, any> {
+export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<any, any, any, any, any> {
   const subject = typeof definition?.name === 'string' ? `tool "${definition.name}"` : 'tool'
   refuseSynonyms(`The ${subject}`, definition, synonyms)
   checkOptions(`The ${subject}`, definitionSchema(), definition)

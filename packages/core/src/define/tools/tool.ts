@@ -23,8 +23,10 @@ export function tool<
   Output extends StandardSchemaV1 | undefined = undefined,
   Returned = unknown,
   Context = unknown,
+  const Name extends string = string,
 >(
   definition: Omit<ToolBody<StandardSchemaV1.InferOutput<Parameters>, unknown, Context>, 'execute'> & {
+    name: Name
     /** Validates the model's arguments. Leave it out for a tool that takes none. */
     parameters?: Parameters
     /** Validates what `execute` returns, or what `answer()` supplies. */
@@ -38,7 +40,8 @@ export function tool<
   StandardSchemaV1.InferInput<Parameters>,
   Jsonified<Validated<Output, Returned>>,
   Context,
-  StandardSchemaV1.InferOutput<Parameters>
+  StandardSchemaV1.InferOutput<Parameters>,
+  Name
 > {
   const made = defineTool(definition)
   if (definition.parameters && !('~standard' in Object(definition.parameters))) {
@@ -48,13 +51,14 @@ export function tool<
 }
 
 /** Defines a tool with JSON Schema. Annotate the first parameter of `execute` to type its input. */
-export function rawTool<Input = any, Returned = unknown, Context = unknown>(
+export function rawTool<Input = any, Returned = unknown, Context = unknown, const Name extends string = string>(
   definition: ToolBody<Input, Returned, Context> & {
+    name: Name
     /** Validates the model's arguments. Leave it out for a tool that takes none. */
     parameters?: JsonSchema
     /** Validates what `execute` returns, or what `answer()` supplies. */
     output?: JsonSchema
   },
-): Tool<Input, Jsonified<Returned>, Context, Input> {
+): Tool<Input, Jsonified<Returned>, Context, Input, Name> {
   return defineTool(definition)
 }

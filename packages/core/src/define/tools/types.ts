@@ -80,10 +80,10 @@ export interface ToolBody<Input = any, Returned = unknown, Context = any> extend
 }
 
 /** A tool. `Args` is what its schema accepts, `Input` what the schema makes of that, and `Output` the JSON it gives. */
-export interface Tool<Args = any, Output = unknown, Context = any, Input = any>
+export interface Tool<Args = any, Output = unknown, Context = any, Input = any, Name extends string = string>
   extends ToolDefinition, ToolOptions<Input, Context> {
   /** The same as `function.name`. */
-  readonly name: string
+  readonly name: Name
   /** The JSON Schema of its `output`, if it has one that can be described. */
   readonly outputSchema?: JsonSchema | undefined
   execute?: (input: Input, ctx: ToolContext<Context>) => unknown

@@ -31,8 +31,10 @@ export function durableTool<
   Output extends StandardSchemaV1 | JsonSchema | undefined = undefined,
   Returned = unknown,
   Context = unknown,
+  const Name extends string = string,
 >(
   definition: DurableOptions<Validated<Parameters, any>, Context> & {
+    name: Name
     /** Validates the model's arguments. Leave it out for a tool that takes none. */
     parameters?: Parameters
     /** Validates what `execute` returns. */
@@ -45,7 +47,8 @@ export function durableTool<
   Parameters extends StandardSchemaV1 ? StandardSchemaV1.InferInput<Parameters> : any,
   Jsonified<Validated<Output, Returned>>,
   Context,
-  Validated<Parameters, any>
+  Validated<Parameters, any>,
+  Name
 > {
   checkOptions('durableTool()', v.looseObject({ execute: v.function() }), definition)
   const refused = ['retries', 'idempotent', 'readOnly'].find((option) => Object(definition)[option] !== undefined)

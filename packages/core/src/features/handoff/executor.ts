@@ -37,7 +37,9 @@ function findTeam(first: Agent): Map<string, Agent> {
     team.set(member.name, member)
     for (const tool of member.tools) {
       const handoff = ownExecutor(tool)?.handoff
-      if (handoff) members.add(handoff.target())
+      const target = handoff?.target()
+      // `first` may be a copy from `withPlugins`, which shares its state with the agent that others hand back to.
+      if (handoff && target?.state !== first.state) members.add(target as Agent)
     }
   }
   return team

@@ -1,11 +1,14 @@
 import * as v from 'valibot'
 import { agentSchema, type Agent } from '../../define/agent/agent.ts'
-import { withExecutor } from '../../kernel/call/executor.ts'
-import { handoffExecutor } from './executor.ts'
 import { ConfigError } from '../../define/contracts/errors.ts'
 import { checkOptions } from '../../define/contracts/options.ts'
 import { defineTool } from '../../define/tools/define.ts'
 import type { Tool } from '../../define/tools/types.ts'
+import { withExecutor } from '../../kernel/call/executor.ts'
+import { handoffExecutor } from './executor.ts'
+
+/** The tool that `handoff` makes. Its mark tells TypeScript that other agents' stop conditions may end the turn. */
+export type HandoffTool<Context> = Tool<Record<string, never>, string, Context> & { readonly '~handsOver'?: true }
 
 /** The options of `handoff`. */
 export interface HandoffOptions {
@@ -23,12 +26,9 @@ export interface HandoffOptions {
 export function handoff<Context = unknown>(
   agent: () => void,
   options: HandoffOptions & { name: string },
-): Tool<Record<string, never>, string, NoInfer<Context>>
+): HandoffTool<NoInfer<Context>>
 /** A tool that hands the conversation over to another agent, for the rest of this turn and for later ones. */
-export function handoff<Context>(
-  agent: Agent<unknown, Context>,
-  options?: HandoffOptions,
-): Tool<Record<string, never>, string, Context>
+export function handoff<Context>(agent: Agent<unknown, Context>, options?: HandoffOptions): HandoffTool<Context>
 export function handoff(agent: Agent | (() => unknown), options: HandoffOptions = {}): Tool {
   const isLater = typeof agent === 'function'
   if (!isLater) checkOptions('handoff()', agentSchema(), agent)

@@ -22,7 +22,7 @@ export function scopeOfMember(root: Scope, name: string | undefined): Scope | un
 }
 
 function boundBy(first: Agent, member: Agent): Agent {
-  const { output, maxToolIterations, params } = first['~config']
+  const { output, maxToolIterations, params, addedPlugins = [] } = first['~config']
   const own = member['~config']
   return {
     ...member,
@@ -30,6 +30,7 @@ function boundBy(first: Agent, member: Agent): Agent {
     state: { ...member.state, get: () => ({ ...first.state.get(), ...member.state.get() }) },
     '~config': {
       ...own,
+      plugins: [...own.plugins, ...addedPlugins],
       output,
       maxToolIterations,
       params: definedParams({ ...own.params, outputSchema: params.outputSchema }),

@@ -74,14 +74,16 @@ export function asTool<
   Context,
   Parameters extends StandardSchemaV1 | JsonSchema = StandardSchemaV1<{ input: string }>,
   Made = Output,
+  const Name extends string = string,
 >(
   agent: Agent<Output, Context>,
-  options: AsToolOptions<Parameters, NoInfer<Context>, NoInfer<Output>, Made> = {},
+  options: AsToolOptions<Parameters, NoInfer<Context>, NoInfer<Output>, Made> & { name?: Name | undefined } = {},
 ): Tool<
   Parameters extends StandardSchemaV1 ? StandardSchemaV1.InferInput<Parameters> : any,
   NoInfer<Jsonified<Made>>,
   Context,
-  Validated<Parameters, any>
+  Validated<Parameters, any>,
+  NoInfer<Name>
 > {
   checkOptions('asTool()', agentSchema(), agent)
   checkOptions('asTool()', optionsSchema(), options)

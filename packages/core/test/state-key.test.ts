@@ -1,0 +1,82 @@
+import { ConfigError, createAgent, readThread, run, stateKey } from 'pawl'
+import * as v from 'valibot'
+import { expect, test } from 'vitest'
+import * as z from 'zod'
+import { call, codes, reopen, scripted, spyTool, tick } from './support.ts'
+
+const cart = stateKey('cart', v.array(v.string()), [])
+
+const agentWith = (execute, calls = [call('act')], options = {}) =>
+  createAgent({ runner: scripted(calls), tools: [spyTool('act', {}, execute)], ...options })
+
+test('a key starts at its initial value, is stored under its name, and lasts from turn to turn', async () => {
+  const agent = agentWith((_, ctx) => (cart.set(ctx, [...cart.get(ctx), 'pen']), cart.get(ctx)))
+  const first = await run(agent, 'One')
+  const { toolResults, thread } = await run(agent, 'Two', { thread: await reopen(first.thread) })
+  expect([toolResults[0].output, (await readThread(thread)).state]).toEqual([['pen', 'pen'], { cart: ['pen', 'pen'] }])
+})
+
+test('parallel calls that pass a function lose no update', async () => {
+  const add = async ({ item }, ctx) => (cart.set(ctx, (items) => [...items, item]), await tick())
+  const calls = ['a', 'b', 'c'].map((item) => call('act', { item }, item))
+  expect((await readThread((await run(agentWith(add, calls), 'Go')).thread)).state).toEqual({ cart: ['a', 'b', 'c'] })
+})
+
+test('changing what get gave changes nothing, in this thread or another', async () => {
+  const agent = agentWith((_, ctx) => cart.get(ctx).push('pen'))
+  await run(agent, 'One')
+  expect((await run(agent, 'Two')).toolResults[0].output).toBe(1)
+})
+
+test.each([
+  ['a value', [1]],
+  ['what a function returns', (items) => [...items, 1]],
+])('set throws at once if %s does not fit, and nothing is stored', async (_what, next) => {
+  const result = await run(
+    agentWith((_, ctx) => cart.set(ctx, next)),
+    'Go',
+  )
+  expect(codes(result)).toEqual(['failed'])
+  expect(result.toolResults[0].cause).toBeInstanceOf(ConfigError)
+  expect(result.toolResults[0].error).toMatch(/"cart".*string/)
+  expect((await readThread(result.thread)).state).toEqual({})
+})
+
+test('a hook sets a key as a tool does', async () => {
+  const dynamicParams = (progress) => cart.set(progress, (items) => [...items, 'step'])
+  const { thread } = await run(
+    agentWith(() => {}, undefined, { dynamicParams }),
+    'Go',
+  )
+  expect((await readThread(thread)).state).toEqual({ cart: ['step', 'step'] })
+})
+
+test('undefined and null each come back as they were set', async () => {
+  const [maybe, nullable] = [stateKey('a', z.string().optional(), 'x'), stateKey('b', z.string().nullable(), 'x')]
+  let seen
+  const act = (_, ctx) => (
+    maybe.set(ctx, undefined),
+    nullable.set(ctx, null),
+    void (seen = [maybe.get(ctx), nullable.get(ctx)])
+  )
+  await run(agentWith(act), 'Go')
+  expect(seen).toEqual([undefined, null])
+})
+
+test.each([
+  ['an initial value that does not fit', () => stateKey('n', v.number(), 'one'), /"n".*number/],
+  ['a value that JSON would change', () => stateKey('at', v.date(), new Date()), /JSON/],
+  [
+    'an async schema',
+    () =>
+      stateKey(
+        'n',
+        z.number().refine(async () => true),
+        1,
+      ),
+    /async/,
+  ],
+  ['a JSON Schema', () => stateKey('n', { type: 'number' }, 1), /Standard Schema/],
+])('%s is refused when the key is defined', (_what, define, message) => {
+  expect(define).toThrow(message)
+})
