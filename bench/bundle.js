@@ -3,7 +3,7 @@ import { gzipSync } from 'node:zlib'
 import { here } from './measure.js'
 
 /** Left out of a bundle to show the agent library alone. */
-export const schemaLibraries = ['zod', 'valibot', '@valibot/to-json-schema', '@earendil-works/pi-schema']
+export const schemaLibraries = ['zod', 'valibot', '@valibot/to-json-schema']
 
 /** Lets bundled CommonJS dependencies require Node built-ins. */
 export const requireShim = { js: 'import{createRequire as __cr}from"node:module";const require=__cr(import.meta.url);' }

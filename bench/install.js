@@ -1,9 +1,14 @@
 import { execSync } from 'node:child_process'
-import { statSync } from 'node:fs'
-import { here } from './measure.js'
+import { existsSync, statSync } from 'node:fs'
+import { here, peersNode } from './measure.js'
+import { refuse } from './options.js'
 
-/** Installs this folder's dependencies if they are missing, or older than its lock file. */
-export function installPeers() {
+/** Checks for the programs that the suites need, and installs the peers if they are missing or older than the lock file. */
+export function prepare() {
+  const needed = [peersNode, here('../.tools/postgres/bin'), here('../integration/node_modules/better-sqlite3')]
+  if (!needed.every(existsSync))
+    refuse('The benchmarks need Node 22, PostgreSQL and SQLite. Run: bash integration/setup.sh')
+
   const changed = (path) => statSync(here(path), { throwIfNoEntry: false })?.mtimeMs ?? 0
   if (changed('node_modules/.package-lock.json') >= changed('package-lock.json')) return
   console.error('Installing the peers in bench/node_modules.')

@@ -1,6 +1,7 @@
 // Everything printed here is Markdown, the source of the figures in docs/performance.md.
+import { execFileSync } from 'node:child_process'
 import { availableParallelism, cpus, loadavg, machine, totalmem, type } from 'node:os'
-import { median } from './measure.js'
+import { median, peersNode } from './measure.js'
 
 /** Three significant digits. */
 export const short = (value) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 })
@@ -21,5 +22,7 @@ export function printTable(title, header, rows) {
 export function printMachine() {
   const hardware = `${availableParallelism()} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`
   const load = `load average ${loadavg()[0].toFixed(1)} at the start`
-  console.log(`Node ${process.versions.node} on ${type()} ${machine()}, ${hardware}, ${load}.`)
+  const beside = execFileSync(peersNode, ['--print', 'process.versions.node'], { encoding: 'utf8' }).trim()
+  console.log(`Node ${beside} beside the peers, and otherwise ${process.versions.node}.`)
+  console.log(`${type()} ${machine()}, ${hardware}, ${load}.`)
 }

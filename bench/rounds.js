@@ -1,5 +1,5 @@
 import { median } from './measure.js'
-import { printTable, short, spread } from './report.js'
+import { printTable, spread } from './report.js'
 
 /** Runs every job once a round, interleaved. A job that fails is kept with its `error`, and is never timed. */
 export async function interleave(rounds, jobs) {
@@ -28,20 +28,15 @@ export const ratio = (row, base, column) => median(row.runs.map((run, round) => 
 /** A row's name, then its `cells`, or why it failed. */
 export const rowCells = (row, cells) => [row.name, ...(row.error ? [`FAILED: ${row.error}`] : cells(row))]
 
-/** Prints each row's medians, with their ratios to the row named `floor` if there is one. */
-export function printRounds(title, rows) {
-  const passed = rows.filter((row) => !row.error)
-  const floor = passed.find((row) => row.name === 'floor')
-  const columns = Object.keys(passed[0]?.runs[0] ?? { result: 0 })
-  const cell = (row, column) => {
-    const figure = spread(valuesOf(row, column))
-    const compared = floor && row !== floor && column !== 'growth'
-    return compared ? `${figure} **${short(ratio(row, floor, column))}×**` : figure
-  }
-  const cells = (row) => columns.map((column) => cell(row, column))
+/** Runs the jobs in interleaved rounds, prints each one's medians, and gives their rows. */
+export async function compare(title, rounds, jobs) {
+  const rows = await interleave(rounds, jobs)
+  const columns = Object.keys(rows.find((row) => !row.error)?.runs[0] ?? { result: 0 })
+  const cells = (row) => columns.map((column) => spread(valuesOf(row, column)))
   printTable(
     title,
     ['', ...columns],
     rows.map((row) => rowCells(row, cells)),
   )
+  return rows
 }

@@ -13,7 +13,7 @@ test('an app with stream, chat() and Valibot tools stays within its size', async
   expect(Object.keys(inputs)).toEqual(
     expect.arrayContaining(['dist/index.js', 'dist/chat.js', expect.stringContaining('node_modules/valibot/')]),
   )
-  expect(gzip, 'gzipped KB; `npm run bench -- --only W1` shows what it holds').toBeLessThanOrEqual(MOST_GZIPPED_KB)
+  expect(gzip, 'gzipped KB; `npm run bench -- --only size` shows what it holds').toBeLessThanOrEqual(MOST_GZIPPED_KB)
 })
 
 /** The minified code of an app that imports these names from `pawl`, and nothing else. */

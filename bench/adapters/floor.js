@@ -6,7 +6,7 @@ const parameters = {
   additionalProperties: false,
 }
 
-export function createAgent({ fetch, baseURL, tools, maxSteps }) {
+export function createAgent({ fetch = globalThis.fetch, baseURL, tools, maxSteps }) {
   const byName = new Map(tools.map((tool) => [tool.name, tool]))
   const specs = tools.map(({ name, description }) => ({
     type: 'function',

@@ -2,14 +2,12 @@ import { createAgent as createPawlAgent, stream, tool } from 'pawl'
 import { chat } from 'pawl/chat'
 import * as v from 'valibot'
 
-export function createAgent({ fetch, baseURL, tools, maxSteps, readOnly }) {
+export function createAgent({ fetch, baseURL, tools, maxSteps }) {
   const agent = createPawlAgent({
     runner: chat({ fetch, baseURL, apiKey: 'fake', model: 'fake' }),
     instructions: 'Be brief.',
     maxToolIterations: maxSteps,
-    tools: tools.map((spec) =>
-      tool({ ...spec, readOnly, parameters: v.object({ query: v.string(), limit: v.number() }) }),
-    ),
+    tools: tools.map((spec) => tool({ ...spec, parameters: v.object({ query: v.string(), limit: v.number() }) })),
   })
   return async (prompt, onText) => {
     for await (const event of stream(agent, prompt)) {

@@ -2,17 +2,13 @@ import assert from 'node:assert/strict'
 import { createAgent, run, tool } from 'pawl'
 import { chat } from 'pawl/chat'
 import * as v from 'valibot'
-import { baseURL } from '../model.js'
-import { answerTo, lookUp, replyTo } from './echo-model.js'
+import { answerTo, lookUp, replyTo } from '../loop/echo-model.js'
+import { baseURL, fakeFetch } from '../loop/model.js'
 
-/** An agent on the echo model, in process. `turn` runs it and checks the answer. `seen` is what the other side saw. */
+/** An agent on the echo model, in process. `turn` runs it and checks the answer. `seen` counts its tool's executions. */
 export function echoAgent(steps) {
-  const seen = { executions: 0, messagesInLastRequest: 0 }
-  async function fetch(url, init) {
-    const request = await new Request(url, init).json()
-    seen.messagesInLastRequest = request.messages.length
-    return new Response(replyTo(request, steps).join(''), { headers: { 'content-type': 'text/event-stream' } })
-  }
+  const seen = { executions: 0 }
+  const fetch = fakeFetch(async (request) => replyTo(await request.json(), steps))
   function execute(input) {
     seen.executions++
     return lookUp.execute(input)
@@ -27,5 +23,5 @@ export function echoAgent(steps) {
     assert.equal(result.output, answerTo(prompt, steps))
     return result
   }
-  return { agent, runner, turn, seen }
+  return { agent, turn, seen }
 }

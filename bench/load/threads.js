@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict'
 import { wake } from 'pawl/storage'
-import { median } from '../measure.js'
-import { range } from '../scenario.js'
+import { median, range } from '../measure.js'
 import { connect } from './databases.js'
 
 const sizes = [10_000, 100_000]

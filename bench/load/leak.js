@@ -1,9 +1,8 @@
 import assert from 'node:assert/strict'
 import { stream } from 'pawl'
-import { heapUsed } from '../measure.js'
-import { range } from '../scenario.js'
+import { answerTo } from '../loop/echo-model.js'
+import { heapUsed, range } from '../measure.js'
 import { echoAgent } from './echo-agent.js'
-import { answerTo } from './echo-model.js'
 
 const { agent, turn, seen } = echoAgent(2)
 // A server passes one shutdown signal to every turn, so whatever a turn leaves on it is never freed.
@@ -18,7 +17,7 @@ async function streamedTurn(prompt) {
 }
 
 /** Bytes of heap after every `every` turns. Turns go ten at a time, half through `run` and half through `stream`. */
-export async function heap({ turns, every }) {
+export async function leak({ turns, every }) {
   const samples = []
   for (let done = 0; done < turns;) {
     await Promise.all(range(10, (i) => (i % 2 ? streamedTurn : turn)(`ticket-${done + i}`, { signal })))

@@ -1,15 +1,15 @@
-// node sse-server.js <turns>: the echo model over HTTP. It tells its parent its port, and its counts when asked.
+// node echo-server.js <steps> <turns at once>: the echo model over HTTP. It tells its parent its port, and its counts when asked.
 import { createServer } from 'node:http'
 import { json } from 'node:stream/consumers'
 import { replyTo } from './echo-model.js'
 
-const turns = Number(process.argv[2])
+const [steps, turns] = process.argv.slice(2).map(Number)
 const counts = { requests: 0, open: 0, mostOpen: 0 }
 let release
 const everyTurnIsLive = new Promise((resolve) => (release = resolve))
 
 const server = createServer(async (request, response) => {
-  const [first, ...rest] = replyTo(await json(request), 2)
+  const [first, ...rest] = replyTo(await json(request), steps)
   counts.requests++
   counts.mostOpen = Math.max(counts.mostOpen, ++counts.open)
   response.writeHead(200, { 'content-type': 'text/event-stream' }).write(first)
