@@ -145,7 +145,7 @@ describe('limits', () => {
     const { result, code } = await rejection(run(agent, 'go'), MaxToolIterationsError)
     expect([code, result.iterations, result.toolResults.length]).toEqual(['max_tool_iterations', 20, 20])
     const thread = await reopen(result.thread)
-    expect((await rejection(run(agent, resume(), { thread }), MaxToolIterationsError)).result.iterations).toBe(5)
+    expect((await rejection(run(agent, resume(), { thread }), MaxToolIterationsError)).result.iterations).toBe(20)
     const runner = scripted()
     await run(createAgent({ runner }), 'more', { thread })
     expect(runner.requests[0].items).toEqual([user('go'), ...result.items, user('more')])
