@@ -16,7 +16,7 @@ const mostSamples = 8
 /** A store on SQLite in memory, which has made sure of its tables. */
 async function open(bytes) {
   const db = new Database(bytes)
-  const store = sqlite(db, { index: true })
+  const store = sqlite(db)
   await store.list()
   return { db, store }
 }

@@ -8,7 +8,7 @@ const [steps, warmTurns, turns] = [5, 20, 100]
 /** The time of an append in a five-step turn on a new thread. Turns without and with the index alternate. */
 export async function appends({ database }) {
   const { turn } = echoAgent(steps)
-  const [plain, indexed] = [connect(database, { index: false }), connect(database, { index: true })]
+  const [plain, indexed] = [connect(database, { index: false }), connect(database)]
 
   async function meanAppendMs(thread) {
     const times = []

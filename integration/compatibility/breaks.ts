@@ -11,4 +11,10 @@ export interface Break {
 }
 
 /** Every such sample. Any other must compile, and do what it did. */
-export const breaks: Break[] = []
+export const breaks: Break[] = [
+  {
+    sample: 'operating-2',
+    announced: "A handle's labels are merged into the thread's",
+    trace: ['"tenant":"acme",', '"tenant":"acme","user":"u1",'],
+  },
+]
