@@ -7,7 +7,7 @@ import manifest from '../package.json' with { type: 'json' }
 
 const layers = [
   ...['contracts', 'schema', 'tools', 'agent'].map((name) => `define/${name}/`),
-  ...['log', 'state', 'scope', 'call', 'step', 'loop', 'run'].map((name) => `kernel/${name}/`),
+  ...['state', 'log', 'scope', 'call', 'step', 'loop', 'run'].map((name) => `kernel/${name}/`),
   'api/',
   'index.ts',
 ]
@@ -56,11 +56,11 @@ test("only a feature's own folder imports its executor, so that an app which doe
   expect(strays.filter(({ from }) => from !== 'packages/core/src/index.ts')).toEqual([])
 })
 
-test('only the journal asks the writer to store facts', () => {
+test('one file of the core appends to a thread', () => {
   const coreFiles = new Set(imports.filter(({ name }) => name === 'core').map(({ from }) => from))
-  const flushes = (path) =>
-    nodesIn(path).some((node) => ts.isPropertyAccessExpression(node) && node.name.text === 'flush')
-  expect([...coreFiles].filter(flushes)).toEqual(['packages/core/src/kernel/scope/journal.ts'])
+  const appends = (path) =>
+    nodesIn(path).some((node) => ts.isCallExpression(node) && node.expression.name?.text === 'append')
+  expect([...coreFiles].filter(appends)).toEqual(['packages/core/src/kernel/log/store.ts'])
 })
 
 test('a package reaches another only through the public API', () => {

@@ -9,7 +9,6 @@ import {
   readThread,
   resume,
   run,
-  ThreadBusyError,
   ThreadPausedError,
   tool,
   TurnAbortedError,
@@ -89,9 +88,8 @@ describe('an approval', () => {
 
   test('delivered at once to two runs, and again after a later turn, runs the tool once', async () => {
     const { agent, refund, result, thread, id } = await paused()
-    const [won, lost] = await Promise.allSettled([1, 2].map(() => run(agent, approve(id), { thread })))
-    expect(won.value.status).toBe('done')
-    expect(lost.reason).toBeInstanceOf(ThreadBusyError)
+    const both = await Promise.all([1, 2].map(() => run(agent, approve(id), { thread })))
+    expect(both).toMatchObject([1, 2].map(() => ({ status: 'done', turnId: result.turnId })))
     await run(agent, 'another', { thread })
     expect(await run(agent, approve(id), { thread })).toMatchObject({ status: 'done', turnId: result.turnId })
     expect(refund.execute).toHaveBeenCalledOnce()
@@ -134,10 +132,10 @@ describe('an approval', () => {
 })
 
 describe('a message during a pause', () => {
-  test('cancels the request', async () => {
+  test("cancels the request, with whilePaused: 'cancel'", async () => {
     const { agent, refund, result, thread, id } = await paused()
     const runner = scripted()
-    await run(createAgent({ runner }), 'never mind', { thread })
+    await run(createAgent({ runner }), 'never mind', { thread, whilePaused: 'cancel' })
     expect(runner.requests[0].items[2]).toMatchObject({ code: 'cancelled' })
     await rejection(run(agent, approve(id), { thread }), DecisionError)
     expect(await run(agent, 'go', { thread, turnId: result.turnId })).toMatchObject({

@@ -188,10 +188,24 @@ describe.each([
   })
 })
 
-describe.each([
-  ['declares its limit', () => ({ ...limitedThread(10_000), maxEntryBytes: 10_000 })],
-  ['only refuses', () => limitedThread(10_000)],
-])('an entry that is too large for a store that %s', (_kind, newThread) => {
+describe('a store that declares no limit', () => {
+  test('is given no entry of more than 16 MB', async () => {
+    const agent = agentWith(spyTool('export', {}, () => 'x'.repeat(16_000_000)))
+    const { toolResults } = await run(agent, 'go', { thread: threadThrough((operation) => operation()) })
+    expect(toolResults).toMatchObject([{ code: 'invalid_output', error: expect.stringContaining('16000000') }])
+  })
+
+  test('and refuses a smaller result fails that turn, repeats no effect, and answers the next message', async () => {
+    const [thread, large] = [limitedThread(10_000), spyTool('export', {}, () => 'x'.repeat(20_000))]
+    await rejection(run(agentWith(large), 'go', { thread }), StorageError)
+    expect((await run(createAgent({ runner: scripted() }), 'hello?', { thread })).status).toBe('done')
+    expect((await readThread(thread)).items[2]).toMatchObject({ code: 'outcome_unknown' })
+    expect(large.execute).toHaveBeenCalledOnce()
+  })
+})
+
+describe('an entry that is too large for its store', () => {
+  const newThread = () => ({ ...limitedThread(10_000), maxEntryBytes: 10_000 })
   const huge = 'x'.repeat(20_000)
   const sizeAndLimit = /20[,\d]{3,4}\D.*10,?000/
   const hello = (thread) => run(createAgent({ runner: scripted() }), 'hello?', { thread, whilePaused: 'refuse' })
@@ -249,7 +263,7 @@ describe.each([
     const agent = agentWith(spyTool('pay', { approval: true }))
     const { pending } = await run(agent, 'go', { thread })
     const error = await rejection(within(5000, run(agent, huge, { thread })), StorageError)
-    if (thread.maxEntryBytes) expect(error.tooLarge).toEqual({ bytes: expect.any(Number), maxBytes: 10_000 })
+    expect(error.tooLarge).toEqual({ bytes: expect.any(Number), maxBytes: 10_000 })
     expect(error.message).toMatch(sizeAndLimit)
     expect(codes(await run(agent, approve(pending[0].id), { thread }))).toEqual(['ok'])
   })

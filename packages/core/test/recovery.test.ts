@@ -72,7 +72,9 @@ describe('leases', () => {
     const thread = memoryThread()
     const turn = run(agent, 'go', { thread, leaseMs: 900 })
     await vi.advanceTimersByTimeAsync(5000)
-    expect((await rejection(run(agent, 'me too', { thread }), ThreadBusyError)).retryAfterMs).toBe(700)
+    expect((await rejection(run(agent, 'me too', { thread, whileBusy: 'refuse' }), ThreadBusyError)).retryAfterMs).toBe(
+      700,
+    )
     expect((await readThread(thread)).status).toBe('running')
     expect(codes(await within(5000, turn))).toEqual(['ok'])
     expect(vi.getTimerCount()).toBe(0)

@@ -103,17 +103,16 @@ describe('threads of format version 2', () => {
     expect([result.text, requests]).toEqual(['Re: My PIN is ****.', []])
   })
 
-  test.each([
-    ['its checkpoint', {}, false],
-    ['its start, if the checkpoint has a layout from another release', { layout: 0 }, true],
-  ])('one that was unloaded is read from %s, and pays a refund from before that', async (_, change, readsAll) => {
+  test('one that was unloaded pays a refund from before its checkpoint, and gets a checkpoint of the new layout', async () => {
     const { agent, refund, requests } = unloadingDesk()
     const entries = entriesIn('unloaded.json')
-    const thread = memoryThread(entries.map((entry) => (entry.type === 'checkpoint' ? { ...entry, ...change } : entry)))
+    const thread = memoryThread(entries)
     const { pending } = await readThread(thread)
-    const read = vi.spyOn(thread, 'read')
     expect((await run(agent, approve(pending[0].id), { thread })).text).toBe('paid 40')
-    expect(read.mock.settledResults.some(({ value }) => value.length === entries.length)).toBe(readsAll)
+    await run(agent, 'hello', { thread })
+    const read = vi.spyOn(thread, 'read')
+    await run(agent, 'hello again', { thread })
+    expect(read.mock.settledResults.filter(({ value }) => value.length >= entries.length)).toEqual([])
     expect(lines(requests[0].items)).toEqual([
       'user: A refund was asked for.',
       'user: summarise',

@@ -69,7 +69,7 @@ describe('a log that cannot be trusted', () => {
   const replace = (change) => (entries, at) => entries.with(at, change(entries[at]))
 
   test.each([
-    ['is from a newer version', 'step', replace((entry) => ({ ...entry, v: 3 })), /newer Pawl/],
+    ['is from a newer version', 'step', replace((entry) => ({ ...entry, v: 4 })), /newer Pawl/],
     ['has no version', 'step', replace(({ v, ...entry }) => entry), /"v" is missing/],
     ['has a null', 'step', replace(() => null), /damaged/],
     ['has an unknown kind', 'step', replace((entry) => ({ ...entry, type: 'constructor' })), /"type"/],

@@ -148,7 +148,7 @@ describe('a child that does not finish', () => {
     })
     const { thread } = await run(parentOf(child), 'go')
     const runner = scripted()
-    await run(createAgent({ runner }), 'never mind', { thread })
+    await run(createAgent({ runner }), 'never mind', { thread, whilePaused: 'cancel' })
     const toolResults = [runner.requests[0].items[2]]
     expect(codes({ toolResults })).toEqual(['cancelled'])
     expect(toolResults[0].error).toMatch(/refund \(succeeded\)\.$/)

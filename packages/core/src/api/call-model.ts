@@ -14,8 +14,8 @@ import type { AgentInput } from '../define/contracts/input.ts'
 import { checkOptions } from '../define/contracts/options.ts'
 import type { TurnResult } from '../define/contracts/result.ts'
 import type { State } from '../define/contracts/state.ts'
-import type { ToolLike, WithContext } from '../define/tools/types.ts'
-import { runOptionsSchema, type RunOptions } from '../kernel/run/options.ts'
+import type { ToolLike } from '../define/tools/types.ts'
+import { runOptionsSchema, type RunOptions, type WithContextSource } from '../kernel/run/options.ts'
 import { run } from './run.ts'
 
 interface Messages {
@@ -38,9 +38,9 @@ export function callModel<
     Messages &
     NoInfer<
       NonNullable<
-        WithContext<
+        WithContextSource<
           ContextOf<Tools | Plugins | StepToolsOf<Changes>> & Declared,
-          Omit<RunOptions<OutputOf<Output>>, 'context'>
+          RunOptions<OutputOf<Output>, ContextOf<Tools | Plugins | StepToolsOf<Changes>> & Declared>
         >[0]
       >
     >,

@@ -4,30 +4,34 @@ import type { AgentEvent } from '../define/contracts/events.ts'
 import { cancel, regenerate, rewind, type AgentInput, type Decision } from '../define/contracts/input.ts'
 import type { Item, ToolCallItem, ToolResultItem } from '../define/contracts/items.ts'
 import { checkOptions, flag, wholeNumber } from '../define/contracts/options.ts'
-import type { PendingRequest } from '../define/contracts/result.ts'
+import type { PendingRequest, Warning } from '../define/contracts/result.ts'
 import type { State } from '../define/contracts/state.ts'
 import type { Thread, ThreadSummary } from '../define/contracts/thread.ts'
 import type { Usage, UsageByModel } from '../define/contracts/usage.ts'
-import { threadSchema } from '../kernel/log/read.ts'
-import { turnNamed } from '../kernel/state/inbox.ts'
-import { loadState, loadWholeState, type LoadOptions } from '../kernel/state/load.ts'
+import { lastAnsweringTurn } from '../features/rewind/fold.ts'
+import { loadState, loadWholeState, type LoadOptions } from '../kernel/log/load.ts'
+import { threadSchema } from '../kernel/log/store.ts'
+import { summarize } from '../kernel/state/due.ts'
+import { heldForMs, placeEndsAt, turnNamed } from '../kernel/state/inbox.ts'
 import { interruptionOf, statusOf } from '../kernel/state/status.ts'
 import { storedEventsOf } from '../kernel/state/stored-events.ts'
-import { summarize } from '../kernel/state/summary.ts'
-import { callsOf, findRequest, turnsFrom, withCallsBeneath } from '../kernel/state/tree.ts'
-import type { Call, SentInput, ThreadState, Turn } from '../kernel/state/types.ts'
-import { describeRequest, earlyResults, itemsOf, whoAndWhen } from '../kernel/state/views.ts'
+import { callsOf, findRequest, turnsFrom, unfinishedTurn, withCallsBeneath } from '../kernel/state/tree.ts'
+import type { Call, QueuedInput, ThreadState, Turn } from '../kernel/state/types.ts'
+import { earlyResults, itemsOf } from '../kernel/state/views.ts'
+import { agentAndWakeTime, describeRequest } from '../kernel/state/waits.ts'
 
 /** One turn of a thread. */
 export interface TurnView {
   turnId: string
   /** `interrupted`: an abort, an error or a crash left it unfinished, and `resume()` carries it on. */
   status: 'running' | 'paused' | 'interrupted' | 'done' | 'stopped'
+  /** Whose turn it is. */
+  caller?: string
   /** As on a `TurnResult`. */
   reason?: string
   /** Why its last run left it unfinished: the code of the error, which is `aborted` for a Stop, or `crashed`. */
   error?: { code: string; message: string; retryable: boolean }
-  /** The text that listeners had been sent of a response that never ended. No model is given it. */
+  /** The text that listeners had been sent of a response that never ended. After a Stop it joins `items`. */
   partialText?: string
   /** The name of the agent in charge, at the turn's end or now. */
   agent?: string
@@ -46,6 +50,9 @@ export interface TurnView {
   innerCalls?: { path: readonly string[]; key: string; call: ToolCallItem; result?: ToolResultItem }[]
   usage: Usage
   usageByModel: UsageByModel
+  warnings: Warning[]
+  /** The open requests of its own calls, in the background or not. */
+  pending: PendingRequest[]
   /** With `events: true`, what `watch` gives for the turn between its `turn.start` and its `turn.end`. */
   events?: AgentEvent[]
 }
@@ -54,8 +61,10 @@ export interface TurnView {
 export interface ThreadView extends ThreadSummary, Pick<TurnView, 'error' | 'partialText' | 'agent' | 'wakeAt'> {
   /** The root agent's conversation in `turns`, inputs included, without what has been rewound or regenerated. */
   items: Item[]
-  /** What has been sent, and no run has acted on yet, oldest first. */
-  inbox: { turnId?: string; input: AgentInput[] }[]
+  /** What has been sent, and no run has acted on yet, oldest first. A message is `awaited` while a run waits to run it. */
+  inbox: { turnId?: string; caller?: string; input: AgentInput[]; at: number; awaited?: true }[]
+  /** The turn whose answer `regenerate()` would replace. */
+  lastAnswerTurnId?: string
   /** Who decided what in `turns`, and when (`at`, in epoch milliseconds), in the order of the requests. */
   decisions: (Decision & { at: number; request: PendingRequest })[]
   /** What `setState` has written for the root agent. */
@@ -76,10 +85,8 @@ export interface ReadThreadOptions {
 /** Reads a thread for a history view or an approval inbox. It needs no agent, runs nothing and writes nothing. */
 export async function readThread(thread: Thread, options: ReadThreadOptions = {}): Promise<ThreadView> {
   checkOptions('readThread()', threadSchema(), thread)
-  // `threads.map(readThread)` passes an index.
-  const given = typeof options === 'number' ? {} : options
   const schema = v.strictObject({ last: v.optional(wholeNumber(1)), before: v.optional(v.string()), events: flag() })
-  const { last = Infinity, before, events: withEvents } = checkOptions('readThread()', schema, given)
+  const { last = Infinity, before, events: withEvents } = checkOptions('readThread()', schema, options)
 
   const events = new Map<Turn | undefined, AgentEvent[]>()
   const observe: LoadOptions['observe'] = (folding) => (entry) => {
@@ -94,16 +101,20 @@ export async function readThread(thread: Thread, options: ReadThreadOptions = {}
 
   const now = Date.now()
   const { turns, items } = pageOf(state, last, before)
+  const summary = summarize(state, now)
+  const lastAnswerTurnId = lastAnsweringTurn(state)?.id
   return {
-    ...summarize(state, now),
+    ...summary,
+    ...(lastAnswerTurnId !== undefined && { lastAnswerTurnId }),
     ...(state.lastTurn && whyStopped(state, state.lastTurn, now)),
-    ...(state.lastTurn && whoAndWhen(state.lastTurn)),
+    ...(state.lastTurn && agentAndWakeTime(state.lastTurn)),
     items,
-    inbox: state.inbox.map(describeInput),
+    inbox: state.inbox.map((input) => describeInput(state, input, now)),
     decisions: decisionsOf(state, new Set(turns.map(({ id }) => id))),
     state: { ...state.memory.state },
     turns: turns.map((turn) => ({
       ...describeTurn(state, turn, now),
+      pending: summary.pending.filter(({ toolCallId }) => state.calls.get(toolCallId)?.turnId === turn.id),
       ...(withEvents && { events: events.get(turn) }),
     })),
   }
@@ -130,18 +141,22 @@ function pageOf(state: ThreadState, last: number, before: string | undefined): {
     )
   const isFromStart = !state.older && turns[0] === state.turns.values().next().value
   const items = history.slice(isFromStart ? 0 : historyAt(turns[0] ?? next), historyAt(next))
-  return { turns, items: !next && state.lastTurn ? items.concat(earlyResults(state.lastTurn.root)) : items }
+  const turn = next ? undefined : unfinishedTurn(state)
+  // An answer that `regenerate()` has failed to replace is put back when that turn ends.
+  const unreplaced = (turn?.root.steps.length === 0 && heldForMs(state, Date.now()) === 0 && turn.replacedItems) || []
+  return { turns, items: turn ? items.concat(unreplaced, earlyResults(turn.root)) : items }
 }
 
-function describeTurn(state: ThreadState, turn: Turn, now: number): TurnView {
-  const { id, root, isRewound, replaces } = turn
+function describeTurn(state: ThreadState, turn: Turn, now: number): Omit<TurnView, 'pending'> {
+  const { id, root, isRewound, replaces, message } = turn
   const calls = callsOf(root).flatMap(withCallsBeneath)
   const innerCalls = calls.flatMap(describeInnerCall)
   return {
     turnId: id,
+    ...(message.caller !== undefined && { caller: message.caller }),
     ...statusOf(state, turn, now),
     ...whyStopped(state, turn, now),
-    ...whoAndWhen(turn),
+    ...agentAndWakeTime(turn),
     ...(innerCalls.length > 0 && { innerCalls }),
     ...(isRewound && { rewound: true }),
     ...(replaces !== undefined && { replaces }),
@@ -150,6 +165,7 @@ function describeTurn(state: ThreadState, turn: Turn, now: number): TurnView {
     subAgents: calls.flatMap(describeSubAgent),
     usage: root.usage,
     usageByModel: root.usageByModel,
+    warnings: turn.warnings,
   }
 }
 
@@ -160,8 +176,14 @@ function whyStopped(state: ThreadState, turn: Turn, now: number): Pick<TurnView,
   return { ...(error && { error }), ...(partialText !== undefined && { partialText }) }
 }
 
-function describeInput({ turnId, message, decision }: SentInput): ThreadView['inbox'][number] {
-  const named = turnId === undefined ? {} : { turnId }
+function describeInput(state: ThreadState, queued: QueuedInput, now: number): ThreadView['inbox'][number] {
+  const { turnId, message, decision, waiter, at } = queued
+  const named = {
+    ...(turnId !== undefined && { turnId }),
+    ...(message?.caller !== undefined && { caller: message.caller }),
+    ...(waiter && placeEndsAt(state, queued) > now && { awaited: true as const }),
+    at,
+  }
   if (!message) return { ...named, input: [decision ?? cancel()] }
   const goingBack = message.rewind === undefined ? [] : [rewind(message.rewind)]
   return { ...named, input: message.regenerate ? [regenerate()] : [...goingBack, ...message.items] }
@@ -172,7 +194,7 @@ function decisionsOf(state: ThreadState, turnIds: ReadonlySet<string | undefined
     const found = findRequest(state, id)
     const decision = found?.request.decision
     return decision && turnIds.has(found.request.decidedIn)
-      ? { ...decision, request: describeRequest(found.call, found.request) }
+      ? { ...decision, request: describeRequest(state, found) }
       : []
   })
 }

@@ -5,8 +5,8 @@ import type { AgentInput } from '../define/contracts/input.ts'
 import type { TurnResult } from '../define/contracts/result.ts'
 import { sortInput } from '../define/contracts/sort-input.ts'
 import { createStopper, stop } from '../define/contracts/stopper.ts'
-import type { Tool, WithContext } from '../define/tools/types.ts'
-import { checkRunOptions, type RunOptions } from '../kernel/run/options.ts'
+import type { Tool } from '../define/tools/types.ts'
+import { checkRunOptions, type RunOptions, type WithContextSource } from '../kernel/run/options.ts'
 import { runTurn } from '../kernel/run/run-turn.ts'
 
 type Next = IteratorResult<AgentEvent, undefined>
@@ -18,7 +18,7 @@ type Next = IteratorResult<AgentEvent, undefined>
 export function stream<Output, Context, OwnReason extends string = string>(
   agent: Agent<Output, Context, any, Tool, OwnReason>,
   input: AgentInput | readonly AgentInput[],
-  ...options: WithContext<NoInfer<Context>, Omit<RunOptions<NoInfer<Output>>, 'context'>>
+  ...options: WithContextSource<NoInfer<Context>, RunOptions<NoInfer<Output>, NoInfer<Context>>>
 ): AsyncIterableIterator<AgentEvent<Output, OwnReason>, undefined>
 export function stream(
   agent: Agent,

@@ -38,9 +38,9 @@ useFakeClock()
 
 const deliveries = (items) => items.filter((item) => item.deliversCallId)
 
-test('by default a new message still cancels an open request', async () => {
+test("with whilePaused: 'cancel' a new message cancels an open request", async () => {
   const { agent, thread } = await pausedDesk()
-  expect((await run(agent, 'thanks', { thread })).pending).toEqual([])
+  expect((await run(agent, 'thanks', { thread, whilePaused: 'cancel' })).pending).toEqual([])
   expect(await endings(thread)).toEqual(['cancelled', 'done'])
 })
 

@@ -159,8 +159,7 @@ describe('a cancel that waits for the holder', () => {
     ship.finish()
     expect(await soon(result)).toMatchObject(cancelled)
     await drain(agent, thread)
-    await run(agent, 'hello', { thread })
-    expect((await transcript(thread)).slice(-3)).toEqual(['result: ship done', 'user: hello', 'assistant: Re: hello'])
+    expect((await transcript(thread)).slice(-2)).toEqual(['result: ship done', 'assistant: ship done'])
   })
 })
 

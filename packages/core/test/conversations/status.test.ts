@@ -9,6 +9,7 @@ import {
   desk,
   drain,
   endings,
+  lines,
   keep,
   pass,
   pausedDesk,
@@ -64,15 +65,15 @@ describe('why a turn stopped', () => {
   })
 
   test.each([
-    ['resume()', resume(), undefined],
-    ['a new message', 'next', 'One mom'],
-  ])('never reaches the model through %s', async (_, input, partialText) => {
+    ['resume()', resume(), undefined, []],
+    ['a new message', 'next', 'One mom', ['assistant: One mom\n\n[The user stopped this answer here.]']],
+  ])('reaches the model only if the answer is not written again: %s', async (_, input, partialText, shown) => {
     const { agent, thread, controller, gate, requests } = await answeringDesk()
     controller.abort()
     await pass()
     gate.open()
     await run(agent, input, { thread })
-    expect(JSON.stringify(requests.at(-1).items)).not.toContain('One mom')
+    expect(lines(requests.at(-1).items).filter((line) => line.includes('One mom'))).toEqual(shown)
     const view = await readThread(thread)
     expect(view).not.toHaveProperty('error')
     expect(view.turns[0].partialText).toBe(partialText)
@@ -214,7 +215,9 @@ describe('a run whose store takes nothing more but the release of its lease', ()
   test('leaves the thread due after an outage', async () => {
     const { agent } = desk()
     const thread = refusingSteps(new Error('ECONNRESET'))
-    await expect(soon(run(agent, 'hello', { thread, leaseMs: 1000 }))).rejects.toMatchObject({ code: 'storage' })
+    await expect(soon(run(agent, 'hello', { thread, leaseMs: 1000 }), 31_000)).rejects.toMatchObject({
+      code: 'storage',
+    })
     expect((await readThread(thread)).error).toMatchObject({ code: 'storage', retryable: true })
     await pass(1000)
     await drain(agent, thread.inner)
@@ -249,12 +252,12 @@ describe('a background call that does not fit before the deadline', () => {
     expect(amountsPaid(ship)).toEqual([1, 2, 3, 4, 5])
   })
 
-  test('is woken three times if it gets nowhere, and then waits for resume()', async () => {
+  test('is woken three times if it gets nowhere, and then fails, and the agent is told', async () => {
     const { agent, thread, refund, id } = await backgroundDesk({ refund: { timeoutMs: 5000 } })
     await send(thread, approve(id))
     await wakeBriefly(agent, thread)
-    expect(await endings(thread)).toEqual(['superseded', 'done', 'pending', 'pending', 'pending'])
-    await run(agent, resume(), { thread })
-    expect(amountsPaid(refund)).toEqual([40])
+    expect(await endings(thread)).toEqual(['superseded', 'done', 'pending', 'pending', 'done'])
+    expect(lines((await readThread(thread)).items).slice(-2)).toEqual(['result: failed', 'assistant: failed'])
+    expect(amountsPaid(refund)).toEqual([])
   })
 })

@@ -53,9 +53,9 @@ function mortal(inner) {
   return { thread: threadThrough((operation) => (isDead ? never() : operation()), inner), die: () => (isDead = true) }
 }
 
-test('by default a busy thread refuses a message, and stores nothing', async () => {
+test("with whileBusy: 'refuse' a busy thread refuses a message, and stores nothing", async () => {
   const { agent, thread } = await busyDesk()
-  await rejection(run(agent, 'second', { thread }), ThreadBusyError)
+  await rejection(run(agent, 'second', { thread, whileBusy: 'refuse' }), ThreadBusyError)
   expect((await readThread(thread)).inbox).toEqual([])
 })
 
@@ -67,7 +67,9 @@ describe("whileBusy: 'wait'", () => {
     const events = []
     const onEvent = (event) => events.push(event)
     const { result } = await begin(agent, 'refund 40', { thread, turnId: 'mine', context: 'waiter', onEvent, ...wait })
-    expect((await readThread(thread)).inbox).toEqual([{ turnId: 'mine', input: [user('refund 40')] }])
+    expect((await readThread(thread)).inbox).toEqual([
+      { turnId: 'mine', input: [user('refund 40')], at: Date.now(), awaited: true },
+    ])
     gate.open()
     expect(await soon(result)).toMatchObject({ turnId: 'mine', text: 'paid 40' })
     expect((await host).text).toBe('Re: first')
@@ -274,14 +276,14 @@ describe("whileBusy: 'steer'", () => {
     expect(requests).toHaveLength(2)
   })
 
-  test('runs under the context of the run that it joins', async () => {
+  test('with a plain context and no caller, waits for a turn with its own context', async () => {
     const { agent, thread, gate, refund } = await busyDesk({ refund: { approval: false } }, 'first', {
       context: 'host',
     })
     const { result } = await begin(agent, 'refund 40', { thread, context: 'follower', ...steer })
     gate.open()
     await soon(result)
-    expect(refund.execute.mock.calls[0][1].context).toBe('host')
+    expect(refund.execute.mock.calls[0][1].context).toBe('follower')
   })
 
   test('works through send() too', async () => {

@@ -50,9 +50,8 @@ describe('names', () => {
     const other = named('other', [], { tools: [foreign] })
     const { thread, pending } = await run(billing, 'Go')
     await run(other, 'Hello', { thread, whilePaused: 'keep' })
-    await rejection(run(other, approve(pending[0].id), { thread }), ConfigError)
-    await run(named('billing', [], { tools: [own] }), approve(pending[0].id), { thread })
-    expect([own.execute.mock.calls.length, foreign.execute.mock.calls.length]).toEqual([1, 0])
+    expect(codes(await run(other, approve(pending[0].id), { thread }))).toEqual(['unknown_tool'])
+    expect([own.execute.mock.calls.length, foreign.execute.mock.calls.length]).toEqual([0, 0])
   })
 
   test('a cached result belongs to the agent that made it', async () => {

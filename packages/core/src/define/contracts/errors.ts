@@ -35,6 +35,8 @@ export class PawlError extends Error {
 export class ConfigError extends PawlError {
   override name = 'ConfigError'
   override readonly code = 'config'
+  /** Set if `run` has refused work because it has no context for the caller whose work it is. */
+  declare readonly needsContext?: true
 }
 
 /** Two tools have one name. */

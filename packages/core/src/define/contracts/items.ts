@@ -24,6 +24,8 @@ export interface MessageItem extends FromProvider {
   type: 'message'
   role: 'user' | 'assistant' | 'system'
   content: string | Part[]
+  /** Set on the part of an answer that had been sent when its turn was stopped. */
+  cutShort?: true
   /** What an assistant message cites, if its provider says. */
   sources?: Source[]
 }
@@ -226,6 +228,7 @@ export const itemSchema = once((): v.GenericSchema<unknown, Item> => {
       type: v.literal('message'),
       role: v.picklist(['user', 'assistant', 'system']),
       content: v.lazy((content) => (Array.isArray(content) ? partsSchema() : plainContent)),
+      cutShort: v.optional(v.literal(true)),
       sources: sourcesSchema(),
       provider,
     }),

@@ -12,6 +12,8 @@ export interface PendingRequest {
   toolCallId: string
   /** The name of the agent that asks, if it has one. */
   agent?: string
+  /** Whose work it is. */
+  caller?: string
   /** The validated input, as JSON. An approval covers exactly this. */
   input: unknown
   /** The ids of the calls that lead to the agent that asks: `[]` for the root. */

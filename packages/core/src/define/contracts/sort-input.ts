@@ -4,6 +4,7 @@ import { decisionSchema, rewind, storable, user, type AgentInput, type Command, 
 import { itemSchema, type Item } from './items.ts'
 import { isRecord, toJson } from './json.ts'
 import { checkOptions } from './options.ts'
+import type { Warning } from './result.ts'
 
 /** Something that begins a turn. */
 export interface Message {
@@ -11,8 +12,14 @@ export interface Message {
   /** The turn to go back to first. */
   rewind?: string | undefined
   regenerate?: true | undefined
-  /** Whether `transformInput` hooks have seen the items, which may then differ from those that the caller gave. */
+  /** Set if `items` are not as the sender gave them. */
   transformed?: true | undefined
+  /** Who sent it. */
+  caller?: string | undefined
+  /** Set once `transformInput` hooks have seen it: the name of the agent that was then in charge, or `''`. */
+  screenedFor?: string | undefined
+  /** What those hooks warned of. */
+  warnings?: Warning[] | undefined
 }
 
 /** An input, checked. It is a message, decisions or a cancel, or none of them when it only resumes. */

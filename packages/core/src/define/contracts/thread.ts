@@ -6,6 +6,8 @@ export interface Entry {
   /** The version of the stored format. */
   v: number
   type: string
+  /** On the first entry of an append: the `writer` of the entry before it, which a store should check. */
+  after?: string
   [field: string]: unknown
 }
 
@@ -28,10 +30,12 @@ export interface ThreadSummary {
 /** A conversation, as an append-only log. */
 export interface Thread {
   id: string
-  /** The largest entry that the store takes, in bytes of JSON. With it, one large value cannot fail a whole append. */
+  /** The largest entry that the store takes, in bytes of JSON. Defaults to 16,000,000. */
   maxEntryBytes?: number | undefined
   /** Asks for a `summary` with each append. */
   indexed?: boolean | undefined
+  /** Has `resume()` do only what is due, and so never carry on a turn that was aborted. `wake` sets it. */
+  onlyIfDue?: boolean | undefined
   /**
    * The entries from position `from` (default 0) on, including every append that has been acknowledged.
    * With `fromCheckpoint`, a store may skip those before the last entry whose type is `checkpoint`.
@@ -39,7 +43,7 @@ export interface Thread {
   read(from?: number, options?: { fromCheckpoint?: boolean }): Promise<Entry[]>
   /**
    * Writes all of `entries` or none. Gives `false`, writing nothing, unless the log has exactly `at` entries.
-   * It may throw whether or not it wrote: the core tries again and finds out. A `StorageError` is not tried again.
+   * It may throw whether or not it wrote: the core tries again and finds out. A `PawlError` is not tried again.
    */
   append(at: number, entries: Entry[], summary?: ThreadSummary): Promise<boolean>
 }

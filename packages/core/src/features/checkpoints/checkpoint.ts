@@ -1,12 +1,10 @@
 import type { Item } from '../../define/contracts/items.ts'
 import type { Entry } from '../../define/contracts/thread.ts'
-import type { Fact } from '../../kernel/log/entries.ts'
-import { newestVersion } from '../../kernel/log/versions.ts'
-import { backgroundCalls } from '../../kernel/state/background.ts'
 import { emptyState } from '../../kernel/state/create.ts'
-import { addMarks, hash, hasMark } from './marks.ts'
-import { callsOf, withCallsBeneath } from '../../kernel/state/tree.ts'
+import { newestVersion, type Fact } from '../../kernel/state/entries.ts'
+import { backgroundCalls, callsOf, withCallsBeneath } from '../../kernel/state/tree.ts'
 import type { CachedResult, Memory, Older, ThreadState, Turn } from '../../kernel/state/types.ts'
+import { addMarks, hash, hasMark } from './marks.ts'
 
 // A checkpoint is the state between two turns, without what has been unloaded. It is only a shortcut: the entries before
 // it give the same state, and are read in its place if it is damaged, or if something older is asked for.

@@ -1,6 +1,6 @@
 import { user } from '../../define/contracts/input.ts'
 import type { Item } from '../../define/contracts/items.ts'
-import type { LogEntry } from '../../kernel/log/entries.ts'
+import type { LogEntry } from '../../kernel/state/entries.ts'
 import { expectFrame, fail } from '../../kernel/state/expect.ts'
 import { notePlanning } from '../../kernel/state/fold-step.ts'
 import type { Memory, ThreadState } from '../../kernel/state/types.ts'

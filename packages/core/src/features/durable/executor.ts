@@ -3,10 +3,12 @@ import { throwIfStopped, untilStopped } from '../../define/contracts/stopper.ts'
 import { outcomeOfReturn, withTimeout } from '../../kernel/call/execute.ts'
 import type { Executor, Job, Suspended } from '../../kernel/call/executor.ts'
 import { validateArguments } from '../../kernel/call/prepare.ts'
+import { callOut, note } from '../../kernel/scope/facts.ts'
 import type { Scope } from '../../kernel/scope/scope.ts'
 import { cancellationOf } from '../../kernel/state/closing.ts'
-import { callsBeneath, isWaitingInLog, openCallsBeneath } from '../../kernel/state/tree.ts'
+import { callsBeneath, openCallsBeneath } from '../../kernel/state/tree.ts'
 import type { Call } from '../../kernel/state/types.ts'
+import { isWaitingInLog } from '../../kernel/state/waits.ts'
 import type { DurableBody } from './context.ts'
 import { beginReplay, hiddenEffectIn, type Replay } from './replay.ts'
 import { createInnerScheduler, type InnerScheduler } from './scheduler.ts'
@@ -41,8 +43,8 @@ const lastReplays = new WeakMap<Call, Replay['outstanding']>()
 
 async function runDurable(scope: Scope, job: Job, body: DurableBody): Promise<ToolOutcome | Suspended> {
   const { call } = job
-  if (!call.inner) scope.journal.note(scope, { type: 'durable', callId: call.item.id })
-  const replay = await scope.journal.callOut(scope, () => beginReplay(scope, job, body))
+  if (!call.inner) note(scope, { type: 'durable', callId: call.item.id })
+  const replay = await callOut(scope, () => beginReplay(scope, job, body))
   const scheduler = createInnerScheduler(scope, call)
   try {
     const isWaiting = await runUntilOver(replay, scheduler)
@@ -79,8 +81,7 @@ async function finish(scope: Scope, job: Job, replay: Replay, scheduler: InnerSc
   await Promise.all(scheduler.running.values())
   throwIfStopped(scope.stopper)
   for (const open of openCallsBeneath(call)) {
-    for (const fact of cancellationOf(open, `"${call.item.name}" ended without waiting for it`))
-      scope.journal.note(scope, fact)
+    for (const fact of cancellationOf(open, `"${call.item.name}" ended without waiting for it`)) note(scope, fact)
   }
 
   const failed = callsBeneath(call).map(hiddenEffectIn).find(Boolean) ?? fatal

@@ -1,4 +1,4 @@
-import type { LogEntry } from '../../kernel/log/entries.ts'
+import type { LogEntry } from '../../kernel/state/entries.ts'
 import { expectOpenCall, fail } from '../../kernel/state/expect.ts'
 import type { Call, ThreadState } from '../../kernel/state/types.ts'
 

@@ -4,6 +4,7 @@ import { suspended, type Suspended } from '../../kernel/call/executor.ts'
 import { advanceCall } from '../../kernel/call/lifecycle.ts'
 import { createScheduler, queueKeyOf, type Scheduled, type Scheduler } from '../../kernel/call/schedule.ts'
 import { timeAfter } from '../../kernel/scope/clock.ts'
+import { note } from '../../kernel/scope/facts.ts'
 import { claimCallId, type Scope } from '../../kernel/scope/scope.ts'
 import { requestOf } from '../../kernel/state/tree.ts'
 import type { Call } from '../../kernel/state/types.ts'
@@ -98,7 +99,7 @@ function noteInnerCall(scope: Scope, outer: Call, { key, name, arguments: text, 
   const parent = outer.item.id
   const id = claimCallId(scope, `${parent}.${outer.inner?.calls.length}`)
   const wakeAt = sleepMs !== undefined && { wakeAt: timeAfter(sleepMs) }
-  scope.journal.noteFromHook(scope, { type: 'call', parent, key, id, name, arguments: text, ...wakeAt })
+  note(scope, { type: 'call', parent, key, id, name, arguments: text, ...wakeAt })
   return scope.state.calls.get(id) as Call
 }
 

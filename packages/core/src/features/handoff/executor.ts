@@ -4,17 +4,14 @@ import { failure } from '../../define/contracts/items.ts'
 import { checkOptions } from '../../define/contracts/options.ts'
 import { ownExecutor, type Executor } from '../../kernel/call/executor.ts'
 
-/** Hands the conversation to the agent that `target` gives. The fold makes the change once the step has ended. */
+/** Hands the conversation to the agent that `target` gives. The fold makes the change once the agent has the result. */
 export function handoffExecutor(target: () => Agent): Executor {
   return {
     isResumable: true,
     handoff: { target, findTeam },
     async execute(_scope, { call, draft }) {
-      if (call.path.length > 0 || call.background) {
-        return failure(
-          'failed',
-          'Only the agent in charge can hand the conversation over, and only within its own step.',
-        )
+      if (call.path.length > 0) {
+        return failure('failed', 'Only the agent in charge can hand the conversation over.')
       }
       draft.handoff = target().name
       return { ok: true, output: `The conversation is handed over to "${draft.handoff}", who answers from here on.` }

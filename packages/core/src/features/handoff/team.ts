@@ -1,7 +1,10 @@
 import { definedParams, type Agent } from '../../define/agent/agent.ts'
+import type { AgentPlugin } from '../../define/agent/plugin.ts'
+import type { Message } from '../../define/contracts/sort-input.ts'
 import { ownExecutor } from '../../kernel/call/executor.ts'
 import { enterAgent, type Scope } from '../../kernel/scope/scope.ts'
-import type { Turn } from '../../kernel/state/types.ts'
+import { turnNamed } from '../../kernel/state/inbox.ts'
+import type { Call, ThreadState, Turn } from '../../kernel/state/types.ts'
 
 /** The agents that a run's first agent can hand over to, itself included, by name. It has none without handoffs. */
 export function teamOf(first: Agent): ReadonlyMap<string, Agent> | undefined {
@@ -41,4 +44,35 @@ function boundBy(first: Agent, member: Agent): Agent {
 /** Whether a turn may be carried on with `agent` as its first: it has the same name, or the turn was stored with none. */
 export function belongsTo(turn: Turn | undefined, agent: Agent): boolean {
   return turn?.agent === undefined || turn.agent === agent.name
+}
+
+/** The scope of the agent that made one of the root frame's calls, unless a deploy has renamed or removed it. */
+export function scopeOfMaker(root: Scope, call: Call): Scope | undefined {
+  const maker = belongsTo(root.state.turns.get(call.turnId), root.agent) && scopeOfMember(root, call.agent)
+  return maker ? { ...maker, stopper: root.stopper } : undefined
+}
+
+/** The agent that takes a new turn: whoever the conversation was last handed to, if the team still has it, or else `first`. */
+export function nextInCharge(state: ThreadState, { rewind }: Message, first: Agent): Agent {
+  const turn = rewind === undefined ? state.lastTurn : firstReplacedTurn(state, rewind)
+  const step = turn?.root.steps.at(-1)
+  const name = rewind === undefined ? (step?.open && step.handoff) || turn?.inCharge : turn?.firstInCharge
+  return (name !== undefined && turn?.agent === first.name && teamOf(first)?.get(name)) || first
+}
+
+/** The turn whose place a rewind takes. One that waited in the inbox may find its target hidden, with turns before it. */
+function firstReplacedTurn(state: ThreadState, turnId: string): Turn | undefined {
+  const target = turnNamed(state, turnId)
+  if (!target?.isRewound) return target
+  const turns = [...state.turns.values()]
+  const lastShown = turns.slice(0, turns.indexOf(target)).findLastIndex(({ isRewound }) => !isRewound)
+  return turns[lastShown + 1]
+}
+
+/** The plugins whose `transformInput` has yet to see a message: the first agent's, and those of the agent in charge. */
+export function screensLeft({ items, screenedFor }: Message, first: Agent, inCharge: Agent): AgentPlugin<any>[] {
+  if (items.length === 0 || screenedFor === (inCharge.name ?? '')) return []
+  const own = first['~config'].plugins
+  const added = inCharge['~config'].plugins.filter((plugin) => !own.includes(plugin))
+  return [...(screenedFor === undefined ? own : []), ...added].filter((plugin) => plugin.transformInput)
 }

@@ -1,12 +1,11 @@
 import { isFromModel, type Item } from '../../define/contracts/items.ts'
 import { fail } from '../../kernel/state/expect.ts'
 import { turnNamed } from '../../kernel/state/inbox.ts'
-import { isBackgroundTurn } from '../../kernel/state/status.ts'
 import { callsBeneath, callsOf, turnsFrom } from '../../kernel/state/tree.ts'
 import type { Call, Frame, Memory, ThreadState, Turn } from '../../kernel/state/types.ts'
 
 /** Hides a turn and all later ones from the model, and puts the state back to what it was before that turn. */
-export function rewindTo(state: ThreadState, turnId: string, at: number): void {
+export function rewindTo(state: ThreadState, turnId: string, newTurnId: string): void {
   const target = turnNamed(state, turnId)
   if (!target || target.isOlder) return fail('the turn that it goes back to is unknown')
   const newlyHidden = turnsFrom(state, target).filter(({ isRewound }) => !isRewound)
@@ -20,11 +19,11 @@ export function rewindTo(state: ThreadState, turnId: string, at: number): void {
   const undelivered = [...state.calls.values()].filter(
     ({ background, turnId: madeIn }) => background && isShown(madeIn) && !isShown(background.deliveredIn),
   )
-  const ended = undelivered.flatMap(({ background, result }) => (background && result ? background : []))
-  for (const background of ended.toSorted((a, b) => (a.settledPosition ?? 0) - (b.settledPosition ?? 0))) {
-    background.movableSince = at
-    // The call's effect stands, and so does what it set in the state.
-    if (!isShown(background.settledIn)) state.memory.state = { ...state.memory.state, ...background.patch }
+  // The effects of a call that is still shown stand, and so does what it has set in the state.
+  const patches = undelivered.flatMap(({ background }) => background?.patches ?? [])
+  for (const each of patches.filter((each) => !isShown(each.turnId)).sort((a, b) => a.position - b.position)) {
+    state.memory.state = { ...state.memory.state, ...each.patch }
+    each.turnId = newTurnId
   }
   state.background = undelivered.map(({ item }) => item.id)
 }
@@ -46,7 +45,7 @@ function forget(state: ThreadState, frame: Frame): void {
 /** The turn whose answer `regenerate()` replaces: the last, unless that was begun for the background and gave nothing. */
 export function lastAnsweringTurn({ turns }: ThreadState): Turn | undefined {
   const isSilent = (turn: Turn): boolean =>
-    isBackgroundTurn(turn) && turn.root.steps.length === 0 && !turn.root.interjections
+    !!turn.isForBackground && turn.root.steps.length === 0 && !turn.root.interjections
   return [...turns.values()].findLast((turn) => !turn.isRewound && !isSilent(turn))
 }
 

@@ -9,6 +9,7 @@ import { outcomeOfReturn, withTimeout } from '../../kernel/call/execute.ts'
 import { isSuspended, suspended, type Executor, type Job, type Suspended } from '../../kernel/call/executor.ts'
 import { toolContext, type Draft } from '../../kernel/call/tool-context.ts'
 import { runAgent } from '../../kernel/loop/loop.ts'
+import { callOut, note } from '../../kernel/scope/facts.ts'
 import { enterAgent, type Scope } from '../../kernel/scope/scope.ts'
 import { namesDownTo, topCallOf } from '../../kernel/state/tree.ts'
 import type { Frame } from '../../kernel/state/types.ts'
@@ -67,9 +68,9 @@ async function begin(
   { call, input }: Job,
   subAgent: SubAgent,
 ): Promise<ToolOutcome | Suspended | undefined> {
-  const { state, journal, wakeUps } = scope
+  const { state, wakeUps } = scope
   const { history, agent } = subAgent
-  const message = await journal.callOut(scope, () => subAgent.firstMessage(input))
+  const message = await callOut(scope, () => subAgent.firstMessage(input))
   const keptAs = history === 'keep' ? `${namesDownTo(state, call)}:${agent.name ?? ''}` : undefined
   const user = keptAs && state.calls.get(state.keptMemories?.get(keptAs)?.usedBy ?? '')
   if (user && !user.result) {
@@ -83,7 +84,7 @@ async function begin(
     return suspended
   }
   const start = { ...(keptAs && { keptAs }), ...(history === 'inherit' && { inherits: true as const }) }
-  journal.note(scope, { type: 'child', callId: call.item.id, input: [message], ...start })
+  note(scope, { type: 'child', callId: call.item.id, input: [message], ...start })
   return undefined
 }
 
@@ -96,7 +97,7 @@ async function outcomeOf(scope: Scope, job: Job, { agent, toOutput }: SubAgent, 
   if (toOutput) {
     const toolResults = items.filter((item) => item.type === 'tool_result')
     const result = { ...ending, text: textOf(frame), items, toolResults } as SubAgentResult
-    output = await scope.journal.callOut(scope, () => toOutput(result, toolContext(scope, { ...job, draft })))
+    output = await callOut(scope, () => toOutput(result, toolContext(scope, { ...job, draft })))
   } else if (ending.status === 'done') {
     output = agent['~config'].output ? ending.output : answerOf(textOf(frame), frame.steps.at(-1)?.items ?? [])
   } else {

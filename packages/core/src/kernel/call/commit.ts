@@ -11,13 +11,13 @@ import {
 } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
 import type { StatePatch } from '../../define/contracts/state.ts'
-import type { Fact } from '../log/entries.ts'
 import { timeAfter } from '../scope/clock.ts'
 import { warn } from '../scope/contexts.ts'
+import { commit, note } from '../scope/facts.ts'
 import { parentField, type Scope } from '../scope/scope.ts'
 import { wakeUp } from '../scope/wake-ups.ts'
 import { cancellationOf, withEffects } from '../state/closing.ts'
-import { withdrawResult } from '../state/fold-call.ts'
+import type { Fact } from '../state/entries.ts'
 import { openCallsBeneath, stepOf } from '../state/tree.ts'
 import type { Call } from '../state/types.ts'
 import { suspended, type Job, type Suspended } from './executor.ts'
@@ -35,7 +35,7 @@ export interface Settlement {
 
 /** Notes that a tool is about to run, and whether it may run again if a crash hides the outcome. */
 export function noteStart(scope: Scope, { call, tool: { idempotent, readOnly } }: Job): void {
-  scope.journal.note(scope, {
+  note(scope, {
     type: 'start',
     callId: call.item.id,
     ...((idempotent || readOnly) && { idempotent: true }),
@@ -50,13 +50,13 @@ export async function commitRequest(
   { kind, input, ttlMs }: CallAction & { type: 'ask' },
   draft: Draft,
 ): Promise<Suspended | undefined> {
-  const { journal, frame } = scope
+  const { frame } = scope
   const patch = finalPatch(scope, call, draft)
   const expiry = ttlMs && { expiresAt: timeAfter(ttlMs) }
   try {
-    if (patch) journal.note(scope, { type: 'state', ...parentField(frame), patch })
+    if (patch) note(scope, { type: 'state', ...parentField(frame), patch })
     const id = crypto.randomUUID()
-    journal.note(scope, { type: 'ask', callId: call.item.id, id, kind, input: toReadableJson(input), ...expiry })
+    note(scope, { type: 'ask', callId: call.item.id, id, kind, input: toReadableJson(input), ...expiry })
   } catch (error) {
     if (!(error instanceof StorageError)) throw error
     return commitResult(scope, call, { outcome: failure('invalid_input', `The call did not run. ${error.message}`) })
@@ -66,41 +66,35 @@ export async function commitRequest(
 
 /** Stores all that has led up to a wait, since other calls may keep the run going for long. */
 export async function commitSuspension(scope: Scope, suspension: Suspended): Promise<Suspended> {
-  await scope.journal.commit(scope)
+  await commit(scope)
   return suspension
 }
 
 /** Stores a call's result. */
 export async function commitResult(scope: Scope, call: Call, settlement: Settlement): Promise<undefined> {
   noteResult(scope, call, settlement)
-  await scope.journal.commit(scope)
+  await commit(scope)
 }
 
 /** Notes a call's result, after those of any calls that are left open beneath it. */
 export function noteResult(scope: Scope, call: Call, settlement: Settlement): void {
-  const { journal, frame, state, wakeUps } = scope
+  const { state, wakeUps } = scope
   const { outcome, durationMs } = settlement
   const fact = resultFact(scope, call, settlement)
-  const { patch, handoff } = fact
+  const { handoff } = fact
   const effects = handoff !== undefined && { handoff }
   for (const open of openCallsBeneath(call)) {
-    for (const closing of cancellationOf(open, 'its agent was stopped')) journal.note(scope, closing)
+    for (const closing of cancellationOf(open, 'its agent was stopped')) note(scope, closing)
   }
 
   // A result that the store cannot take fails its own call, and leaves the other calls of its append unharmed.
   const unstorable = (error: StorageError): ToolResultItem =>
     resultItem(call.item, withEffects(call, unstorableOutcome(outcome, error)), durationMs)
-  const stateBefore = frame.memory.state
-  const onRefused = (error: StorageError): Fact => ({
-    type: 'result',
-    item: withdrawResult(state, call, unstorable(error), { patch, stateBefore }),
-    ...effects,
-  })
   try {
-    journal.note(scope, fact, onRefused)
+    note(scope, fact)
   } catch (error) {
     if (!(error instanceof StorageError)) throw error
-    journal.note(scope, { type: 'result', item: unstorable(error), ...effects })
+    note(scope, { type: 'result', item: unstorable(error), ...effects })
   }
   // An awaited call may also have been closed beneath this one.
   for (const id of wakeUps.afterResultOf ?? []) {
@@ -130,8 +124,7 @@ function resultFact(
   if (sources) item.sources = sources
   if (patch) fact.patch = patch
   // An amended call's output is not that of the arguments by which the cache knows it.
-  if (isAmended(decision)) item.amendedInput = decision.amendedInput
-  else if (isReusable) fact.cache = true
+  if (isReusable && !isAmended(decision)) fact.cache = true
   if (handoff !== undefined) fact.handoff = handoff
   return fact
 }

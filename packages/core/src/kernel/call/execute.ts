@@ -18,6 +18,7 @@ import { sleep, stop, throwIfStopped, untilStopped, withChildStopper } from '../
 import { validateOutput } from '../../define/tools/validate.ts'
 import { hasTime, PauseError, throwUnlessRunning, type Clock } from '../scope/clock.ts'
 import { warn } from '../scope/contexts.ts'
+import { callOut } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import type { Settlement } from './commit.ts'
 import { isSuspended, suspended, type Executor, type Job, type Suspended } from './executor.ts'
@@ -82,7 +83,7 @@ async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Execute
 
   const layers = scope.plugins.filter((plugin) => plugin.wrapTool).map(layerOf)
   try {
-    return toOutcome(await scope.journal.callOut(scope, compose(layers, executeUnlessDone)), warnOfLoss)
+    return toOutcome(await callOut(scope, compose(layers, executeUnlessDone)), warnOfLoss)
   } catch (error) {
     throwIfStopped(scope.stopper)
     if (suspension) return suspension
@@ -124,7 +125,7 @@ export const functionExecutor: Executor = {
     for (let retry = 0; ; retry++) {
       const input = mayRepeat ? await untilStopped(scope.stopper, inputForAttempt(job)) : job.input
       // The lease is checked for each attempt, since a writer that has stalled may have been taken over.
-      const ending = await scope.journal.performEffect(scope, () => attempt(scope, job, input))
+      const ending = await scope.log.effect(scope.stopper, () => attempt(scope, job, input))
       if (isSuspended(ending) || retry >= retries || (ending.code !== 'failed' && ending.code !== 'timeout'))
         return ending
       const backoffMs = Math.min(firstBackoffMs * 2 ** retry, maxBackoffMs)

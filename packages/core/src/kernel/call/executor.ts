@@ -29,7 +29,7 @@ export interface Suspended {
 export interface Executor {
   /**
    * Whether it is safe to call again after a crash, because it keeps its progress in the log or has no effect of its own.
-   * If not, a `start` entry is noted first, and the executor must do its work inside `journal.performEffect`.
+   * If not, a `start` entry is noted first, and the executor must do its work inside `log.effect`.
    */
   readonly isResumable: boolean
   /** Ends as done or suspended. It rejects only when the scope is stopped. */
@@ -38,6 +38,8 @@ export interface Executor {
   readonly keeps?: 'child' | 'inner'
   /** The agent that it runs, if any. */
   readonly subAgent?: Agent
+  /** Whether `approval` hooks pass its calls by. */
+  readonly skipsApproval?: boolean
   /** Whether calls of its tool run one at a time. */
   readonly isExclusive?: boolean
   /** Finds the tool of `call`, which is directly beneath `outer`, so that a decision on it can be checked. */

@@ -1,15 +1,16 @@
 import { failure } from '../../define/contracts/items.ts'
+import type { Tool } from '../../define/tools/types.ts'
 import { hasTime, throwUnlessRunning } from '../scope/clock.ts'
+import { commit, note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { pendingOutcome, repeatsBackgroundCall } from '../state/background.ts'
 import { cacheKey, frameOf } from '../state/tree.ts'
 import type { Call } from '../state/types.ts'
-import type { Tool } from '../../define/tools/types.ts'
-import { actionAfterCheck, actionFromLog, checkCall, type CallAction } from './prepare.ts'
 import { commitRequest, commitResult, commitSuspension, noteStart, type Settlement } from './commit.ts'
-import type { Draft } from './tool-context.ts'
-import { isSuspended, ownExecutor, suspended, type Job, type Suspended } from './executor.ts'
 import { executeInHooks, functionExecutor, postponeToNextRun } from './execute.ts'
+import { isSuspended, ownExecutor, suspended, type Job, type Suspended } from './executor.ts'
+import { actionAfterCheck, actionFromLog, checkCall, type CallAction } from './prepare.ts'
+import type { Draft } from './tool-context.ts'
 
 /** What a call's scheduler knows about it. */
 export interface CallSetting {
@@ -29,7 +30,7 @@ const maxDepth = 32
  */
 export async function advanceCall(scope: Scope, call: Call, setting: CallSetting): Promise<Suspended | undefined> {
   const { headStart } = setting
-  const finishedEarly = headStart && (await scope.journal.commit(scope).then(() => headStart))
+  const finishedEarly = headStart && (await commit(scope).then(() => headStart))
   if (finishedEarly) return commitResult(scope, call, finishedEarly)
 
   const draft: Draft = {}
@@ -71,7 +72,7 @@ async function prepare(scope: Scope, call: Call, { tool, isHeld }: CallSetting, 
   return actionAfterCheck(call, action.tool, checked, { now: Date.now(), isHeld, cached })
 }
 
-/** Hands the call to its executor. A `start` is noted here, and `performEffect` stores it before the tool runs. */
+/** Hands the call to its executor. A `start` is noted here, and `log.effect` stores it before the tool runs. */
 async function execute(scope: Scope, job: Job): Promise<Settlement | Suspended> {
   const executor = ownExecutor(job.tool) ?? functionExecutor
   if (executor.keeps && job.call.path.length >= maxDepth) {
@@ -87,8 +88,7 @@ async function execute(scope: Scope, job: Job): Promise<Settlement | Suspended> 
     return (ending = await executeInHooks(scope, job, executor))
   } finally {
     // If the run stopped before `execute` was reached, the start is taken back, or the next run would take it for a crash.
-    if (isSuspended(ending) && job.attempts === 0)
-      scope.journal.note(scope, { type: 'unstart', callId: job.call.item.id })
+    if (isSuspended(ending) && job.attempts === 0) note(scope, { type: 'unstart', callId: job.call.item.id })
   }
 }
 

@@ -7,6 +7,7 @@ import { copyData } from '../../define/contracts/state.ts'
 import { throwIfStopped, untilStopped } from '../../define/contracts/stopper.ts'
 import type { Tool } from '../../define/tools/types.ts'
 import { validateAmendment, validateCall, validateOutput } from '../../define/tools/validate.ts'
+import { callOut } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { outcomeUnknown } from '../state/closing.ts'
 import { requestOf } from '../state/tree.ts'
@@ -130,11 +131,10 @@ export async function checkCall(scope: Scope, call: Call, tool: Tool, draft: Dra
     const input = validated.output
     // Hooks have not seen amended arguments, and may still forbid the call by throwing.
     const isAmendment = isAmended(decision) && call.starts.length === 0
-    if (call.child || call.inner || (call.approval && !isAmendment)) return { input, needsApproval: false }
+    const isPastApproval = call.child || call.inner || (call.approval && !isAmendment)
+    if (isPastApproval || ownExecutor(tool)?.skipsApproval) return { input, needsApproval: false }
     const hasHooks = typeof tool.approval === 'function' || scope.plugins.some((plugin) => plugin.approval)
-    const isWanted = hasHooks
-      ? await scope.journal.callOut(scope, () => askHooks(scope, call, tool, input, draft))
-      : tool.approval
+    const isWanted = hasHooks ? await callOut(scope, () => askHooks(scope, call, tool, input, draft)) : tool.approval
     return { input, needsApproval: !!isWanted && !call.approval }
   } catch (error) {
     throwIfStopped(stopper)

@@ -20,6 +20,7 @@ export function memoryThread(entries: readonly Entry[] = []): Thread {
   return {
     // Node builds a UUID as a rope of twenty strings, ten times its size, until something like `trim` reads it whole.
     id: crypto.randomUUID().trim(),
+    maxEntryBytes: Infinity,
     read: async (from = 0, { fromCheckpoint } = {}) =>
       rows.slice(fromCheckpoint ? Math.max(from, lastCheckpoint) : from).map((row) => JSON.parse(row)),
     async append(at, added) {

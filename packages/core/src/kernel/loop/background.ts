@@ -1,35 +1,63 @@
+import { messageOf } from '../../define/contracts/errors.ts'
+import { failure } from '../../define/contracts/items.ts'
+import { throwIfStopped, untilStopped } from '../../define/contracts/stopper.ts'
+import type { Tool } from '../../define/tools/types.ts'
+import { scopeOfMaker } from '../../features/handoff/team.ts'
+import { noteResult } from '../call/commit.ts'
 import type { Suspended } from '../call/executor.ts'
 import { advanceCalls } from '../call/schedule.ts'
+import { PauseError, throwUnlessRunning } from '../scope/clock.ts'
+import { warn } from '../scope/contexts.ts'
+import { commit, note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
-import { backgroundCalls, toBackground } from '../state/background.ts'
+import { toBackground } from '../state/background.ts'
+import { outcomeUnknown } from '../state/closing.ts'
 import { movesAt } from '../state/due.ts'
-import { frameOf, isWaitingInLog, openCalls, stepOf } from '../state/tree.ts'
-import type { Call } from '../state/types.ts'
+import type { Fact } from '../state/entries.ts'
+import { limitReached } from '../state/status.ts'
+import { frameOf, openCalls, ownBackgroundCalls, requestOf, stepOf } from '../state/tree.ts'
+import type { Background, Call } from '../state/types.ts'
+import { isWaitingInLog } from '../state/waits.ts'
 import { toolsOfStoredStep } from '../step/stored-step.ts'
-import type { Tool } from '../../define/tools/types.ts'
-import { belongsTo, scopeOfMember } from '../../features/handoff/team.ts'
+import { applyQueuedDecisions } from './decisions.ts'
 
-/** Takes each background call that can move as far as it can go, within the running turn's usage and budget. */
-export async function advanceBackground(root: Scope, applySentDecisions: () => Promise<void>): Promise<void> {
-  const { state, info, journal } = root
-  // After a retryable error, a call gets one more try in each run, however long its backoff.
-  const canMove = (call: Call): boolean =>
-    !call.result &&
-    belongsTo(state.turns.get(call.turnId), root.agent) &&
-    (movesAt(call) <= Date.now() || (call.background?.retry?.after ?? info.runId) !== info.runId)
-  while (backgroundCalls(state).some(canMove)) {
-    // An append brings in what was sent meanwhile, so that a request which was decided in time does not expire.
-    await journal.commit(root)
-    await applySentDecisions()
-    const call = backgroundCalls(state).find(canMove)
-    if (call) await advanceStepOf(root, call, canMove)
+/**
+ * Tries each of the caller's background calls that can move, and gives whether there were any. Those that were cut short
+ * wait until the turn has nothing else to do: the model has then read the new message, and they cannot keep it unanswered.
+ */
+export async function advanceBackground(root: Scope, turnIs: 'working' | 'waiting' | 'answered'): Promise<boolean> {
+  const { state, info, memo } = root
+  const canMove = (call: Call): boolean => {
+    if (!isOpenInBackground(call)) return false
+    const { wasCut, lastTry } = call.background as Background
+    if (turnIs === 'working' && stepOf(state, call).calls.some(isCutShort)) return false
+    if (!wasCut) return movesAt(state, call) <= Date.now()
+    // It gets one try in each run, however long its backoff, and may hold up each answer only once.
+    const isSameAnswer = lastTry?.turnId === info.turnId && lastTry.stepCount === root.frame.steps.length
+    return lastTry?.writer !== info.runId && !(turnIs === 'answered' && isSameAnswer)
+  }
+  for (let hasMoved = false; ; hasMoved = true) {
+    endThoseAtTheirLimit(root)
+    const first = ownBackgroundCalls(state).find(canMove)
+    if (!first) return hasMoved
+    throwUnlessRunning(root)
+    // A call that may have killed its process is tried alone, so that no other gets the blame.
+    const isSuspect = ({ background }: Call): boolean => !!background?.takeovers
+    const calls = isSuspect(first)
+      ? [first]
+      : stepOf(state, first).calls.filter((call) => canMove(call) && !isSuspect(call))
+    // An abort or a cancel ends only this wait. The try goes on, and the run keeps the lease until it is over.
+    memo.backgroundTry = tryCalls(root, calls).finally(() => (memo.backgroundTry = undefined))
+    await untilStopped(root.stopper, memo.backgroundTry)
+    throwIfStopped(root.stopper)
   }
 }
 
 /** Moves the waiting calls of tools with `background: true` to the background. Gives whether there were any. */
 export function sendToBackground(scope: Scope, { error }: Suspended): boolean {
-  const { state, frame, journal, memo, clock } = scope
+  const { state, frame, memo, clock } = scope
   if (clock.isOutOfTime) return false
+  const toolOf = ({ item }: Call): Tool | undefined => memo.stepTools?.tools.get(item.name)
   let isSequenceInBackground = frame.steps
     .at(-1)
     ?.calls.some((call) => isOpenInBackground(call) && toolOf(call)?.sequential)
@@ -40,39 +68,70 @@ export function sendToBackground(scope: Scope, { error }: Suspended): boolean {
     if (moves && sequential) isSequenceInBackground = true
     return moves
   })
-  const isWaiting = !error && calls.every(isWaitingInLog)
-  for (const fact of toBackground(state, calls, isWaiting)) journal.note(scope, fact)
+  for (const fact of toBackground(state, calls, (call) => !error || isWaitingInLog(call))) note(scope, fact)
   return calls.length > 0
+}
 
-  function toolOf({ item }: Call): Tool | undefined {
-    return memo.stepTools?.tools.get(item.name)
+/** One try at some calls of one step. Whatever goes wrong counts against them, and not against the turn. */
+async function tryCalls(turnScope: Scope, calls: Call[]): Promise<void> {
+  const { clock } = turnScope
+  // A call that does not fit before the deadline must not hold up the turn's own.
+  const root: Scope = { ...turnScope, stopper: clock.runStopper, clock: { ...clock, isOutOfTime: false } }
+  const noteTry = (call: Call, fields: Omit<Fact<'background'>, 'type' | 'callId'>): void => {
+    if (!call.result) note(root, { type: 'background', callId: call.item.id, ...fields })
+  }
+  for (const call of calls) noteTry(call, { begins: true })
+  try {
+    const suspensions = await advanceStoredCalls(root, calls)
+    for (const call of calls) {
+      const error = suspensions.get(call)?.error
+      if (error) noteTry(call, { retry: { afterMs: error.retryAfterMs || 0 } })
+      else noteTry(call, root.clock.isOutOfTime ? { retry: {} } : { waiting: true })
+    }
+  } catch (error) {
+    for (const call of calls) noteTry(call, { retry: error instanceof PauseError ? {} : { afterMs: 0 } })
+    const message = `"${calls[0]?.item.name}" could not go on in the background: ${messageOf(error)}`
+    if (!root.stopper.reason) warn(root, { code: 'background_failed', message })
+  }
+  endThoseAtTheirLimit(root)
+}
+
+async function advanceStoredCalls(root: Scope, calls: Call[]): Promise<Map<Call, Suspended>> {
+  const { state, wakeUps } = root
+  const [first] = calls as [Call]
+  // The append also brings in what was sent meanwhile, so that a request which was decided in time does not expire.
+  await commit(root)
+  await applyQueuedDecisions(root)
+  // A denied call needs no tool, and no other agent's tool may stand in for that of one which is gone.
+  const maker = calls.every((call) => requestOf(call)?.decision?.type === 'deny')
+    ? undefined
+    : scopeOfMaker(root, first)
+  const scope = { ...(maker ?? root), clock: root.clock }
+  const tools = maker ? await toolsOfStoredStep(scope, frameOf(state, first), first.stepIndex) : new Map<string, Tool>()
+  // The others of their step do not move, but a sequential one among them holds back those after it.
+  const open = stepOf(state, first).calls.filter(isOpenInBackground)
+  while (true) {
+    const seen = wakeUps.count
+    const suspensions = await advanceCalls(scope, open, { tools }, (call) => calls.includes(call))
+    // A decision that came at the last moment must not be taken for one that has been acted on.
+    if (seen === wakeUps.count) return suspensions
   }
 }
 
-async function advanceStepOf(root: Scope, first: Call, canMove: (call: Call) => boolean): Promise<void> {
-  const { state, journal, wakeUps } = root
-  // A cancel leaves these calls alone, and one that does not fit before the deadline must not hold the turn up.
-  const maker = scopeOfMember(root, first.agent)
-  const scope: Scope = {
-    ...(maker ?? root),
-    stopper: root.clock.runStopper,
-    clock: { ...root.clock, isOutOfTime: false },
-  }
-  // If a deploy has removed the agent that made the call, no other agent's tool may stand in for its own.
-  const tools = maker ? await toolsOfStoredStep(scope, frameOf(state, first), first.stepIndex) : new Map<string, Tool>()
-  // A sequential call that cannot move is still needed, to hold back those after it.
-  const isNeeded = (call: Call): boolean => call === first || canMove(call) || !!tools.get(call.item.name)?.sequential
-  const calls = stepOf(state, first).calls.filter((call) => isOpenInBackground(call) && isNeeded(call))
-  const seen = wakeUps.count
-  const suspensions = await advanceCalls(scope, calls, { tools })
-  // A decision that came at the last moment must not be taken for one that has been acted on.
-  if (seen !== wakeUps.count) return
-  for (const [{ item }, { error }] of suspensions) {
-    const retry = (error || scope.clock.isOutOfTime) && { retry: error ? { afterMs: error.retryAfterMs || 0 } : {} }
-    journal.note(root, { type: 'background', callId: item.id, ...(retry || { waiting: true }) })
+/** Gives a failed result to each call that has had too many setbacks, so that the agent is told. */
+function endThoseAtTheirLimit(root: Scope): void {
+  for (const call of ownBackgroundCalls(root.state).filter(isOpenInBackground)) {
+    const reason = limitReached(call.background as Background)
+    if (!reason) continue
+    const givenUp = failure('failed', `"${call.item.name}" was given up without finishing, because ${reason}.`)
+    noteResult(root, call, { outcome: call.starts.length > 0 ? outcomeUnknown(call) : givenUp })
   }
 }
 
 function isOpenInBackground({ background, result }: Call): boolean {
   return !!background && !result
+}
+
+function isCutShort({ background, result }: Call): boolean {
+  return !!background?.wasCut && !result
 }

@@ -2,11 +2,12 @@ import { callHook } from '../../define/agent/plugin.ts'
 import { copyData } from '../../define/contracts/state.ts'
 import { addUsage, addUsageByModel, type Spending } from '../../define/contracts/usage.ts'
 import { progressOf, turnContext } from '../scope/contexts.ts'
+import { callOut } from '../scope/facts.ts'
 import type { Budget, Scope } from '../scope/scope.ts'
 
 /** The type of the first of the agent's stop conditions that matches. */
 export function matchStopCondition(scope: Scope): Promise<string | undefined> {
-  return scope.journal.callOut(scope, async () => {
+  return callOut(scope, async () => {
     const progress = Object.assign(turnContext(scope), progressOf(scope))
     for (const { type, check } of scope.agent['~config'].stopConditions ?? []) {
       if (await callHook('agent', 'stopConditions', () => check?.(progress))) return type
@@ -22,8 +23,7 @@ export async function failsBudgetCheck(scope: Scope): Promise<boolean> {
     const check = owner.agent['~config'].budget?.check
     if (!check) continue
     const progress = Object.assign(turnContext(owner), progressOf(owner), copyData(spentUnder(budget)))
-    if (await scope.journal.callOut(scope, () => callHook('agent', 'budget', () => check(progress))))
-      budget.hasFailedCheck = true
+    if (await callOut(scope, () => callHook('agent', 'budget', () => check(progress)))) budget.hasFailedCheck = true
   }
   return scope.budgets.some(isSpent)
 }

@@ -1,8 +1,9 @@
-import type { Suspended } from '../call/executor.ts'
-import { advanceCalls } from '../call/schedule.ts'
 import { MaxToolIterationsError } from '../../define/contracts/errors.ts'
 import type { Ending } from '../../define/contracts/result.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
+import type { Suspended } from '../call/executor.ts'
+import { advanceCalls } from '../call/schedule.ts'
+import { note } from '../scope/facts.ts'
 import { parentField, type Scope } from '../scope/scope.ts'
 import { openCalls } from '../state/tree.ts'
 import { toolsOfStoredStep } from '../step/stored-step.ts'
@@ -14,8 +15,8 @@ import { failsBudgetCheck, isSpent, matchStopCondition, withinBudgets } from './
 /** Background results and steering messages that wait for the root agent. It gets them just before a model call. */
 export interface News {
   has(): boolean
-  /** Adds them to the history. Returns `false` if other input reached the store first, so the loop must decide again. */
-  give(scope: Scope): Promise<boolean>
+  /** Adds them to the history, unless other input reaches the store first. */
+  give(scope: Scope): Promise<void>
 }
 
 /** A sub-agent's loop: does what comes next until it ends or has to wait. The root agent's is `runRoot`. */
@@ -32,7 +33,8 @@ export async function takeNextAction(scope: Scope, news?: News): Promise<Ending 
   const action = await nextAction(scope, !!news?.has())
   switch (action.type) {
     case 'call_model':
-      if (news?.has() && !(await news.give(scope))) return undefined
+      // What it is given may change who is in charge, so the loop decides again.
+      if (news?.has()) return news.give(scope).then(() => undefined)
       // Other agents may have begun model calls since the budgets were looked at.
       if (budgets.some(isSpent)) return undefined
       memo.stepTools = await withinBudgets(budgets, () => takeStep(scope))
@@ -46,7 +48,7 @@ export async function takeNextAction(scope: Scope, news?: News): Promise<Ending 
       const output = await untilStopped(scope.stopper, readOutput(agent, frame))
       if (output.ok) return { status: 'done', output: output.value }
       if (frame.repairedStep !== undefined) throw outputError(output.issues)
-      scope.journal.note(scope, { type: 'repair', ...parentField(frame), text: repairPrompt(output.issues) })
+      note(scope, { type: 'repair', ...parentField(frame), text: repairPrompt(output.issues) })
       return undefined
     }
     case 'stop':

@@ -1,44 +1,54 @@
+import type { Message } from '../../define/contracts/sort-input.ts'
+import { untilStopped } from '../../define/contracts/stopper.ts'
+import { scopeOfMember, screensLeft } from '../../features/handoff/team.ts'
+import { warn } from '../scope/contexts.ts'
+import { note } from '../scope/facts.ts'
+import { publish } from '../scope/listeners.ts'
 import { claimCallId, type Scope } from '../scope/scope.ts'
-import { backgroundCalls } from '../state/background.ts'
-import { turnNamed } from '../state/inbox.ts'
-import type { SentInput } from '../state/types.ts'
+import type { Fact } from '../state/entries.ts'
+import { eventsOf } from '../state/events.ts'
+import { ownBackgroundCalls } from '../state/tree.ts'
+import type { QueuedInput, Turn } from '../state/types.ts'
 import type { News } from './loop.ts'
-import { scopeOfMember } from '../../features/handoff/team.ts'
 
 /** The results of background calls, and the messages that were sent to steer the run whose root scope this is. */
 export function newsFor(root: Scope): News {
-  const { state, info } = root
-  // No tool can run in a turn that regenerates, and a message from `send` has not been through `transformInput`.
-  const mayJoin = ({ steers, waiter }: SentInput): boolean =>
-    steers === info.runId && !state.lastTurn?.message.regenerate && (!!waiter || !screensInput(root))
-  const nextSteering = (): SentInput | undefined => state.inbox.find(mayJoin)
+  const { state, info, log } = root
+  const turn = state.lastTurn as Turn
+  const mayJoin = ({ steers, message }: QueuedInput): boolean => {
+    // No tool can run in a turn that regenerates.
+    if (steers !== info.runId || !message || turn.message.regenerate) return false
+    const inCharge = (scopeOfMember(root, turn.inCharge) ?? root).agent
+    const isScreened = screensLeft(message, root.agent, inCharge).length === 0
+    return !!info.mayBeSteered && message.caller === info.caller && isScreened
+  }
   // A provider that has paused its response may refuse anything that is put in the middle of it.
   const isResponsePaused = (): boolean => root.frame.steps.at(-1)?.finishReason === 'continue'
   return {
-    has: () => (backgroundCalls(state).some(({ result }) => result) || !!nextSteering()) && !isResponsePaused(),
+    has: () =>
+      (ownBackgroundCalls(state).some(({ result }) => result) || state.inbox.some(mayJoin)) && !isResponsePaused(),
     async give(scope) {
       deliverResults(scope)
-      for (let sent; (sent = nextSteering());) {
-        const { turnId = '', message } = sent
-        const { items = [], transformed } = message ?? {}
+      for (let queued; (queued = state.inbox.find(mayJoin));) {
+        const { items, transformed, warnings = [] } = queued.message as Message
+        const join: Fact = {
+          type: 'join',
+          turnId: queued.turnId ?? '',
+          input: items,
+          ...(transformed && { transformed }),
+        }
         // Its sender may withdraw it until the very moment that it joins.
-        await scope.journal.propose(scope, { type: 'join', turnId, input: items, ...(transformed && { transformed }) })
-        if (!turnNamed(state, turnId)) return false
+        if (!(await untilStopped(scope.stopper, log.commitUnlessInput([join])))) return
+        for (const event of eventsOf(state, join)) publish(scope, event)
+        for (const warning of warnings) warn(scope, warning)
       }
-      return true
     },
   }
 }
 
-/** Gives the agent the result of each background call that has ended. */
+/** Gives the agent the result of each of its caller's background calls that has ended. */
 export function deliverResults(scope: Scope): void {
-  for (const { item, result } of backgroundCalls(scope.state)) {
-    if (result)
-      scope.journal.note(scope, { type: 'deliver', callId: item.id, id: claimCallId(scope, `${item.id}_result`) })
+  for (const { item, result } of ownBackgroundCalls(scope.state)) {
+    if (result) note(scope, { type: 'deliver', callId: item.id, id: claimCallId(scope, `${item.id}_result`) })
   }
-}
-
-function screensInput(root: Scope): boolean {
-  const { plugins } = scopeOfMember(root, root.state.lastTurn?.inCharge) ?? root
-  return plugins.some((plugin) => plugin.transformInput)
 }

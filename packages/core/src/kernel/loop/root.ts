@@ -1,30 +1,45 @@
-import { isSuspended, type Suspended } from '../call/executor.ts'
 import type { Ending } from '../../define/contracts/result.ts'
+import { scopeOfMember } from '../../features/handoff/team.ts'
+import { isSuspended, type Suspended } from '../call/executor.ts'
+import { PauseError } from '../scope/clock.ts'
+import { commit } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
+import type { Turn } from '../state/types.ts'
 import { advanceBackground, sendToBackground } from './background.ts'
+import { applyQueuedDecisions } from './decisions.ts'
 import { takeNextAction } from './loop.ts'
 import { deliverResults, newsFor } from './news.ts'
-import { scopeOfMember } from '../../features/handoff/team.ts'
 
 /** The loop of a turn's root agent. Between its rounds it acts on decisions, and looks after the background. */
-export async function runRoot(root: Scope, applySentDecisions: () => Promise<void>): Promise<Ending | Suspended> {
+export async function runRoot(root: Scope): Promise<Ending | Suspended> {
   const { state, frame } = root
+  const turn = state.lastTurn as Turn
   const news = newsFor(root)
   while (true) {
     // A run learns of sent input only when it appends. After an invalid answer it must do so before it asks again.
-    if (frame.owesAnswer && frame.repairedStep !== undefined) await root.journal.commit(root)
-    if (state.inbox.length > 0) await applySentDecisions()
+    if (frame.owesAnswer && frame.repairedStep !== undefined) await commit(root)
+    if (state.inbox.length > 0) await applyQueuedDecisions(root)
     if (state.background.length > 0 && !frame.steps.at(-1)?.open) {
-      await advanceBackground(root, applySentDecisions)
+      const hasNothingElseToDo = turn.isForBackground && frame.steps.length === 0 && !frame.owesAnswer
+      await advanceBackground(root, hasNothingElseToDo ? 'waiting' : 'working')
       // This ignores the turn's limits. An undelivered result keeps the thread due, so it would be woken for ever.
       if (frame.steps.length === 0) deliverResults(root)
     }
-    const inCharge = scopeOfMember(root, state.lastTurn?.inCharge) ?? root
+
+    const inCharge = scopeOfMember(root, turn.inCharge) ?? root
     const ending = await takeNextAction(inCharge, news)
-    if (!ending) continue
-    if (!isSuspended(ending)) return ending
-    if (sendToBackground(inCharge, ending)) continue
-    await advanceBackground(root, applySentDecisions)
+    if (!ending || (isSuspended(ending) && sendToBackground(inCharge, ending))) continue
+    if (state.background.length === 0) return ending
+    if (isSuspended(ending)) await advanceBackground(root, 'waiting')
+    else if (ending.status === 'done' && (await advanceAfterAnswer(root))) continue
     return ending
   }
+}
+
+/** The turn has its answer, so a deadline that cuts the background short does not pause it. */
+function advanceAfterAnswer(root: Scope): Promise<boolean> {
+  return advanceBackground(root, 'answered').catch((error: unknown) => {
+    if (!(error instanceof PauseError)) throw error
+    return false
+  })
 }

@@ -1,94 +1,127 @@
-import { isSuspended, type Suspended } from '../call/executor.ts'
-import { NoProgressError } from '../../define/contracts/errors.ts'
+import { markHandled } from '../../define/contracts/compose.ts'
+import { NoProgressError, ThreadBusyError, TurnAbortedError, type PawlError } from '../../define/contracts/errors.ts'
 import type { Ending } from '../../define/contracts/result.ts'
-import { untilStopped, type Stopper } from '../../define/contracts/stopper.ts'
-import type { Fact } from '../log/entries.ts'
-import { storedError } from '../log/stored-error.ts'
-import type { Writer } from '../log/writer.ts'
+import { stop, untilStopped } from '../../define/contracts/stopper.ts'
+import { isSuspended } from '../call/executor.ts'
+import { maxEntryBytesOf } from '../log/store.ts'
+import { applyQueuedDecisions } from '../loop/decisions.ts'
 import { runRoot } from '../loop/root.ts'
 import { PauseError } from '../scope/clock.ts'
+import { note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
-import { cancellations } from '../state/closing.ts'
+import { untilWoken, wakeUp } from '../scope/wake-ups.ts'
+import { cancellingFacts } from '../state/closing.ts'
+import { storedError, type Fact } from '../state/entries.ts'
 import { isCancelRequested } from '../state/inbox.ts'
 import { maxStalls } from '../state/status.ts'
 import type { Turn } from '../state/types.ts'
-import { waitReason } from '../state/views.ts'
-import type { Mailbox } from './mailbox.ts'
+import { waitReason } from '../state/waits.ts'
 import { toPawlError } from './result.ts'
-
-/** A run's hold on a turn. */
-export interface Hold {
-  writer: Writer
-  mailbox: Mailbox
-  turn: Turn
-  /** Stops when the run can wait for the store no longer. */
-  patience: Stopper
-}
+import type { Run } from './run-turn.ts'
 
 const maxPartialTextLength = 100_000
 
+/** Takes the lease, and from then on acts on input as it comes. Gives `false` if another writer came first. */
+export async function acquire(run: Run, root: Scope): Promise<boolean> {
+  const { state, log, stopper, wakeUps } = root
+  function onInput(): void {
+    // The loop applies decisions too, and reports the error if checking one fails again.
+    if (!isCancelRequested(state)) return void markHandled(applyQueuedDecisions(root))
+    stop(stopper, new TurnAbortedError('The turn was cancelled.'))
+    wakeUp(wakeUps)
+  }
+  try {
+    await untilStopped(run.hardStop, log.acquire(onInput))
+    return true
+  } catch (error) {
+    if (error instanceof ThreadBusyError) return false
+    // The lease may yet be stored, and would then hold up the next run.
+    if (run.hardStop.reason) markHandled(log.close([{ type: 'release', error: storedError(toPawlError(error)) }]))
+    throw error
+  }
+}
+
 /** Runs the turn whose lease the run holds, and then gives the lease up, saying why. */
-export async function driveTurn(root: Scope, hold: Hold): Promise<Ending> {
-  const { mailbox, turn } = hold
-  mailbox.open(root)
+export async function driveTurn(run: Run, root: Scope): Promise<Ending> {
+  const { state, log } = root
+  const turn = state.lastTurn as Turn
   while (true) {
-    const seen = mailbox.urgentCount()
-    const ending = await reachEnding(root, hold)
-    const isFinal = ending.reason === 'deadline' || isCancelRequested(root.state)
+    const seen = log.inputCount
+    let outcome: Outcome
+    try {
+      outcome = { ending: await reachEnding(root) }
+    } catch (error) {
+      outcome = { error: toPawlError(error) }
+    }
     // An ending counts only once it is stored. Input that comes first may give the turn more to do.
-    if (!isFinal && seen !== mailbox.urgentCount()) continue
-    if (!(await letGo(hold, endingFacts(root, ending), !isFinal))) continue
-    if (ending.reason !== 'deadline' || turn.stalls < maxStalls) return ending
+    const yieldsToInput = !!outcome.ending && outcome.ending.reason !== 'deadline'
+    if (yieldsToInput && seen !== log.inputCount && !isCancelRequested(state)) continue
+    if (!(await letGo(run, root, outcome, yieldsToInput))) continue
+
+    if (turn.end?.stopped === 'cancelled') return { status: 'stopped', reason: 'cancelled' }
+    if (outcome.error) throw outcome.error
+    if (outcome.ending.reason !== 'deadline' || turn.stalls < maxStalls) return outcome.ending
     throw new NoProgressError(
       `The turn met its deadline ${turn.stalls} times without progress. Give it longer, or lower a tool's timeoutMs.`,
     )
   }
 }
 
-/** Gives the lease up because of `cause`, and throws that. If the store fails too, the lease lapses by itself. */
-export async function failTurn(root: Scope, hold: Hold, cause: unknown): Promise<never> {
-  const error = storedError(toPawlError(cause))
-  await Promise.allSettled([letGo(hold, [{ type: 'release', error, ...partialText(root) }])])
-  throw cause
-}
+/** How the loop came to its end. */
+type Outcome = { ending: Ending; error?: undefined } | { ending?: undefined; error: PawlError }
 
-async function reachEnding(root: Scope, hold: Hold): Promise<Ending> {
-  const { state, clock, journal } = root
-  let reached: Ending | Suspended | undefined
-  let failure: unknown
-  try {
-    if (!isCancelRequested(state)) reached = await runRoot(root, hold.mailbox.applySentDecisions)
-    if (isSuspended(reached) && reached.error) throw reached.error
-  } catch (error) {
-    failure = error
-  }
-
-  if (isCancelRequested(state)) {
-    for (const fact of cancellations(root.frame, 'the turn was stopped')) journal.note(root, fact)
-    return { status: 'stopped', reason: 'cancelled' }
-  }
-  if (failure && !(failure instanceof PauseError)) return failTurn(root, hold, failure)
+async function reachEnding(root: Scope): Promise<Ending> {
+  if (isCancelRequested(root.state)) return { status: 'stopped', reason: 'cancelled' }
+  const reached = await runRoot(root).catch((error: unknown) => {
+    if (!(error instanceof PauseError)) throw error
+  })
   if (reached && !isSuspended(reached)) return reached
-  return { status: 'paused', reason: failure || clock.isOutOfTime ? 'deadline' : (waitReason(root.frame) ?? 'pending') }
+  if (reached?.error) throw reached.error
+  const isOutOfTime = !reached || root.clock.isOutOfTime
+  return { status: 'paused', reason: isOutOfTime ? 'deadline' : (waitReason(root.frame) ?? 'pending') }
 }
 
-function endingFacts(root: Scope, { status, reason }: Ending): Fact[] {
-  if (status === 'paused')
-    return [{ type: 'release', ...(reason === 'deadline' && { deadline: true, ...partialText(root) }) }]
-  return [{ type: 'end', ...(reason !== undefined && { stopped: reason }), ...partialText(root) }, { type: 'release' }]
-}
-
-async function letGo({ writer, patience }: Hold, last: Fact[], yieldsToInput?: boolean): Promise<boolean> {
+/** Stores the outcome and gives up the lease, or gives `false` if it yields to input that came first. */
+async function letGo(run: Run, root: Scope, outcome: Outcome, yieldsToInput: boolean): Promise<boolean> {
+  const closing = close(root, outcome, yieldsToInput, partialTextOf(run, root))
+  run.released = closing.catch(() => {})
   try {
-    return await untilStopped(patience, writer.close(last, yieldsToInput))
+    return await untilStopped(run.hardStop, closing)
   } catch (error) {
-    // A release that is merely late loses nothing.
-    if (error !== patience.reason || writer.isBehind()) throw error
-    return true
+    // The turn's own error matters more. And a release that is merely late loses nothing.
+    const isOnlyLate = error === run.hardStop.reason && !root.log.isBehind()
+    if (isOnlyLate || (outcome.error && !root.state.lastTurn?.end)) return true
+    throw error
   }
 }
 
-function partialText({ listeners }: Scope): { partialText?: string } {
-  const text = listeners.unstored?.text
-  return text ? { partialText: text.slice(0, maxPartialTextLength).toWellFormed() } : {}
+async function close(
+  root: Scope,
+  { ending, error }: Outcome,
+  yieldsToInput: boolean,
+  partialText?: string,
+): Promise<boolean> {
+  const { state, log, memo, wakeUps } = root
+  // A background call that is running goes on to its end, but a cancel does not wait for that to end the turn.
+  while (memo.backgroundTry && !isCancelRequested(state)) await untilWoken(wakeUps, memo.backgroundTry)
+  if (isCancelRequested(state)) {
+    for (const fact of cancellingFacts(state.lastTurn as Turn, undefined, partialText)) note(root, fact)
+    if (memo.backgroundTry) await Promise.allSettled([log.commit(), memo.backgroundTry])
+    return log.close([{ type: 'release' }])
+  }
+
+  const partial = partialText ? { partialText } : {}
+  if (error) return log.close([{ type: 'release', error: storedError(error), ...partial }])
+  const { status, reason } = ending
+  if (reason === 'deadline') return log.close([{ type: 'release', deadline: true, ...partial }])
+  const end: Fact[] =
+    status === 'paused' ? [] : [{ type: 'end', ...(reason !== undefined && { stopped: reason }), ...partial }]
+  return log.close([...end, { type: 'release' }], yieldsToInput)
+}
+
+/** What listeners have been sent of a response that never ended, cut to what the store is sure to take. */
+function partialTextOf({ options }: Run, { listeners }: Scope): string | undefined {
+  // A character takes up to six bytes of JSON, and the rest of the entry needs room too.
+  const maxLength = Math.min(maxPartialTextLength, Math.floor(maxEntryBytesOf(options.thread) / 8))
+  return listeners.unstored?.text.slice(0, maxLength).toWellFormed()
 }

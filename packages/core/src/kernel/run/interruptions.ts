@@ -1,13 +1,15 @@
 import { StoreUnavailableError, TurnAbortedError, type StorageError } from '../../define/contracts/errors.ts'
-import { createStopper, stop, type Stopper } from '../../define/contracts/stopper.ts'
+import { childStopper, createStopper, stop, type Stopper } from '../../define/contracts/stopper.ts'
 import { stopForDeadline, type Clock } from '../scope/clock.ts'
 import type { RunOptions } from './options.ts'
 
 /** What ends a run from outside: first its work, and a little later its waiting. */
 export interface Interruptions {
   clock: Clock
+  /** Stops the turn, and spares the background calls that are running. An abort and a cancel stop this one. */
+  stopper: Stopper
   /** Stops when the run must settle, even if the store or a listener has not answered. */
-  patience: Stopper
+  hardStop: Stopper
   /** Removes its timers and listeners. */
   dispose(): void
 }
@@ -16,6 +18,8 @@ export interface Interruptions {
 const maxMarginMs = 1000
 /** How long a run waits for the store and its listeners after an abort, or when its deadline had passed to begin with. */
 const graceMs = 2000
+/** How long a run waits for a thread that another holds, or for a background call after a Stop, if it has no deadline. */
+export const maxWaitMs = 5 * 60_000
 const maxTimerMs = 2 ** 31 - 1
 
 /** Stops the run when the caller aborts or leaves its stream, or the deadline is near, and bounds the wait after each. */
@@ -24,7 +28,8 @@ export function watchInterruptions({ signal, deadline = Infinity }: RunOptions<a
   const marginMs = Math.min(maxMarginMs, Math.abs(remainingMs) / 5)
   const runStopper = createStopper()
   const clock: Clock = { stopAt: deadline - marginMs, runStopper, isOutOfTime: false }
-  const patience = createStopper()
+  const hardStop = createStopper()
+  const stopper = childStopper(runStopper)
   const timers: ReturnType<typeof setTimeout>[] = []
 
   function after(ms: number, action: () => void): void {
@@ -32,21 +37,24 @@ export function watchInterruptions({ signal, deadline = Infinity }: RunOptions<a
   }
 
   function abort(reason: Error): void {
-    stop(runStopper, reason)
-    after(graceMs, () => stop(patience, reason))
+    stop(stopper, reason)
+    after(graceMs, () => stop(hardStop, reason))
   }
 
+  // A background call that hangs must not keep the thread for ever.
+  stopper.listeners.add((reason) => runStopper.reason ?? after(maxWaitMs, () => stop(runStopper, reason)))
   const onSignal = (): void => signal && abort(abortError(signal))
   if (signal?.aborted) onSignal()
   signal?.addEventListener('abort', onSignal)
   reader?.listeners.add(abort)
   after(remainingMs - marginMs, () => stopForDeadline(clock))
   // The last tenth of the margin is for the caller's reply.
-  after(remainingMs > 0 ? remainingMs - marginMs / 10 : graceMs, () => stop(patience, storeTooSlow()))
+  after(remainingMs > 0 ? remainingMs - marginMs / 10 : graceMs, () => stop(hardStop, storeTooSlow()))
 
   return {
     clock,
-    patience,
+    stopper,
+    hardStop,
     dispose() {
       reader?.listeners.delete(abort)
       signal?.removeEventListener('abort', onSignal)

@@ -1,155 +1,229 @@
-import { DecisionError, NoProgressError, StorageError, ThreadBusyError } from '../../define/contracts/errors.ts'
+import { DecisionError, NoProgressError, PluginError, StorageError } from '../../define/contracts/errors.ts'
 import type { Decision } from '../../define/contracts/input.ts'
-import type { Ending, TurnResult } from '../../define/contracts/result.ts'
-import { childStopper, stop, untilStopped } from '../../define/contracts/stopper.ts'
+import type { TurnResult } from '../../define/contracts/result.ts'
+import type { Message } from '../../define/contracts/sort-input.ts'
+import { untilStopped } from '../../define/contracts/stopper.ts'
 import { checkpointOf, needsCheckpoint } from '../../features/checkpoints/checkpoint.ts'
-import { createWriter, type Writer } from '../log/writer.ts'
+import { nextInCharge, screensLeft } from '../../features/handoff/team.ts'
+import { loadWholeState } from '../log/load.ts'
+import { createLog, type Log } from '../log/log.ts'
+import { toEntry } from '../log/store.ts'
+import { applyDecision } from '../loop/decisions.ts'
 import { PauseError } from '../scope/clock.ts'
-import { createJournal } from '../scope/journal.ts'
+import { warn } from '../scope/contexts.ts'
+import { note } from '../scope/facts.ts'
 import { enterAgent, type RunInfo, type Scope } from '../scope/scope.ts'
-import { fold } from '../state/fold.ts'
-import { heldForMs } from '../state/inbox.ts'
-import { loadWholeState } from '../state/load.ts'
-import { maxTakeovers } from '../state/status.ts'
-import { summarizeAfter } from '../state/summary.ts'
-import type { ThreadState, Turn } from '../state/types.ts'
-import { checkAgentNames } from './agent-names.ts'
-import { problemWith } from './check-decisions.ts'
-import { driveTurn, failTurn } from './hold-turn.ts'
-import { createMailbox, type Mailbox } from './mailbox.ts'
-import { beginningFacts } from './new-turn.ts'
-import { planOpening, type Opening } from './opening.ts'
-import { haltingError, reportTurn, resultOf, storedEnding } from './result.ts'
-import type { RunCall } from './run-turn.ts'
-import { withdrawInputs } from './sender.ts'
-import { reportBlocked, transformInput, type Blocked } from './transform-input.ts'
+import { cancellingFacts } from '../state/closing.ts'
+import { storedError, type Fact, type StoredError } from '../state/entries.ts'
+import { decidedCall, isCancelRequested, placeEndsAt, waitersAhead } from '../state/inbox.ts'
+import { isHalted, limitReached, maxTakeovers } from '../state/status.ts'
+import { callerOf } from '../state/tree.ts'
+import type { QueuedInput, ThreadState, Turn } from '../state/types.ts'
+import { allowsSteering, loadContext } from './callers.ts'
+import { acquire, driveTurn } from './hold-turn.ts'
+import { appendAsSender, inboxItems, withdrawInputs, writeAtOnce } from './inbox.ts'
+import { beginningFacts, unreadableMessageFacts, type NewTurn } from './new-turn.ts'
+import { planOpening, refusalOf, type Opening } from './opening.ts'
+import { haltingError, listenersOf, reportNoTurn, reportStoredTurn, reportTurn } from './result.ts'
+import type { Run } from './run-turn.ts'
+import { screen, type Blocked } from './screen.ts'
 
 /**
- * Works out what the input means, takes the lease and runs the turn. If another run has the thread, or gets there first,
- * it gives the error and has written nothing. `state` must then be read again.
+ * Works out which turn the run is for, takes the lease and runs that turn. It gives nothing if the thread has changed
+ * meanwhile, and must be read again.
  */
-export async function openTurn(call: RunCall, state: ThreadState): Promise<TurnResult | ThreadBusyError> {
-  const { agent, input, options, patience } = call
-  const opening = planOpening(state, input, options.turnId, Date.now())
-  const { turn: known, begins, decisions = [] } = opening
-  const busyMs = known?.end ? 0 : heldForMs(state, Date.now())
-  if (busyMs > 0) return new ThreadBusyError(busyMs)
+export async function openTurn(run: Run, state: ThreadState): Promise<TurnResult | undefined> {
+  const { options, hardStop } = run
+  const own = ownItems(run, state)
+  const opening = planOpening(run, state, own)
+  const refusal = refusalOf(run, state, opening)
+  if (refusal) throw refusal
 
-  const halt = known && (call.isGuest || opening.isGuest) && haltingError(state, known)
-  checkAgentNames(state, opening, input.decisions, agent)
-  const blocked = begins && (await screenMessage(call, state, begins))
-  if (blocked) return reportBlocked(call, state, blocked)
-  const facts = begins ? beginningFacts(state, begins, agent, options.whilePaused) : []
+  const { turn } = opening
+  if (!turn) return opening.input ? openMessage(run, state, opening.input) : takeThread(run, state, opening, own)
+  if (turn.end) return reportStoredTurn(run, state, turn)
+  if (isCancelRequested(state)) {
+    run.options = { ...options, turnId: turn.id }
+    return void (await untilStopped(hardStop, writeAtOnce(options.thread, state, cancellingFacts(turn))))
+  }
+  const halt = opening.isUninvited && haltingError(state, turn)
+  return halt ? reportStoredTurn(run, state, turn, halt) : takeThread(run, state, opening, own)
+}
+
+/** A run's input as inbox items. There are none for what the thread already has. */
+export function ownItems({ input, options }: Run, state: ThreadState): QueuedInput[] {
+  return inboxItems(state, input, options.turnId).map((item) => ({ ...item, at: Date.now() }))
+}
+
+/** Screens a message with the context of its own caller. */
+export async function screenFor(
+  run: Run,
+  state: ThreadState,
+  turnId: string,
+  message: Message,
+): Promise<Message | Blocked> {
+  const { agent, stopper, options } = run
+  const context = await loadContext(run, message.caller)
+  return screen({ agent, stopper, info: { threadId: options.thread.id, turnId, context } }, state, message)
+}
+
+/** Begins the turn of a message. One from the inbox fails alone: each try at it is counted, and in the end it is dropped. */
+async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Promise<TurnResult | undefined> {
+  const { agent, options, hardStop } = run
+  const { thread } = options
+  const { id, turnId = '', tries } = input
+  const given = input.message as Message
+  const isStored = state.inbox.includes(input)
+  const store = (fact: Fact): Promise<void> =>
+    untilStopped(
+      hardStop,
+      appendAsSender(thread, state, () => [fact]),
+    )
+  const drop = async (error: StoredError): Promise<undefined> =>
+    void (await untilStopped(hardStop, writeAtOnce(thread, state, unreadableMessageFacts(run, state, input, error))))
+
+  const limit = tries && limitReached(tries)
+  if (limit) return drop(tries.error ?? storedError(new NoProgressError(`While it was being read, ${limit}.`)))
+  // A hook may kill the process, so the try is stored first. Runs that try it at the same time count once.
+  const mayBeUnderWay = tries && !tries.error && Date.now() < tries.lastAt + options.leaseMs
+  if (isStored && !mayBeUnderWay && screensLeft(given, agent, nextInCharge(state, given, agent)).length > 0) {
+    const { length } = state
+    await store({ type: 'try', id })
+    if (state.length > length + 1) return undefined
+  }
+
+  const message = await screenFor(run, state, turnId, given).catch(async (error: unknown) => {
+    if (isStored && error instanceof PluginError) await store({ type: 'try', id, error: storedError(error) })
+    throw error
+  })
+  if ('blocked' in message) {
+    if (isStored) await untilStopped(hardStop, withdrawInputs(thread, state, [id]))
+    return reportNoTurn(run, state, 'blocked', message.blocked)
+  }
+  if (!isStored) run.input = { ...run.input, message }
+  const turn = { turnId, caller: message.caller, message }
+  try {
+    if (isStored) toEntry(thread, beginningFacts(run, state, turn).at(-1) as Fact, id)
+  } catch (tooLarge) {
+    return drop(storedError(tooLarge as StorageError))
+  }
+  return takeThread(run, state, turn, [])
+}
+
+/** Notes a turn's beginning and the run's decisions, stores them with the lease, and runs the turn. */
+async function takeThread(
+  run: Run,
+  state: ThreadState,
+  opening: Opening | NewTurn,
+  own: QueuedInput[],
+): Promise<TurnResult | undefined> {
+  const { options, clock, hardStop } = run
+  const { thread, leaseMs } = options
+  const facts = 'turnId' in opening ? beginningFacts(run, state, opening) : []
+  const context = await loadContext(run, opening.caller).catch((error: unknown) => postpone(run, state, facts, error))
 
   // Nothing reaches the store before the lease is acquired, so a refusal up to there leaves no trace.
-  const mailbox = createMailbox(state)
-  const writer = writerFor(call, state, mailbox)
+  const lapsed = waitersAhead(state, options.turnId).filter((other) => placeEndsAt(state, other) <= Date.now())
+  const overtakes = lapsed.map(({ id }) => id)
+  const log = createLog({ thread, state, leaseMs, overtakes, hardStop, runStopper: clock.runStopper })
   for (const fact of facts) {
     // A checkpoint goes only before a plain message, as `rewind()` and `regenerate()` need the turns that it leaves out.
-    if (fact.type === 'turn' && fact.rewind === undefined && fact.input.length > 0)
-      offerCheckpoint(call, state, writer, mailbox)
-    writer.stage(fact)
+    if (fact.type === 'turn' && fact.rewind === undefined && fact.input.length > 0) offerCheckpoint(run, state, log)
+    log.note(fact)
   }
-  for (const decision of decisions) writer.stage({ type: 'decision', decision })
-  const turn = (known ?? state.lastTurn) as Turn
-  const root = rootScope(call, state, turn, writer)
-  const report = (work: () => Promise<Ending>): Promise<TurnResult> =>
-    reportTurn(root, patience, work, (ending) => resultOf(options.thread, state, turn, ending))
-  if (turn.end) return report(() => untilStopped(patience, storedEnding(root, turn)))
-  if (halt) return report(() => Promise.reject(halt))
+  const turn = state.lastTurn as Turn
+  const root = rootScope(run, state, log, context)
+  for (const item of own) await applyOwnDecision(root, item)
   if (turn.takeovers >= maxTakeovers && state.inbox.every(({ message }) => message)) {
-    return report(() => Promise.reject(takenOverTooOften()))
+    const problem = `The turn was taken over ${maxTakeovers} times without progress.`
+    return reportStoredTurn(
+      run,
+      state,
+      turn,
+      new NoProgressError(`${problem} Find what kills it, then send a new message.`),
+    )
   }
 
-  for (const decision of decisions) await refuseIfUnusable(root, decision)
-  const hold = { writer, mailbox, turn, patience }
-  try {
-    await untilStopped(patience, writer.acquire())
-  } catch (error) {
-    if (error instanceof ThreadBusyError) return error
-    if (patience.reason) await failTurn(root, hold, error)
-    throw error
-  }
-  return report(() => driveTurn(root, hold))
+  if (!(await acquire(run, root))) return undefined
+  return reportTurn(run, root, state, turn, () => {
+    for (const warning of ('message' in opening && opening.message?.warnings) || []) warn(root, warning)
+    return driveTurn(run, root)
+  })
 }
 
-/** Puts the transformed message in the place of the given one. A blocked one is taken out of the inbox, if it was there. */
-async function screenMessage(
-  call: RunCall,
+/** When `contextFor` fails for work that the run has found, that work is interrupted and backs off, so that other callers' can pass. */
+async function postpone(
+  { input, options, hardStop }: Run,
   state: ThreadState,
-  begins: NonNullable<Opening['begins']>,
-): Promise<Blocked | undefined> {
-  const { turnId, sent } = begins
-  // A run that waits has had its message screened before it stored it.
-  if (sent?.waiter) return undefined
-  const screened = await transformInput({ ...call, options: { ...call.options, turnId } }, state, begins.message)
-  if (!('blocked' in screened)) return void (begins.message = screened)
-  if (sent) await untilStopped(call.patience, withdrawInputs(call.options.thread, state, new Set([sent.id])))
-  return screened
+  facts: Fact[],
+  error: unknown,
+): Promise<never> {
+  if (error instanceof PluginError && !input.message && input.decisions.length === 0 && !isStopped(state, facts)) {
+    await untilStopped(hardStop, writeAtOnce(options.thread, state, facts, { ...storedError(error), retryable: true }))
+  }
+  throw error
 }
 
-/** Stages a checkpoint ahead of a new turn, if one is needed. If it is too large for the store, the turn goes on without. */
-function offerCheckpoint(call: RunCall, state: ThreadState, writer: Writer, mailbox: Mailbox): void {
-  if (!needsCheckpoint(state) || call.hasOfferedCheckpoint) return
-  call.hasOfferedCheckpoint = true
-  // A checkpoint holds its own position, so the run must start over if anybody's input is stored first.
-  mailbox.treatAllAsUrgentUntilOpen()
+/** Whether the turn to be carried on was aborted, which a retryable error in its place would undo. */
+function isStopped(state: ThreadState, facts: Fact[]): boolean {
+  return facts.length === 0 && isHalted(state, state.lastTurn as Turn)
+}
+
+/** A decision that this turn cannot apply, as it is another caller's or the deadline cut its check short, goes to the inbox. */
+async function applyOwnDecision(root: Scope, item: QueuedInput): Promise<void> {
+  const { at: _at, ...fields } = item
+  const { state, info } = root
+  const decision = item.decision as Decision
+  const queue = (): undefined => void note(root, { ...fields, type: 'input' })
+  if (callerOf(state, decidedCall(state, decision)) !== info.caller) return queue()
+  const problem = await applyDecision(root, item).catch((error: unknown) => {
+    if (!(error instanceof PauseError)) throw error
+    return queue()
+  })
+  if (problem) throw new DecisionError(`${problem}\nThe request is still open: ${decision.type} it again.`)
+}
+
+/** Notes a checkpoint ahead of a new turn, if one is needed. If it is too large for the store, the turn goes on without. */
+function offerCheckpoint(run: Run, state: ThreadState, log: Log): void {
+  if (!needsCheckpoint(state) || run.hasOfferedCheckpoint) return
+  run.hasOfferedCheckpoint = true
   try {
-    writer.stage(checkpointOf(state), { onRefused: () => ({ type: 'checkpoint' }) })
+    log.note(checkpointOf(state))
   } catch (error) {
     if (!(error instanceof StorageError)) throw error
   }
 }
 
-function writerFor(
-  { options: { thread, leaseMs }, clock, patience }: RunCall,
-  state: ThreadState,
-  mailbox: Mailbox,
-): Writer {
-  return createWriter({
-    thread,
-    leaseMs,
-    patience,
-    length: state.length,
-    apply: (entry) => fold(state, entry),
-    takeIn: mailbox.takeIn,
-    summarize: (entries) => summarizeAfter(state, entries),
-    onFailure: (error) => stop(clock.runStopper, error),
-  })
-}
-
-function rootScope({ agent, options, clock }: RunCall, state: ThreadState, turn: Turn, writer: Writer): Scope {
-  const { runStopper } = clock
-  const warn: RunInfo['warn'] = (scope, warning) =>
-    run.journal.noteFromHook(scope as Scope, { type: 'warning', path: scope.frame.path, ...warning })
-  const run = {
-    info: { threadId: options.thread.id, turnId: turn.id, runId: writer.id, context: options.context, warn },
-    // A cancel stops this one, and so spares the calls in the background.
-    stopper: childStopper(runStopper),
+function rootScope(run: Run, state: ThreadState, log: Log, context: unknown): Scope {
+  const { agent, options, clock, stopper } = run
+  const { id, root, message, warnings } = state.lastTurn as Turn
+  const rehearsal = options['~rehearsal']
+  const info: RunInfo = {
+    threadId: options.thread.id,
+    turnId: id,
+    runId: log.writer,
+    caller: message.caller,
+    context,
+    mayBeSteered: allowsSteering(options, message.caller),
+    isRehearsal: !!rehearsal,
+    warn(scope, warning) {
+      // Hooks run again at each step and on each resume, and would say the same each time.
+      if (warnings.some(({ code, message }) => code === warning.code && message === warning.message)) return
+      note(scope as Scope, { type: 'warning', path: scope.frame.path, ...warning })
+    },
+  }
+  const shared = {
+    info,
+    stopper,
     clock,
     state,
-    journal: createJournal(writer, state),
-    listeners: { onEvent: options.onEvent, runStopper },
+    log,
+    listeners: listenersOf(run),
     wakeUps: { count: 0, sleepers: new Set<() => void>() },
-    plugins: [],
+    plugins: rehearsal ? [rehearsal] : [],
     budgets: [],
     claimedIds: new Set<string>(),
     readWholeLog: () => loadWholeState(options.thread),
   }
-  return enterAgent(run, agent, turn.root)
-}
-
-async function refuseIfUnusable(root: Scope, decision: Decision): Promise<void> {
-  try {
-    const problem = await problemWith(root, decision)
-    if (problem) throw new DecisionError(`${problem}\nThe request is still open: ${decision.type} it again.`)
-  } catch (error) {
-    // If the deadline cuts the check short, the decision is stored as it is, and checked when its call is settled.
-    if (!(error instanceof PauseError)) throw error
-  }
-}
-
-function takenOverTooOften(): NoProgressError {
-  const advice = 'Find what kills it, then send a new message.'
-  return new NoProgressError(`The turn was taken over ${maxTakeovers} times without progress. ${advice}`)
+  return enterAgent(shared, agent, root)
 }

@@ -1,14 +1,30 @@
 import * as v from 'valibot'
 import { agentSchema } from '../../define/agent/agent.ts'
+import type { AgentPlugin } from '../../define/agent/plugin.ts'
 import type { AgentEvent } from '../../define/contracts/events.ts'
 import { callback, checkOptions, once, refuseSynonyms, timerMs, type Synonyms } from '../../define/contracts/options.ts'
 import type { Thread } from '../../define/contracts/thread.ts'
-import { threadSchema } from '../log/read.ts'
+import { threadSchema } from '../log/store.ts'
+
+/** Gives a caller's context. It is given `undefined` for a turn that has no caller. */
+export type ContextFor<Context> = (
+  caller: string | undefined,
+  where: { threadId: string },
+) => Context | PromiseLike<Context>
+
+/** A last argument of `Options`, which must have `context` or `contextFor` when something has asked for a context. */
+export type WithContextSource<Context, Options> = undefined extends Context
+  ? [options?: Options]
+  : [options: Options & ({ context: Context } | { contextFor: ContextFor<Context> })]
 
 /** The options of `run` and `stream`. */
 export interface RunOptions<Output = unknown, Context = any> {
-  /** Given to every tool and hook. It is never stored or sent. */
+  /** Who is asking. It is stored with a message, is `ctx.caller` in all work for that message, and is a decision's default `by`. */
+  caller?: string | undefined
+  /** Given to every tool and hook, in turns of this `caller` or of none. It is never stored or sent. */
   context?: Context
+  /** Gives the context of whoever's turn it is, so that the run may do any caller's work. */
+  contextFor?: ContextFor<Context> | undefined
   /** Where the conversation is kept. Defaults to a new `memoryThread()`, which the result returns. */
   thread?: Thread | undefined
   /** Makes a retried request harmless: a turn that has this id is resumed, or its stored result returned. */
@@ -17,23 +33,22 @@ export interface RunOptions<Output = unknown, Context = any> {
   signal?: AbortSignal | undefined
   /** When the process may be killed, in epoch milliseconds. The turn pauses shortly before. */
   deadline?: number | undefined
-  /** How long other runs must wait after this one dies. Defaults to 30,000. */
+  /** How long other runs must wait after this one dies. Defaults to 10,000. */
   leaseMs?: number | undefined
-  /**
-   * What a new message does to an unfinished turn: `cancel` it, `keep` its open calls going in the background, or be
-   * refused. The default is `cancel`, but `keep` for a message from the inbox and while a sent decision waits.
-   */
+  /** What a new message does to an unfinished turn: `keep` its open calls going in the background (the default), `cancel` them, or be refused. */
   whilePaused?: ('cancel' | 'keep' | 'refuse') | undefined
-  /** When another run holds the thread: `refuse` (the default), `wait` for it, or `steer` its turn with the message. */
+  /** When another run holds the thread: `wait` for it (the default), `steer` its turn with the message, or `refuse`. */
   whileBusy?: ('refuse' | 'wait' | 'steer') | undefined
   /** Sees every event. A throw stops the turn with a `PluginError`. */
   onEvent?: ((event: AgentEvent<Output>) => unknown) | undefined
+  /** Internal, for `checkDeploy`. */
+  '~rehearsal'?: AgentPlugin
 }
 
 const yearMs = 365 * 24 * 3600 * 1000
 
-/** Checks a `turnId`. */
-export function turnIdSchema(): v.GenericSchema {
+/** Checks a `turnId` or a `caller`. */
+export function idSchema(): v.GenericSchema {
   return v.optional(
     v.pipe(
       v.string(),
@@ -51,7 +66,10 @@ export function signalSchema(): v.GenericSchema {
 export const runOptionsSchema = once(() =>
   v.strictObject({
     thread: v.optional(threadSchema()),
-    turnId: turnIdSchema(),
+    turnId: idSchema(),
+    caller: idSchema(),
+    contextFor: callback(),
+    '~rehearsal': v.optional(v.unknown()),
     signal: signalSchema(),
     deadline: v.optional(
       v.pipe(

@@ -1,23 +1,29 @@
+import type { Agent } from '../../define/agent/agent.ts'
 import { messageOf, PawlError, RunnerError, TurnAbortedError } from '../../define/contracts/errors.ts'
 import type { Ending, TurnResult } from '../../define/contracts/result.ts'
-import { untilStopped, type Stopper } from '../../define/contracts/stopper.ts'
+import { untilStopped } from '../../define/contracts/stopper.ts'
 import type { Thread } from '../../define/contracts/thread.ts'
 import { outputError, readOutput } from '../loop/final-output.ts'
-import { emit } from '../scope/listeners.ts'
-import type { EventScope, HookScope } from '../scope/scope.ts'
-import { beginFrame, emptyMemory, newTurn } from '../state/create.ts'
+import { emit, type Listeners } from '../scope/listeners.ts'
+import type { EventScope } from '../scope/scope.ts'
+import { frameWithoutTurn, newTurn } from '../state/create.ts'
 import { isHalted } from '../state/status.ts'
 import type { ThreadState, Turn } from '../state/types.ts'
-import { itemsOf, pendingRequests, textOf, whoAndWhen } from '../state/views.ts'
-import type { RunCall } from './run-turn.ts'
+import { itemsOf, textOf } from '../state/views.ts'
+import { agentAndWakeTime, pendingRequests } from '../state/waits.ts'
+import { loadContext, mayActFor } from './callers.ts'
+import type { Run } from './run-turn.ts'
 
 /** Does `work` between `turn.start` and `turn.end`, and returns the result or throws an error that carries it. */
 export async function reportTurn(
+  { options, hardStop }: Run,
   scope: EventScope,
-  patience: Stopper,
+  state: ThreadState,
+  turn: Turn,
   work: () => Promise<Ending>,
-  toResult: (ending: Ending) => TurnResult,
+  overrides?: Partial<Pick<TurnResult, 'text' | 'pending'>>,
 ): Promise<TurnResult> {
+  const toResult = (ending: Ending): TurnResult => ({ ...resultOf(options.thread, state, turn, ending), ...overrides })
   const { listeners } = scope
   let result: TurnResult
   let error: PawlError | undefined
@@ -31,14 +37,65 @@ export async function reportTurn(
   }
   emit(scope, { type: 'turn.end', result, ...(error && { error }) })
   // A serverless platform would cut off what async listeners have not finished.
-  if (listeners.settled) await Promise.allSettled([untilStopped(patience, listeners.settled)])
+  if (listeners.settled) await Promise.allSettled([untilStopped(hardStop, listeners.settled)])
   if (error) throw error
   if (listeners.error) throw withResult(listeners.error, result)
   return result
 }
 
+/** Reports a turn without running it: one that has ended, or one that `error` says cannot go on. */
+export async function reportStoredTurn(
+  run: Run,
+  state: ThreadState,
+  turn: Turn,
+  error?: PawlError,
+): Promise<TurnResult> {
+  const work = (): Promise<Ending> =>
+    error ? Promise.reject(error) : untilStopped(run.hardStop, storedEnding(run.agent, turn))
+  return reportTurn(run, await reportingScope(run, turn), state, turn, work)
+}
+
+/** Reports a run that began no turn. */
+export async function reportNoTurn(
+  run: Run,
+  state: ThreadState,
+  reason: 'blocked' | 'cancelled',
+  text: string = '',
+): Promise<TurnResult> {
+  const { turnId = crypto.randomUUID(), caller } = run.options
+  const turn = {
+    ...newTurn(turnId, { items: [], caller }, frameWithoutTurn(state)),
+    inCharge: state.lastTurn?.inCharge,
+  }
+  const overrides = { text, pending: pendingRequests(state, state.lastTurn) }
+  return reportTurn(
+    run,
+    await reportingScope(run, turn),
+    state,
+    turn,
+    async () => ({ status: 'stopped', reason }),
+    overrides,
+  )
+}
+
+/** A scope that can only send events. Plugins get them if the run has a context for the turn's caller. */
+async function reportingScope(run: Run, { id, root, message: { caller } }: Turn): Promise<EventScope> {
+  const { agent, options, stopper } = run
+  const isHeard = mayActFor(options, caller) && !options['~rehearsal']
+  const plugins = isHeard ? agent['~config'].plugins.filter(({ onEvent }) => onEvent) : []
+  const context = plugins.length > 0 ? await loadContext(run, caller) : undefined
+  const info = { threadId: options.thread.id, turnId: id, runId: crypto.randomUUID(), caller, context, warn() {} }
+  return { info, agent, frame: root, stopper, plugins, listeners: listenersOf(run) }
+}
+
+/** A run's listeners. If its message joined another run's turn, its own listener has already had `turn.start`. */
+export function listenersOf({ options: { onEvent }, clock: { runStopper }, hasJoined }: Run): Listeners {
+  if (!hasJoined || !onEvent) return { onEvent, runStopper }
+  return { onEvent: (event) => event.type === 'turn.start' || onEvent(event), runStopper }
+}
+
 /** How a turn that has ended did so. */
-export async function storedEnding({ agent }: HookScope, { end, root }: Turn): Promise<Ending> {
+async function storedEnding(agent: Agent, { end, root }: Turn): Promise<Ending> {
   if (end?.stopped !== undefined) return { status: 'stopped', reason: end.stopped }
   const output = await readOutput(agent, root)
   if (!output.ok) throw outputError(output.issues)
@@ -84,40 +141,8 @@ export function resultOf(thread: Thread, state: ThreadState, turn: Turn, ending:
     usageByModel: root.usageByModel,
     pending: pendingRequests(state, turn),
     warnings: [...turn.warnings],
-    ...whoAndWhen(turn),
+    ...agentAndWakeTime(turn),
     thread,
     turnId: turn.id,
-  }
-}
-
-/** Reports a run that began no turn. */
-export function reportNoTurn(
-  call: RunCall,
-  state: ThreadState,
-  ending: Ending,
-  text: string = '',
-): Promise<TurnResult> {
-  const scope = scopeBeforeTurn(call, state)
-  const turn = newTurn(scope.info.turnId, { items: [] }, scope.frame)
-  turn.inCharge = state.lastTurn?.inCharge
-  const pending = pendingRequests(state, state.lastTurn)
-  const toResult = (ended: Ending): TurnResult => ({
-    ...resultOf(call.options.thread, state, turn, ended),
-    text,
-    pending,
-  })
-  return reportTurn(scope, call.patience, async () => ending, toResult)
-}
-
-/** A scope for hooks that run while there is no turn. They see the thread's state, and nothing of its history. */
-export function scopeBeforeTurn({ agent, options, clock }: RunCall, state: ThreadState): EventScope {
-  const { thread, context, onEvent, turnId = crypto.randomUUID() } = options
-  return {
-    info: { threadId: thread.id, turnId, runId: crypto.randomUUID(), context, warn() {} },
-    agent,
-    frame: beginFrame({ ...emptyMemory(), state: state.memory.state }, [], { key: '', path: [] }),
-    stopper: clock.runStopper,
-    plugins: agent['~config'].plugins,
-    listeners: { onEvent, runStopper: clock.runStopper },
   }
 }

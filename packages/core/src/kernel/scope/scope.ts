@@ -7,9 +7,9 @@ import type { Spending } from '../../define/contracts/usage.ts'
 import type { ToolList } from '../../define/tools/list.ts'
 import type { Tool } from '../../define/tools/types.ts'
 import { mayBeOlderCall } from '../../features/checkpoints/checkpoint.ts'
+import type { Log } from '../log/log.ts'
 import type { Frame, ThreadState } from '../state/types.ts'
 import type { Clock } from './clock.ts'
-import type { Journal } from './journal.ts'
 import type { Listeners } from './listeners.ts'
 import type { WakeUps } from './wake-ups.ts'
 
@@ -23,6 +23,10 @@ export interface RunInfo {
   runId: string
   caller?: string | undefined
   context: unknown
+  /** Whether a message may join the turn. With a plain context and no callers, nothing says that its sender has these rights. */
+  mayBeSteered?: boolean
+  /** Set by `checkDeploy`, whose plugin takes the place of the agents' own around calls, model calls and events. */
+  isRehearsal?: boolean
   warn(scope: HookScope, warning: Warning): void
 }
 
@@ -44,7 +48,7 @@ export interface EventScope extends HookScope {
 /** Enough to do the agent's work: to read the thread's state, write to its log and keep to its limits. */
 export interface Scope extends EventScope {
   state: ThreadState
-  journal: Journal
+  log: Log
   clock: Clock
   wakeUps: WakeUps
   /** The budgets of this agent and those above it. */
@@ -56,6 +60,8 @@ export interface Scope extends EventScope {
   /** What has been worked out for this agent once in this run. */
   memo: {
     resolvedTools?: Promise<ResolvedTools>
+    /** For the first agent, the try at background calls that is under way. It never rejects. */
+    backgroundTry?: Promise<void> | undefined
     /** For the first agent, the scopes of those that it has handed over to. */
     members?: Map<string, Scope>
     /** The tools that were offered in its last step. */
@@ -82,7 +88,7 @@ export interface Budget {
 export function enterAgent(above: Omit<Scope, 'agent' | 'frame' | 'memo'>, agent: Agent, frame: Frame): Scope {
   const { plugins, budget } = agent['~config']
   const scope: Scope = { ...above, agent, frame, memo: {} }
-  if (plugins.length > 0) scope.plugins = [...new Set([...above.plugins, ...plugins])]
+  if (plugins.length > 0 && !above.info.isRehearsal) scope.plugins = [...new Set([...above.plugins, ...plugins])]
   if (budget) scope.budgets = [...above.budgets, { owner: scope, unlogged: new Set() }]
   return scope
 }

@@ -1,17 +1,12 @@
 import { callSignature } from '../../define/contracts/arguments.ts'
 import { failure, type ToolOutcome } from '../../define/contracts/items.ts'
-import type { Fact } from '../log/entries.ts'
 import { cancellationOf } from './closing.ts'
-import { namesDownTo, openCallsBeneath, requestOf, topCallOf } from './tree.ts'
+import type { Fact } from './entries.ts'
+import { namesDownTo, openCallsBeneath, ownBackgroundCalls, requestOf, topCallOf } from './tree.ts'
 import type { Call, ThreadState } from './types.ts'
 
 /** The most calls that may wait in a thread's background. */
 export const maxBackgroundCalls = 100
-
-/** The calls in the background that are open, or whose results have yet to be delivered, oldest first. */
-export function backgroundCalls(state: ThreadState): Call[] {
-  return state.background.map((id) => state.calls.get(id) as Call)
-}
 
 /** What the model is told of a call that goes on in the background. */
 export function pendingOutcome(): ToolOutcome {
@@ -23,18 +18,18 @@ export function pendingOutcome(): ToolOutcome {
 }
 
 /** The facts that move open calls to the background. Those for which it has no room are cancelled. */
-export function toBackground(state: ThreadState, calls: readonly Call[], isWaiting: boolean): Fact[] {
+export function toBackground(state: ThreadState, calls: readonly Call[], isWaiting: (call: Call) => boolean): Fact[] {
   const room = Math.max(0, maxBackgroundCalls - state.background.length)
   const why = `${maxBackgroundCalls} calls already wait in the background, which is the limit. Some must be decided first`
   return [
     ...calls
       .slice(0, room)
-      .map(({ item }): Fact => ({ type: 'background', callId: item.id, ...(isWaiting && { waiting: true }) })),
+      .map((call): Fact => ({ type: 'background', callId: call.item.id, ...(isWaiting(call) && { waiting: true }) })),
     ...calls.slice(room).flatMap((call) => cancellationOf(call, why)),
   ]
 }
 
-/** Whether a call that has yet to begin only repeats one that is in the background, or beneath one that is. */
+/** Whether a call that has yet to begin only repeats one that its caller has in the background, or beneath one that is. */
 export function repeatsBackgroundCall(state: ThreadState, call: Call): boolean {
   if (
     state.background.length === 0 ||
@@ -47,7 +42,7 @@ export function repeatsBackgroundCall(state: ThreadState, call: Call): boolean {
   const isRepeated = (each: Call): boolean =>
     (each.item.name === call.item.name && signature(each) === signature(call)) ||
     openCallsBeneath(each).some(isRepeated)
-  return backgroundCalls(state).some(isRepeated)
+  return ownBackgroundCalls(state).some(isRepeated)
 }
 
 function hasBegun(call: Call): boolean {

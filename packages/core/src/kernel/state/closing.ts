@@ -1,22 +1,21 @@
 import { isAmended } from '../../define/contracts/input.ts'
 import { failure, resultItem, unknownEffect, type ToolOutcome } from '../../define/contracts/items.ts'
-import type { Fact } from '../log/entries.ts'
+import type { Fact } from './entries.ts'
 import { callsBeneath, openCalls, openCallsBeneath } from './tree.ts'
-import type { Call, Frame } from './types.ts'
+import type { Call, Turn } from './types.ts'
 
 const maxEffectsNamed = 20
 
-/** The results that close all open calls in and beneath a frame. `why` completes "Cancelled because". */
-export function cancellations(frame: Frame, why: string): Fact<'result'>[] {
-  return openCalls(frame).flatMap((call) => cancellationOf(call, why))
+/** The facts that end a turn as `cancelled`. `why` completes "Cancelled because". */
+export function cancellingFacts({ root }: Turn, why: string = 'the turn was stopped', partialText?: string): Fact[] {
+  const results = openCalls(root).flatMap((call) => cancellationOf(call, why))
+  return [...results, { type: 'end', stopped: 'cancelled', ...(partialText && { partialText }) }]
 }
 
 /** The results that close one open call, and all open calls beneath it. */
 export function cancellationOf(call: Call, why: string): Fact<'result'>[] {
   const outcome = call.starts.length > 0 ? outcomeUnknown(call) : failure('cancelled', `Cancelled because ${why}.`)
   const item = resultItem(call.item, withEffects(call, outcome))
-  const decision = call.approval?.decision
-  if (isAmended(decision)) item.amendedInput = decision.amendedInput
   return [...openCallsBeneath(call).flatMap((each) => cancellationOf(each, why)), { type: 'result', item }]
 }
 

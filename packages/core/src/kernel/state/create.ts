@@ -1,7 +1,7 @@
 import type { Item, ToolCallItem } from '../../define/contracts/items.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
 import { addUsage } from '../../define/contracts/usage.ts'
-import type { Call, Frame, Memory, ThreadState, Turn } from './types.ts'
+import type { Call, Frame, Memory, Setbacks, ThreadState, Turn } from './types.ts'
 
 /** The state of a thread with no entries. */
 export function emptyState(): ThreadState {
@@ -26,7 +26,12 @@ export function emptyMemory(): Memory {
 
 /** A turn in which nothing has happened yet. */
 export function newTurn(id: string, message: Message, root: Frame): Turn {
-  return { id, message, root, warnings: [], hasProgressed: false, stalls: 0, takeovers: 0, failures: 0 }
+  return { id, message, root, warnings: [], ...noSetbacks() }
+}
+
+/** The counts of work that is going well. */
+export function noSetbacks(): Setbacks {
+  return { stalls: 0, takeovers: 0, failures: 0, hasProgressed: false }
 }
 
 /** Begins an agent's part in a turn, and adds its input to its memory. */
@@ -53,6 +58,11 @@ export function beginFrame(
     usage: addUsage(),
     usageByModel: {},
   }
+}
+
+/** A frame for hooks that run while there is no turn. It has the thread's state, and nothing of its history. */
+export function frameWithoutTurn({ memory }: ThreadState): Frame {
+  return beginFrame({ ...emptyMemory(), state: memory.state }, [], { key: '', path: [] })
 }
 
 /** A call that has only been asked for, at `index` in the step that `frame` takes next. */

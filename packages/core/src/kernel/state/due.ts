@@ -1,77 +1,112 @@
-import type { Decision } from '../../define/contracts/input.ts'
-import { backgroundCalls } from './background.ts'
-import { placeEndsAt } from './inbox.ts'
-import { isBackgroundTurn, isHalted, isWaiting } from './status.ts'
-import { findRequest, openCalls, openCallsBeneath, requestOf, topCallOf, unfinishedTurn } from './tree.ts'
-import type { Call, ThreadState, Turn } from './types.ts'
+import type { ThreadSummary } from '../../define/contracts/thread.ts'
+import { decidedCall, placeEndsAt } from './inbox.ts'
+import { isHalted, isPaused, maxFailures, statusOf } from './status.ts'
+import { backgroundCalls, callerOf, openCalls, unfinishedTurn } from './tree.ts'
+import type { Background, Call, QueuedInput, ThreadState, Turn } from './types.ts'
+import { firstEndOf, pendingRequests, waitsOf } from './waits.ts'
 
-// When a `resume()` would move a thread. The index of a store and the opening of a run both go by these.
+// When is a thread due, and what does `resume()` then do? Both come from `workOf`, so they cannot disagree.
+
+/** Something that a run could do, for one caller: carry on a turn, make a turn of a message, or move a background call. */
+export type Work = ({ turn: Turn } | { message: QueuedInput } | { call: Call }) & {
+  caller: string | undefined
+  /** From when `wake` should have it done. */
+  dueAt: number
+  /** Whether `resume()` may do it sooner. A backoff only keeps `wake` from coming too soon. */
+  mayBeEarly: boolean
+  /** Work that has been failing goes last, so that it holds up nothing else. */
+  isFailing: boolean
+}
 
 const firstBackoffMs = 1000
 const maxBackoffMs = 15 * 60_000
 
-/** How long to leave a thread alone after `failures` retryable errors in a row. */
+/** How long to leave work alone after `failures` errors in a row. */
 export function backoffMs(failures: number, askedMs: number = 0): number {
   return Math.max(askedMs, Math.min(firstBackoffMs * 2 ** (failures - 1), maxBackoffMs))
 }
 
-/** From when `resume()` would move the thread. It is `Infinity` while only a person can. */
-export function dueAt(state: ThreadState): number {
-  const turn = unfinishedTurn(state)
-  const ownTime = turn ? turnDueAt(state, turn) : Infinity
-  // A run carries on an interrupted turn before it looks at anything else, so nothing else can be due sooner.
-  if (turn && ownTime < Infinity && !isWaiting(state, turn)) return Math.max(ownTime, state.lease?.until ?? 0)
-  const messageTimes = state.inbox.flatMap((input) => (input.message ? placeEndsAt(state, input) : []))
-  return Math.max(Math.min(ownTime, backgroundDueAt(state), ...messageTimes), state.lease?.until ?? 0)
+/** What `resume()` would do now, in the order of preference. A run does the first that it may. */
+export function nextWork(state: ThreadState, now: number): Work[] {
+  const possible = workOf(state).filter((work) => work.dueAt <= now || work.mayBeEarly)
+  const rank = ({ isFailing, dueAt }: Work): number => (isFailing ? 1 + Number(dueAt > now) : 0)
+  return possible.sort((a, b) => rank(a) - rank(b))
 }
 
-/** From when the unfinished turn itself can move. */
-export function turnDueAt(state: ThreadState, turn: Turn): number {
+/** Where a thread stands at the time `now`. */
+export function summarize(state: ThreadState, now: number): ThreadSummary {
+  const { lastTurn, lease, usageByModel } = state
+  const status = lastTurn ? statusOf(state, lastTurn, now) : { status: 'empty' as const }
+  const dueAt = Math.ceil(Math.max(Math.min(...workOf(state).map((work) => work.dueAt)), lease?.until ?? 0))
+  return {
+    ...status,
+    pending: pendingRequests(state, lastTurn),
+    usageByModel,
+    ...(dueAt < Infinity && { dueAt }),
+    ...(status.status === 'running' && lease && { heldUntil: lease.until }),
+  }
+}
+
+/** All that needs no further word from a person: the unfinished turn, then the messages, then the background. */
+function workOf(state: ThreadState): Work[] {
+  const turn = unfinishedTurn(state)
+  const own = turn && workOnTurn(state, turn)
+  const messages = state.inbox.flatMap((input) => (input.message ? workOnMessage(state, input) : []))
+  const calls = backgroundCalls(state).map((call) => workOnCall(state, call))
+
+  // An interrupted turn goes on before its caller's other work. Only a message passes it, once it keeps failing.
+  const isBehindTurn = (work: Work): boolean => {
+    if (!own || own.dueAt === Infinity || work.caller !== own.caller) return false
+    return own.mayBeEarly && !('message' in work && turn.failures >= maxFailures)
+  }
+  const others = [...messages, ...calls].filter((work) => !isBehindTurn(work))
+  return [...(own ? [own] : []), ...others].filter((work) => work.dueAt < Infinity)
+}
+
+function workOnTurn(state: ThreadState, turn: Turn): Work {
+  const { message, failures } = turn
+  const dueAt = turnDueAt(state, turn)
+  return { turn, caller: message.caller, dueAt, mayBeEarly: !isPaused(state, turn), isFailing: failures > 1 }
+}
+
+function turnDueAt(state: ThreadState, turn: Turn): number {
   const { leftBy, root } = turn
-  // A decision that was sent before an abort must not undo it.
-  const since = isHalted(state, turn) ? (leftBy?.at ?? 0) : 0
-  const inputTimes = state.inbox.flatMap((input) =>
-    input.cancel || (input.decision && input.at >= since && !isForBackground(state, input.decision)) ? input.at : [],
+  // A decision that was sent before an abort must not undo it, nor one that met an error cut its backoff short.
+  const since = leftBy?.error || isHalted(state, turn) ? (leftBy?.at ?? 0) : 0
+  const inputTimes = state.inbox.flatMap(({ cancel, decision, at }) =>
+    cancel || (decision && at >= since && !decidedCall(state, decision).background) ? at : [],
   )
   const inputTime = Math.min(...inputTimes)
   if (isHalted(state, turn)) return inputTime
   if (state.lease || !leftBy) return state.lease?.until ?? 0
   if (leftBy.error) return Math.min(inputTime, leftBy.at + backoffMs(turn.failures, leftBy.error.retryAfterMs))
-  return Math.min(inputTime, leftBy.deadline ? leftBy.at : Math.min(...openCalls(root).map(waitEndsAt)))
+  return Math.min(inputTime, leftBy.deadline ? leftBy.at : firstEndOf(waitsOf(openCalls(root))))
 }
 
-/** From when a call in the background can move, or has a result to deliver. */
-export function backgroundDueAt(state: ThreadState): number {
+function workOnMessage(state: ThreadState, input: QueuedInput): Work {
+  const { message, waiter, tries } = input
+  // Its first try may simply be under way.
+  const isFailing = !!tries && (tries.failures > 0 || tries.takeovers > 1)
+  const retryAt = tries && isFailing ? tries.lastAt + backoffMs(tries.failures) : 0
+  const dueAt = Math.max(placeEndsAt(state, input), retryAt)
+  return { message: input, caller: message?.caller, dueAt, mayBeEarly: !waiter, isFailing }
+}
+
+function workOnCall(state: ThreadState, call: Call): Work {
+  const caller = callerOf(state, call)
   const turn = unfinishedTurn(state)
-  // A turn with no message was begun for the background, so what could already move when it was halted stays halted.
-  const isBackgroundHalted = turn && isBackgroundTurn(turn) && isHalted(state, turn)
-  const since = isBackgroundHalted ? (turn.leftBy?.at ?? state.lease?.until ?? 0) : -Infinity
+  // A result cannot be delivered in the middle of a step, and is no reason to end its own caller's paused turn.
+  const mustWait = call.result && turn && turn.message.caller === caller && isPaused(state, turn)
+  const isFailing = !call.result && call.background?.retryAt !== undefined
+  return { call, caller, dueAt: mustWait ? Infinity : movesAt(state, call), mayBeEarly: isFailing, isFailing }
+}
+
+/** From when a background call can move, or its result be delivered. */
+export function movesAt(state: ThreadState, call: Call): number {
+  const { movableSince = Infinity, retryAt } = call.background as Background
+  if (call.result) return call.settledAt ?? 0
   const decisionTimes = state.inbox.flatMap(({ decision, at }) =>
-    decision && isForBackground(state, decision) && at >= since ? at : [],
+    decision && decidedCall(state, decision) === call ? at : [],
   )
-  // A result cannot be delivered while the turn's own step is open.
-  const isStepOpen = turn && isWaiting(state, turn)
-  const callTimes = backgroundCalls(state).flatMap((call) => (isStepOpen && call.result ? [] : movesAt(call)))
-  return Math.min(...decisionTimes, ...callTimes.filter((time) => time > since))
-}
-
-/** From when a background call can move, or be delivered. */
-export function movesAt(call: Call): number {
-  const { movableSince = Infinity, retry } = call.background ?? {}
-  return call.result
-    ? Math.min(movableSince, call.settledAt ?? 0)
-    : Math.min(movableSince, retry?.at ?? waitEndsAt(call))
-}
-
-/** When time alone will end a wait in or beneath a call. */
-function waitEndsAt(call: Call): number {
-  const request = requestOf(call)
-  if (request && !request.decision) return request.expiresAt ?? Infinity
-  return call.wakeAt ?? Math.min(...openCallsBeneath(call).map(waitEndsAt))
-}
-
-/** Whether a decision is on a request of a call in the background. */
-export function isForBackground(state: ThreadState, { id }: Decision): boolean {
-  const call = findRequest(state, id)?.call
-  return !!call && !!topCallOf(state, call).background
+  return retryAt ?? Math.min(movableSince, firstEndOf(waitsOf([call])), ...decisionTimes)
 }

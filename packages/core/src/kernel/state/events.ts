@@ -1,6 +1,6 @@
 import type { AgentEvent } from '../../define/contracts/events.ts'
 import { filesIn, sourcesIn, type ToolResultItem } from '../../define/contracts/items.ts'
-import type { Fact } from '../log/entries.ts'
+import type { Fact } from './entries.ts'
 import { expectFrame } from './expect.ts'
 import { frameOf, stepOf } from './tree.ts'
 import type { Background, Call, Frame, Step, ThreadState } from './types.ts'

@@ -1,4 +1,4 @@
-import { findRequest, unfinishedTurn } from './tree.ts'
+import { backgroundCalls, findRequest, isRunning, unfinishedTurn } from './tree.ts'
 import type { Call, Frame, PersonRequest, ThreadState, Turn } from './types.ts'
 
 // What the fold looks up for an entry. Each throws if the entry cannot follow those before it, which means damage.
@@ -8,9 +8,13 @@ export function fail(problem: string): never {
   throw new Error(problem)
 }
 
-/** The unfinished turn. */
+/** The unfinished turn. A background call that was running when its turn was stopped still counts in that turn. */
 export function expectTurn(state: ThreadState): Turn {
-  return unfinishedTurn(state) ?? fail('no turn is open')
+  return (
+    unfinishedTurn(state) ??
+    (backgroundCalls(state).some(isRunning) ? state.lastTurn : undefined) ??
+    fail('no turn is open')
+  )
 }
 
 /** The frame that an entry belongs to. */

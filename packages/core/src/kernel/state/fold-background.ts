@@ -1,37 +1,43 @@
 import { resultItem, type ToolCallItem } from '../../define/contracts/items.ts'
-import type { LogEntry } from '../log/entries.ts'
 import { pendingOutcome } from './background.ts'
+import { noSetbacks } from './create.ts'
 import { backoffMs } from './due.ts'
+import type { LogEntry } from './entries.ts'
 import { expectIdle, expectOpenCall, expectTurn, fail } from './expect.ts'
 import { closeInStep } from './fold-call.ts'
 import { interject } from './fold-inbox.ts'
 import { annotateLastResult } from './shown-history.ts'
-import { maxStalls } from './status.ts'
-import type { ThreadState } from './types.ts'
+import type { Background, Call, ThreadState } from './types.ts'
 
-/** A call goes on in the background, or has been advanced there and has to wait again. */
+/** A call leaves its step for the background. Or a try at it begins there, or ends in a wait or a setback. */
 export function moveToBackground(state: ThreadState, entry: LogEntry<'background'>): void {
-  const { callId, waiting, retry, at, writer } = entry
+  const { callId, begins, waiting, retry, at, writer } = entry
   const call = expectOpenCall(state, callId)
   if (call.parentId !== undefined) fail('its call is not one of the root agent')
-  const isNew = !call.background
-  const background = (call.background ??= {
-    since: state.length + 1,
-    placeholder: resultItem(call.item, pendingOutcome()),
-    failures: 0,
-    stalls: 0,
-  })
-  background.failures = retry ? background.failures + 1 : 0
-  // With no `afterMs` it did not fit before a deadline. Waking the thread for that again and again would not help.
-  background.stalls = retry && retry.afterMs === undefined ? background.stalls + 1 : 0
-  background.retry = retry && {
-    at: background.stalls >= maxStalls ? undefined : at + backoffMs(background.failures, retry.afterMs),
-    after: writer,
+  const background = call.background ?? leaveStep(state, call)
+  background.movableSince = waiting ? undefined : at
+  background.retryAt = undefined
+  if (begins) {
+    const { id: turnId, root } = expectTurn(state)
+    background.lastTry = { writer, turnId, stepCount: root.steps.length, isRunning: true }
+    background.hasProgressed = false
+    return
   }
-  background.movableSince = waiting || retry ? undefined : at
-  if (!isNew) return
-  state.background = [...state.background, callId]
+  if (background.lastTry) background.lastTry.isRunning = false
+  background.wasCut = !waiting
+  if (waiting) Object.assign(background, noSetbacks())
+  else if (retry?.afterMs !== undefined) background.retryAt = at + backoffMs(++background.failures, retry.afterMs)
+  else if (retry && !background.hasProgressed) background.stalls++
+}
+
+/** The call takes its turn's setbacks along, since it may well have been their cause. */
+function leaveStep(state: ThreadState, call: Call): Background {
+  const { stalls, takeovers, failures, hasProgressed } = expectTurn(state)
+  const placeholder = resultItem(call.item, pendingOutcome())
+  call.background = { since: state.length + 1, placeholder, patches: [], stalls, takeovers, failures, hasProgressed }
+  state.background = [...state.background, call.item.id]
   closeInStep(state, call)
+  return call.background
 }
 
 /** A background call's result is given to the agent, under a call that repeats the original. */
@@ -41,6 +47,7 @@ export function deliverResult(state: ThreadState, { callId, id }: LogEntry<'deli
   if (!result || !background || !state.background.includes(callId)) return fail('its call has no result to deliver')
   const { memory } = expectIdle(turn.root)
   background.deliveredIn = turn.id
+  turn.inCharge = background.handoff ?? turn.inCharge
   state.background = state.background.filter((each) => each !== callId)
   state.callIds.add(id)
   const repeated: ToolCallItem = {

@@ -1,15 +1,14 @@
+import { isAmended } from '../../define/contracts/input.ts'
 import type { ToolResultItem } from '../../define/contracts/items.ts'
-import type { StatePatch } from '../../define/contracts/state.ts'
-import type { LogEntry } from '../log/entries.ts'
-import { backgroundCalls } from './background.ts'
 import { beginFrame, emptyMemory } from './create.ts'
+import type { LogEntry } from './entries.ts'
 import { expectOpenCall, expectOpenRequest, expectTurn, fail } from './expect.ts'
 import { charge, produce } from './fold-step.ts'
-import { annotateAgain, annotateLastResult, shownHistory } from './shown-history.ts'
+import { annotateLastResult, shownHistory } from './shown-history.ts'
 import {
+  backgroundCalls,
   cacheKey,
   frameOf,
-  isWaitingInLog,
   openCallsBeneath,
   parentOf,
   resultInStep,
@@ -17,6 +16,7 @@ import {
   topCallOf,
 } from './tree.ts'
 import type { Call, Memory, ThreadState } from './types.ts'
+import { isWaitingInLog } from './waits.ts'
 
 /** A call asks a person for approval, or for its output. */
 export function addRequest(state: ThreadState, { callId, id, kind, input, expiresAt }: LogEntry<'ask'>): void {
@@ -27,7 +27,7 @@ export function addRequest(state: ThreadState, { callId, id, kind, input, expire
 }
 
 /** A person has decided. */
-export function applyDecision(state: ThreadState, { decision, sentAt, at }: LogEntry<'decision'>): void {
+export function addDecision(state: ThreadState, { decision, sentAt, at }: LogEntry<'decision'>): void {
   const { call, request } = expectOpenRequest(state, decision.id)
   request.decision = { ...decision, at: sentAt ?? at }
   request.decidedIn = expectTurn(state).id
@@ -74,10 +74,16 @@ export function addResult(state: ThreadState, entry: LogEntry<'result'>): void {
   if (call.child && !item.ok) call.child.memory.hasFailed = true
   // An inherited history is a copy of the parent's. Keeping one for each call would take memory in the square of the thread.
   if (call.child?.start && !call.child.memory.usedBy) call.child.memory.history = []
-  if (handoff !== undefined) stepOf(state, call).handoff = handoff
+  if (handoff !== undefined) (call.background ?? stepOf(state, call)).handoff = handoff
+  // The decision's entry has the amended input, so a result is never too large to store because of it.
+  if (isAmended(call.approval?.decision)) item.amendedInput = call.approval.decision.amendedInput
   call.result = item
   call.settledAt = at
   if (patch) frame.memory.state = { ...frame.memory.state, ...patch }
+  if (patch && frame.memory === state.memory) {
+    const turnId = state.lastTurn?.id ?? ''
+    topCallOf(state, call).background?.patches.push({ patch, turnId, position: state.length })
+  }
   if (usageByModel) charge(state, frame, usageByModel)
   if (cache && item.ok)
     (state.cache ??= new Map()).set(cacheKey(state, call), {
@@ -85,10 +91,8 @@ export function addResult(state: ThreadState, entry: LogEntry<'result'>): void {
       at,
       historyLength: state.memory.history.length,
     })
-  if (call.background)
-    Object.assign(call.background, { patch, settledIn: state.lastTurn?.id, settledPosition: state.length })
-  else if (call.innerKey === undefined) closeInStep(state, call)
-  else parentOf(state, call)?.inner?.settledIds.push(call.item.id)
+  if (call.innerKey !== undefined) parentOf(state, call)?.inner?.settledIds.push(call.item.id)
+  else if (!call.background) closeInStep(state, call)
   wakeBackground(state, call, at)
   if (call.child?.memory.usedBy === call.item.id) wakeWaitersForHistory(state, at)
 }
@@ -105,37 +109,13 @@ export function closeInStep(state: ThreadState, call: Call): void {
   if (step.handoff !== undefined) expectTurn(state).inCharge = step.handoff
 }
 
-/**
- * Takes back a result that was folded and then refused by the store, so that the state is what folding `replacement`
- * would have made it. The item is changed in place, as the history and the events that wait for the append all share it.
- */
-export function withdrawResult(
-  state: ThreadState,
-  call: Call,
-  replacement: ToolResultItem,
-  { patch = {}, stateBefore }: { patch: StatePatch | undefined; stateBefore: StatePatch },
-): ToolResultItem {
-  const { memory } = frameOf(state, call)
-  const isUntouchedSince = (key: string): boolean => Object.hasOwn(patch, key) && memory.state[key] === patch[key]
-  const others = Object.entries(memory.state).filter(([key]) => !isUntouchedSince(key))
-  memory.state = { ...stateBefore, ...Object.fromEntries(others) }
-  const item = call.result as ToolResultItem
-  delete item.output
-  delete item.sources
-  annotateAgain(memory, Object.assign(item, replacement))
-  return item
-}
-
 /** Marks the background call above `call` as able to move, because a decision or a result has come beneath it. */
 function wakeBackground(state: ThreadState, call: Call, at: number): void {
   if (state.background.length === 0) return
   const top = topCallOf(state, call)
   // The end of a call may also free the sequential calls that came after it in its step.
   for (const { background } of top.background && top.result ? stepOf(state, top).calls : [top]) {
-    if (!background) continue
-    background.movableSince ??= at
-    background.failures = 0
-    background.stalls = 0
+    if (background) background.movableSince ??= at
   }
 }
 
@@ -143,6 +123,6 @@ function wakeBackground(state: ThreadState, call: Call, at: number): void {
 function wakeWaitersForHistory(state: ThreadState, at: number): void {
   for (const call of backgroundCalls(state)) {
     const { background, result } = call
-    if (background && !background.retry && !result && !isWaitingInLog(call)) background.movableSince ??= at
+    if (background && !result && !isWaitingInLog(call)) background.movableSince ??= at
   }
 }

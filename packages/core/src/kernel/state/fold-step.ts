@@ -1,7 +1,7 @@
 import { user } from '../../define/contracts/input.ts'
 import type { Item } from '../../define/contracts/items.ts'
 import { addUsage, addUsageByModel, splitUsage, type Usage } from '../../define/contracts/usage.ts'
-import type { LogEntry } from '../log/entries.ts'
+import type { LogEntry } from './entries.ts'
 import { newCall } from './create.ts'
 import { expectFrame, expectIdle, expectTurn, fail } from './expect.ts'
 import { standInFor } from './shown-history.ts'

@@ -1,22 +1,34 @@
 import { wellFormed } from '../../define/contracts/history.ts'
-import type { LogEntry } from '../log/entries.ts'
-import { beginFrame, newTurn } from './create.ts'
-import { expectIdle, expectTurn, fail } from './expect.ts'
-import { dropLapsedWaiter } from './fold-inbox.ts'
+import type { MessageItem } from '../../define/contracts/items.ts'
 import { dropAnswer, lastAnsweringTurn, rewindTo } from '../../features/rewind/fold.ts'
+import { beginFrame, newTurn, noSetbacks } from './create.ts'
+import type { LogEntry } from './entries.ts'
+import { expectIdle, fail } from './expect.ts'
+import { dropWaiters } from './fold-inbox.ts'
 import { turnNamed } from './inbox.ts'
-import { openCalls, unfinishedTurn } from './tree.ts'
-import type { ThreadState } from './types.ts'
+import { backgroundCalls, isRunning, openCalls, topCallOf, unfinishedTurn } from './tree.ts'
+import type { Memory, ThreadState, Turn } from './types.ts'
 
 /** A writer takes the thread, or renews its hold. */
-export function takeLease(state: ThreadState, { writer, until, at }: LogEntry<'lease'>): void {
-  if (state.lease?.writer !== writer) dropLapsedWaiter(state, at)
-  const turn = unfinishedTurn(state)
-  if (turn && state.lease?.writer !== writer) {
-    if (state.lease) turn.takeovers++
-    turn.hasProgressed = false
-  }
+export function takeLease(state: ThreadState, { writer, until, overtakes }: LogEntry<'lease'>): void {
+  if (overtakes) dropWaiters(state, overtakes)
+  if (state.lease?.writer !== writer) countTakeover(state)
   state.lease = { writer, until }
+}
+
+/** A run that died counts against the background calls that it was running or, if there were none, against its turn. */
+function countTakeover(state: ThreadState): void {
+  const running = backgroundCalls(state).filter(isRunning)
+  for (const { background } of running) {
+    if (!background?.lastTry) continue
+    background.lastTry.isRunning = false
+    background.wasCut = true
+    background.takeovers++
+  }
+  const turn = unfinishedTurn(state)
+  if (!turn) return
+  if (state.lease && running.length === 0) turn.takeovers++
+  turn.hasProgressed = false
 }
 
 /** The writer lets go. */
@@ -34,10 +46,10 @@ export function release(state: ThreadState, { deadline, error, partialText, at }
 
 /** A turn begins. */
 export function beginTurn(state: ThreadState, entry: LogEntry<'turn'>): void {
-  const { turnId, input, rewind, regenerate, transformed, note, agent, inCharge = agent, writer, at } = entry
+  const { turnId, input, rewind, regenerate, transformed, caller, note, agent, inCharge = agent, writer } = entry
   if (unfinishedTurn(state)) fail('the turn before it has not ended')
   if (turnNamed(state, turnId)) fail('its turn id is taken')
-  if (rewind !== undefined) rewindTo(state, rewind, at)
+  if (rewind !== undefined) rewindTo(state, rewind, turnId)
   const replaced = regenerate && lastAnsweringTurn(state)
   const replacedItems = replaced && dropAnswer(replaced.root)
   if (note !== undefined) state.memory.history.push({ type: 'message', role: 'system', content: note })
@@ -45,26 +57,55 @@ export function beginTurn(state: ThreadState, entry: LogEntry<'turn'>): void {
   const root = beginFrame(state.memory, wellFormed(input, state.callIds), { key: writer, path: [] })
   root.owesAnswer ||= !!regenerate
   const replaces = replaced?.id
-  const turn = newTurn(turnId, { items: input, rewind, regenerate, transformed }, root)
+  const turn = newTurn(turnId, { items: input, rewind, regenerate, transformed, caller }, root)
+  turn.isForBackground = entry.background
   state.lastTurn = Object.assign(turn, { replaces, replacedItems, agent, inCharge, firstInCharge: inCharge })
   state.turns.set(turnId, state.lastTurn)
 }
 
 /** The turn is done, or stopped. */
-export function endTurn(state: ThreadState, { stopped, partialText }: LogEntry<'end'>): void {
-  const turn = expectTurn(state)
+export function endTurn(state: ThreadState, { v: version, stopped, partialText }: LogEntry<'end'>): void {
+  const turn = unfinishedTurn(state) ?? fail('no turn is open')
   expectIdle(turn.root)
   turn.end = { stopped }
   turn.partialText = partialText ?? turn.partialText
+  // Older entries refer to items by their position, so their endings must add none.
+  if (version >= 3) keepAnAnswer(state.memory, turn)
 }
 
-/** Resets the counts that end a turn which keeps crashing or running out of time, if the entry got it further. */
-export function noteProgress({ lastTurn }: ThreadState, { type }: LogEntry): void {
-  const isProgress = type === 'step' || type === 'ask' || type === 'decision' || type === 'result'
-  if (!lastTurn || !isProgress) return
-  lastTurn.hasProgressed = true
-  lastTurn.stalls = 0
-  lastTurn.takeovers = 0
-  lastTurn.failures = 0
-  if (type === 'step') lastTurn.partialText = undefined
+const cutShortNote = '[The user stopped this answer here.]'
+
+/** After a Stop, the history has the words that the user read. After a `regenerate()` that gave none, the old answer. */
+function keepAnAnswer(memory: Memory, turn: Turn): void {
+  const { end, leftBy, partialText, replacedItems, root } = turn
+  const hasFailed = !!leftBy?.error && leftBy.error.code !== 'aborted'
+  // The arrays are replaced and not changed, as `summarizeAfter` folds an ending into a shallow copy of the state.
+  if (partialText && end?.stopped === 'cancelled' && !hasFailed) {
+    const item: MessageItem = { type: 'message', role: 'assistant', content: partialText, cutShort: true }
+    const from = memory.history.length
+    const shown = { ...item, content: `${partialText}\n\n${cutShortNote}` }
+    memory.history = memory.history.concat(item)
+    memory.substitutes = [...(memory.substitutes ?? []), { from, to: from + 1, item: shown }]
+  } else if (replacedItems && root.steps.length === 0) {
+    memory.history = memory.history.concat(replacedItems)
+    turn.replaces = undefined
+  }
+}
+
+/** Clears the setbacks of the turn, and of the background call that an entry is beneath, if the entry got them further. */
+export function noteProgress(state: ThreadState, entry: LogEntry): void {
+  const { lastTurn } = state
+  const { type } = entry
+  if (!lastTurn || (type !== 'step' && type !== 'ask' && type !== 'decision' && type !== 'result')) return
+  const call = state.calls.get(callIdOf(state, entry) ?? '')
+  const background = call && topCallOf(state, call).background
+  for (const work of background ? [lastTurn, background] : [lastTurn])
+    Object.assign(work, noSetbacks(), { hasProgressed: true })
+  if (type === 'step' && !call) lastTurn.partialText = undefined
+}
+
+function callIdOf(state: ThreadState, entry: LogEntry<'step' | 'ask' | 'decision' | 'result'>): string | undefined {
+  if (entry.type === 'decision') return state.requests.get(entry.decision.id)
+  if (entry.type === 'result') return entry.item.toolCallId
+  return entry.type === 'ask' ? entry.callId : entry.parent
 }

@@ -1,12 +1,14 @@
-import { isFromSender, type LogEntry } from '../log/entries.ts'
+import type { ThreadSummary } from '../../define/contracts/thread.ts'
+import { unloadHistory } from '../../features/checkpoints/fold.ts'
+import { addInnerCall, beginDurable } from '../../features/durable/fold.ts'
+import { summarize } from './due.ts'
+import { isFromSender, type LogEntry } from './entries.ts'
 import { expectFrame, fail } from './expect.ts'
 import { deliverResult, moveToBackground } from './fold-background.ts'
-import { addRequest, addResult, addStart, applyDecision, beginChild, takeStartBack } from './fold-call.ts'
-import { joinTurn, pruneInbox, recordInput, withdrawInput } from './fold-inbox.ts'
-import { addInnerCall, beginDurable } from '../../features/durable/fold.ts'
+import { addRequest, addResult, addStart, addDecision, beginChild, takeStartBack } from './fold-call.ts'
+import { joinTurn, pruneInbox, recordInput, recordTry, withdrawInput } from './fold-inbox.ts'
 import { addRepair, addStep, applyPatch, charge } from './fold-step.ts'
 import { beginTurn, endTurn, noteProgress, release, takeLease } from './fold-turn.ts'
-import { unloadHistory } from '../../features/checkpoints/fold.ts'
 import type { ThreadState } from './types.ts'
 
 /**
@@ -20,6 +22,7 @@ export function fold(state: ThreadState, entry: LogEntry): void {
   noteProgress(state, entry)
   if (needsLease) pruneInbox(state)
   state.length++
+  state.lastWriter = entry.writer
 }
 
 function apply(state: ThreadState, entry: LogEntry): void {
@@ -28,6 +31,8 @@ function apply(state: ThreadState, entry: LogEntry): void {
       return recordInput(state, entry)
     case 'withdraw':
       return withdrawInput(state, entry)
+    case 'try':
+      return recordTry(state, entry)
     case 'join':
       return joinTurn(state, entry)
     case 'lease':
@@ -55,7 +60,7 @@ function apply(state: ThreadState, entry: LogEntry): void {
     case 'ask':
       return addRequest(state, entry)
     case 'decision':
-      return applyDecision(state, entry)
+      return addDecision(state, entry)
     case 'start':
       return addStart(state, entry)
     case 'unstart':
@@ -73,4 +78,16 @@ function apply(state: ThreadState, entry: LogEntry): void {
     case 'deliver':
       return deliverResult(state, entry)
   }
+}
+
+/** Where a thread will stand once some entries have been folded that count only when they are stored. */
+export function summarizeAfter(state: ThreadState, entries: readonly LogEntry[]): ThreadSummary {
+  // Of a summary's sources, a message that joins a turn changes only the inbox. Other entries change what is copied here.
+  const { memory, lastTurn } = state
+  const preview: ThreadState = { ...state, memory: { ...memory }, ...(lastTurn && { lastTurn: { ...lastTurn } }) }
+  for (const entry of entries) {
+    if (entry.type === 'join') preview.inbox = preview.inbox.filter(({ turnId }) => turnId !== entry.turnId)
+    else fold(preview, entry)
+  }
+  return summarize(preview, Date.now())
 }

@@ -1,6 +1,7 @@
 import type { Decision } from '../../define/contracts/input.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
-import type { SentInput, ThreadState, Turn } from './types.ts'
+import { findRequest, topCallOf } from './tree.ts'
+import type { Call, QueuedInput, ThreadState, Turn } from './types.ts'
 
 /** The turn that began with this id, or that a message with this id joined. */
 export function turnNamed(state: ThreadState, turnId: string): Turn | undefined {
@@ -13,7 +14,7 @@ export function messageNamed(state: ThreadState, turnId: string): Message | unde
 }
 
 /** The message with this id that is waiting in the inbox. */
-export function sentMessage({ inbox }: ThreadState, turnId: string | undefined): SentInput | undefined {
+export function sentMessage({ inbox }: ThreadState, turnId: string | undefined): QueuedInput | undefined {
   return inbox.find((input) => input.message && input.turnId === turnId)
 }
 
@@ -33,8 +34,19 @@ export function heldForMs({ lease }: ThreadState, now: number): number {
 }
 
 /** From when any run may take a message. Until then it is kept for the run that sent it and is waiting to run it. */
-export function placeEndsAt({ lease, releasedAt }: ThreadState, { waiter, at }: SentInput): number {
+export function placeEndsAt({ lease, releasedAt }: ThreadState, { waiter, at }: QueuedInput): number {
   if (!waiter) return at
   const freeSince = Math.max(lease?.until ?? releasedAt, at)
   return Math.min(freeSince + waiter.leaseMs, waiter.until ?? Infinity)
+}
+
+/** The root agent's call that a decision's request is on, or beneath. The thread must have that request. */
+export function decidedCall(state: ThreadState, { id }: Decision): Call {
+  return topCallOf(state, findRequest(state, id)?.call as Call)
+}
+
+/** The messages that runs are waiting to run, ahead of the one with this id or, if the inbox lacks that, all of them. */
+export function waitersAhead(state: ThreadState, turnId: string | undefined): QueuedInput[] {
+  const own = sentMessage(state, turnId)
+  return state.inbox.slice(0, own && state.inbox.indexOf(own)).filter(({ waiter }) => waiter)
 }

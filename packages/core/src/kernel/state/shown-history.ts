@@ -57,12 +57,6 @@ export function annotateLastResult(memory: Memory): void {
   memory.substitutes.push({ from, to: from + 1, item })
 }
 
-/** Writes the notes on a result anew, after it has been changed in place. */
-export function annotateAgain({ history, substitutes = [] }: Memory, result: ToolResultItem): void {
-  const substitute = substitutes.findLast(({ from }) => history[from] === result)
-  if (substitute) substitute.item = annotated(result) ?? result
-}
-
 function annotated(result: ToolResultItem): ToolResultItem | undefined {
   const { amendedInput, sources } = result
   if (amendedInput === undefined && !sources) return undefined

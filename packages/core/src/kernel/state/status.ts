@@ -1,11 +1,25 @@
-import type { ThreadState, Turn } from './types.ts'
-import { waitReason } from './views.ts'
+import { topCallOf } from './tree.ts'
+import type { Call, Setbacks, ThreadState, Turn } from './types.ts'
+import { waitReason } from './waits.ts'
 
-/** A turn ends with `NoProgressError` after this many deadline pauses that got it no further. */
+/** Work ends after this many deadline pauses that got it no further. */
 export const maxStalls = 3
-
 /** Likewise, after this many runs died and were taken over. */
 export const maxTakeovers = 5
+/** A background call or a message also ends after this many errors. A turn then lets later messages pass. */
+export const maxFailures = 5
+
+/** Why a background call or a message is not to be tried again, if it has reached one of the limits. */
+export function limitReached({ stalls, takeovers, failures }: Setbacks): string | undefined {
+  if (stalls >= maxStalls) return `it did not fit before a deadline, ${stalls} times`
+  if (failures >= maxFailures) return `it met an error in the app, ${failures} times`
+  return takeovers >= maxTakeovers ? `its process died, ${takeovers} times` : undefined
+}
+
+/** How many runs in a row an error has interrupted the work that a call is part of. */
+export function failuresOf(state: ThreadState, call: Call): number {
+  return (topCallOf(state, call).background ?? state.lastTurn)?.failures ?? 0
+}
 
 /** Where a turn stands. */
 export interface TurnStatus {
@@ -40,13 +54,8 @@ export function isHalted(state: ThreadState, turn: Turn): boolean {
   return turn.leftBy?.error ? !turn.leftBy.error.retryable : !waitReason(turn.root)
 }
 
-/** Whether a turn answers nobody's message, and was begun only so that calls in the background could move. */
-export function isBackgroundTurn({ message }: Pick<Turn, 'message'>): boolean {
-  return message.items.length === 0 && !message.regenerate
-}
-
 /** Whether an unfinished turn has done all that it can, and waits for a person or for a time. */
-export function isWaiting(state: ThreadState, turn: Turn): boolean {
+export function isPaused(state: ThreadState, turn: Turn): boolean {
   return !state.lease && !turn.leftBy?.deadline && !turn.leftBy?.error && !isHalted(state, turn)
 }
 

@@ -1,6 +1,6 @@
 import { hostedEvents, type AgentEvent } from '../../define/contracts/events.ts'
 import { assistantText, hostedCallsIn } from '../../define/contracts/items.ts'
-import type { Fact } from '../log/entries.ts'
+import type { Fact } from './entries.ts'
 import { eventsOf } from './events.ts'
 import { expectFrame, expectTurn } from './expect.ts'
 import type { ThreadState } from './types.ts'

@@ -50,6 +50,26 @@ export function topCallOf(state: ThreadState, call: Call): Call {
   return parent ? topCallOf(state, parent) : call
 }
 
+/** Whose work a call is: the caller of the turn that asked for it. */
+export function callerOf(state: ThreadState, call: Call): string | undefined {
+  return state.turns.get(call.turnId)?.message.caller
+}
+
+/** The calls in the background that are open, or whose results have yet to be delivered, oldest first. */
+export function backgroundCalls(state: ThreadState): Call[] {
+  return state.background.map((id) => state.calls.get(id) as Call)
+}
+
+/** Those of them that the last turn may move, deliver or withdraw, because they are its own caller's. */
+export function ownBackgroundCalls(state: ThreadState): Call[] {
+  return backgroundCalls(state).filter((call) => callerOf(state, call) === state.lastTurn?.message.caller)
+}
+
+/** Whether a run has begun a try at a background call, and has not ended it. */
+export function isRunning({ background, result }: Call): boolean {
+  return !result && !!background?.lastTry?.isRunning
+}
+
 /** A turn and all that came after it. */
 export function turnsFrom(state: ThreadState, first: Turn): Turn[] {
   const turns = [...state.turns.values()]
@@ -75,22 +95,14 @@ export function namesDownTo(state: ThreadState, call: Call): string {
   return parent ? `${namesDownTo(state, parent)}/${call.item.name}` : call.item.name
 }
 
-/** Equal for calls that may share an output. It names the agents, as each may have its own tool of a name. */
+/** Equal for calls that may share an output. It names the caller, and the agents, as each may have its own tool of a name. */
 export function cacheKey(state: ThreadState, call: Call): string {
   let key = `${call.agent ?? ''}:${callSignature(call.item)}`
   for (let above = parentOf(state, call); above; above = parentOf(state, above)) {
     // An inner call belongs to the same agent as its durable tool's call.
     if (above.child) key = `${above.agent ?? ''}:${above.item.name}/${key}`
   }
-  return key
-}
-
-/** Whether the log shows that a call, or everything beneath it, waits for a person or for a time. */
-export function isWaitingInLog(call: Call): boolean {
-  const request = requestOf(call)
-  if (call.wakeAt !== undefined || (request && !request.decision)) return true
-  const beneath = openCallsBeneath(call)
-  return beneath.length > 0 && beneath.every(isWaitingInLog)
+  return `${JSON.stringify(callerOf(state, call))} ${key}`
 }
 
 /** What a call's step has for it: its result, or the notice that it goes on in the background. */

@@ -5,21 +5,22 @@ import type { FinishReason } from '../../define/contracts/runner.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
 import type { StatePatch } from '../../define/contracts/state.ts'
 import type { Usage, UsageByModel } from '../../define/contracts/usage.ts'
-import type { Fact } from '../log/entries.ts'
+import type { Fact, StoredError } from './entries.ts'
 
 // The state is a tree of plain data: a turn holds a frame, a frame holds steps, a step holds calls, and a call may hold
-// a frame again. Whatever points up or across the tree is an id. Only the fold changes any of it, except that
-// `withdrawResult` takes back a result which the store has refused.
+// a frame again. Whatever points up or across the tree is an id. Only the fold changes any of it.
 
 /** All that a thread's entries amount to. */
 export interface ThreadState {
   /** How many entries have been folded. */
   length: number
+  /** Who wrote the last of them. */
+  lastWriter?: string | undefined
   lease?: { writer: string; until: number } | undefined
   /** When the last lease was given up. */
   releasedAt: number
   /** What has been sent and not yet acted on, oldest first. */
-  inbox: readonly SentInput[]
+  inbox: readonly QueuedInput[]
   /** The ids of the calls in the background that are open, or whose results are still to be delivered. */
   background: readonly string[]
   /** The total of all turns. */
@@ -66,7 +67,23 @@ export interface Older {
 }
 
 /** An input in the inbox. */
-export type SentInput = Omit<Fact<'input'>, 'type'> & { at: number }
+export interface QueuedInput extends Omit<Fact<'input'>, 'type'> {
+  at: number
+  /** For a message: how the tries at making a turn of it have gone, if there were any. */
+  tries?: (Setbacks & { lastAt: number; error?: StoredError | undefined }) | undefined
+}
+
+/** How often a piece of work has been cut short since it last got further. A turn, a background call and a message each have their own. */
+export interface Setbacks {
+  /** By a deadline. */
+  stalls: number
+  /** By the death of its run. */
+  takeovers: number
+  /** By an error. */
+  failures: number
+  /** Whether its current try has got it any further, so that a deadline is no stall. */
+  hasProgressed: boolean
+}
 
 /** An agent's conversation and its `setState` values. */
 export interface Memory {
@@ -96,10 +113,12 @@ export interface Substitute {
 }
 
 /** From an input to the final answer, over any number of `run` calls. */
-export interface Turn {
+export interface Turn extends Setbacks {
   id: string
   /** As it was given, to tell a retried request from a conflicting one. */
   message: Message
+  /** Set if it answers no message, and was begun only so that calls in the background could move. */
+  isForBackground?: boolean | undefined
   root: Frame
   /** The name of the agent that `run` was given. */
   agent?: string | undefined
@@ -119,14 +138,6 @@ export interface Turn {
   end?: { stopped?: string | undefined } | undefined
   /** How its last run let go of it, if that run did not end it. */
   leftBy?: Release | undefined
-  /** Whether the run that holds it now has got it any further. */
-  hasProgressed: boolean
-  /** How many runs have paused for their deadline since the last progress. */
-  stalls: number
-  /** How many runs have died, and been taken over, since the last progress. */
-  takeovers: number
-  /** How many runs have ended in an error since the last progress. */
-  failures: number
 }
 
 /** How a run let go of an unfinished turn. With neither a deadline nor an error, it waits for a person or a time. */
@@ -225,24 +236,23 @@ export interface InnerCalls {
 }
 
 /** What is known of a call that has left its step and goes on by itself. */
-export interface Background {
+export interface Background extends Setbacks {
   /** The length of the log once the call had left its step. */
   since: number
   /** What its step has in place of its result. */
   placeholder: ToolResultItem
   /** Since when it has had something to do. It is unset while the call is known to be waiting. */
   movableSince?: number | undefined
-  /** When to try again after a retryable error, and the run that met the error. */
-  retry?: { at: number | undefined; after: string } | undefined
-  /** How many tries in a row have ended in a retry, and how many of those because it did not fit before a deadline. */
-  failures: number
-  stalls: number
-  /** The `setState` patch of its result, which a rewind may have to apply again. */
-  patch?: StatePatch | undefined
-  /** The last turn when its result came. */
-  settledIn?: string | undefined
-  /** The length of the log then, so that patches are applied again in their order. */
-  settledPosition?: number
+  /** Set if an error, a deadline or a crash ended its last try, in place of a wait. */
+  wasCut?: boolean
+  /** After an error, when it is due again. */
+  retryAt?: number | undefined
+  /** The run of its last try, the turn and how many steps that had taken, and whether the try is still under way. */
+  lastTry?: { writer: string; turnId: string; stepCount: number; isRunning: boolean }
+  /** What it has set in the root agent's state, which a rewind may have to apply again. `position` gives the order. */
+  patches: { patch: StatePatch; turnId: string; position: number }[]
+  /** The agent that takes over once the result has been delivered. */
+  handoff?: string | undefined
   /** The turn in which its result was given to the agent. */
   deliveredIn?: string
 }

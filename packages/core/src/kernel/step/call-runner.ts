@@ -8,6 +8,7 @@ import { finishReasons, type RunnerContext, type RunnerResult } from '../../defi
 import { signalOf, untilStopped } from '../../define/contracts/stopper.ts'
 import { usageSchema } from '../../define/contracts/usage.ts'
 import { throwUnlessRunning } from '../scope/clock.ts'
+import { callOut } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { failAttempt, noteSpent, report, voidDeltas, type LiveResponse } from './live-response.ts'
 import { innermostLast, providerToolsOf } from './plan.ts'
@@ -62,7 +63,7 @@ function layerOf(scope: Scope, plugin: AgentPlugin<any>): Middleware<RunnerConte
 
 function askRunner(live: LiveResponse, request: RunnerContext): Promise<RunnerResult> {
   const { scope } = live
-  return scope.journal.callOut(scope, async () => {
+  return callOut(scope, async () => {
     throwUnlessRunning(scope)
     noteSpent(live)
     voidDeltas(live)

@@ -5,6 +5,7 @@ import type { RunnerEvent } from '../../define/contracts/runner.ts'
 import { stop } from '../../define/contracts/stopper.ts'
 import { addUsage, type Usage } from '../../define/contracts/usage.ts'
 import { warn } from '../scope/contexts.ts'
+import { note } from '../scope/facts.ts'
 import { emit, publish } from '../scope/listeners.ts'
 import { claimCallId, parentField, type Scope } from '../scope/scope.ts'
 import { parentOf, unfinishedTurn } from '../state/tree.ts'
@@ -97,7 +98,7 @@ export function noteSpent(live: LiveResponse): void {
   // A sub-agent's call may have ended first, as by a timeout.
   const parent = parentOf(state, frame)?.result ? {} : parentField(frame)
   const model = spent.model || live.plan.params.model || 'unknown'
-  scope.journal.note(scope, {
+  note(scope, {
     type: 'spend',
     ...parent,
     usageByModel: { [model]: addUsage({ modelCalls: 1, ...spent.usage }) },

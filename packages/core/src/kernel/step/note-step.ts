@@ -1,8 +1,9 @@
-import { noteResult } from '../call/commit.ts'
 import { ConfigError } from '../../define/contracts/errors.ts'
 import { failure, type Item, type ToolOutcome } from '../../define/contracts/items.ts'
 import type { FinishReason, RunnerResult } from '../../define/contracts/runner.ts'
 import { addUsage } from '../../define/contracts/usage.ts'
+import { noteResult } from '../call/commit.ts'
+import { note } from '../scope/facts.ts'
 import { parentField, type Scope } from '../scope/scope.ts'
 import { openCalls } from '../state/tree.ts'
 import { nearestNames } from './nearest-names.ts'
@@ -14,7 +15,7 @@ const maxNamesListed = 10
 
 /** Notes a response, and the result of each call that its step did not allow. They share an append, so no resume finds such a call open. */
 export function noteStep(scope: Scope, plan: StepPlan, result: RunnerResult, leftOut: Stretch[] | undefined): void {
-  const { journal, frame } = scope
+  const { frame } = scope
   const { items, finishReason = 'stop', usage, provider, usageByModel: otherModels } = result
   const model = result.model ?? plan.params.model
   const stray = plan.toolList.providerTools.find(
@@ -22,7 +23,7 @@ export function noteStep(scope: Scope, plan: StepPlan, result: RunnerResult, lef
   )
   if (stray) throw new ConfigError(`The provider does not run "${stray.name}" itself. Give that tool an execute.`)
   const ownTools = plan.ownTools.filter((name) => items.some((item) => isCallOf(item, name)))
-  journal.note(scope, {
+  note(scope, {
     type: 'step',
     ...parentField(frame),
     items,

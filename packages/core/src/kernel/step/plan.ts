@@ -1,7 +1,6 @@
 import * as v from 'valibot'
 import { definedParams, modelSettings, type Agent } from '../../define/agent/agent.ts'
 import { callHook, type AgentPlugin, type StepParams, type StepProgress } from '../../define/agent/plugin.ts'
-import { ownExecutor } from '../call/executor.ts'
 import { ConfigError } from '../../define/contracts/errors.ts'
 import { wellFormed } from '../../define/contracts/history.ts'
 import { itemSchema, type Item } from '../../define/contracts/items.ts'
@@ -9,9 +8,11 @@ import { isRecord } from '../../define/contracts/json.ts'
 import { anyObject, callback, checkOptions, once } from '../../define/contracts/options.ts'
 import type { ModelParams, ProviderToolDefinition, Runner, ToolChoice } from '../../define/contracts/runner.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
-import type { HookScope, ResolvedTools } from '../scope/scope.ts'
 import { listTools, type ToolList } from '../../define/tools/list.ts'
 import type { Tool } from '../../define/tools/types.ts'
+import { ownExecutor } from '../call/executor.ts'
+import { withWithdrawal } from '../call/withdraw.ts'
+import type { ResolvedTools, Scope } from '../scope/scope.ts'
 
 /** What one model call is to be given. */
 export interface StepPlan {
@@ -47,7 +48,7 @@ const stepParamsSchema = once(() => {
 })
 
 /** Plans a step: the agent's own settings, as changed by each `dynamicParams` hook in turn. */
-export async function planStep(scope: HookScope, resolved: ResolvedTools, point: PlanningPoint): Promise<StepPlan> {
+export async function planStep(scope: Scope, resolved: ResolvedTools, point: PlanningPoint): Promise<StepPlan> {
   const { params, runner, dynamicParams, plugins } = scope.agent['~config']
   const plan: StepPlan = { ...resolved, history: point.history, params: { ...params }, runner, ownTools: [] }
 
@@ -66,10 +67,10 @@ export async function planStep(scope: HookScope, resolved: ResolvedTools, point:
 
   checkToolChoice(plan)
   if (plan.toolList !== scope.agent['~config'].toolList) refuseStrayHandoffs(scope.agent, plan)
-  if (plan.toolList === resolved.toolList) return plan
-  for (const [name, tool] of plan.toolList.byName) {
+  for (const [name, tool] of plan.toolList === resolved.toolList ? [] : plan.toolList.byName) {
     if (resolved.toolList.byName.get(name) !== tool) plan.ownTools.push(name)
   }
+  plan.toolList = withWithdrawal(scope, plan.toolList)
   return plan
 }
 

@@ -4,16 +4,17 @@ import type { Item } from '../../define/contracts/items.ts'
 import { checkOptions } from '../../define/contracts/options.ts'
 import { toPatch, toUpdater, type StatePatch } from '../../define/contracts/state.ts'
 import { turnContext, visibleState } from '../scope/contexts.ts'
+import { note } from '../scope/facts.ts'
 import { parentField, type HookScope, type Scope } from '../scope/scope.ts'
 import { parentOf } from '../state/tree.ts'
 
 /** What a hook that runs before or around a model call is told. */
 export function stepContext(scope: Scope): StepContext {
-  const { state, frame, journal } = scope
+  const { state, frame } = scope
   const setState: StepContext['setState'] = (patch) => {
     // A hook that outlives its agent has nowhere to write.
     if (parentOf(state, frame)?.result) return
-    journal.noteFromHook(scope, {
+    note(scope, {
       type: 'state',
       ...parentField(frame),
       patch: resolvePatch(scope, frame.memory.state, patch),
@@ -26,13 +27,13 @@ export function stepContext(scope: Scope): StepContext {
 }
 
 function unload(scope: Scope, firstKept: Item, summary: string): boolean {
-  const { state, frame, journal } = scope
+  const { state, frame } = scope
   const { history, unloaded } = frame.memory
   checkOptions('unload()', v.string('must be the text of a summary'), summary)
   const upTo = history.lastIndexOf(firstKept, frame.start)
   const isUserMessage = firstKept?.type === 'message' && firstKept.role === 'user'
   if (!isUserMessage || upTo <= (unloaded?.upTo ?? 0) || parentOf(state, frame)?.result) return false
-  journal.noteFromHook(scope, { type: 'unload', ...parentField(frame), upTo, summary })
+  note(scope, { type: 'unload', ...parentField(frame), upTo, summary })
   return true
 }
 

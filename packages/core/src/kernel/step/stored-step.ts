@@ -1,6 +1,7 @@
 import type { Item } from '../../define/contracts/items.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
 import type { Tool } from '../../define/tools/types.ts'
+import { withStoredWithdrawal } from '../call/withdraw.ts'
 import { turnContext } from '../scope/contexts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { shownHistory } from '../state/shown-history.ts'
@@ -20,8 +21,9 @@ export async function toolsOfStoredStep(
   stepIndex: number,
 ): Promise<ReadonlyMap<string, Tool>> {
   const resolved = await resolveTools(scope)
-  const step = frame.steps[stepIndex]
-  if (!step?.ownTools) return resolved.toolList.byName
+  const step = frame.steps[stepIndex] as Step
+  const turnTools = withStoredWithdrawal(scope, resolved.toolList.byName, step)
+  if (!step.ownTools) return turnTools
 
   const { names, usage, itemCount } = step.ownTools
   let { state } = step.ownTools
@@ -41,7 +43,7 @@ export async function toolsOfStoredStep(
   }
   const plan = await planStep(scope, resolved, point)
 
-  const tools = new Map(resolved.toolList.byName)
+  const tools = new Map(turnTools)
   for (const name of names) {
     const tool = plan.ownTools.includes(name) && plan.toolList.byName.get(name)
     // A call of the hook's tool must never reach another tool of the same name.

@@ -1,15 +1,16 @@
-import type { StepTools } from '../call/schedule.ts'
 import { PluginError } from '../../define/contracts/errors.ts'
 import type { RunnerResult } from '../../define/contracts/runner.ts'
 import { throwIfStopped } from '../../define/contracts/stopper.ts'
 import { addUsage } from '../../define/contracts/usage.ts'
+import type { StepTools } from '../call/schedule.ts'
 import { throwUnlessRunning } from '../scope/clock.ts'
 import { progressOf } from '../scope/contexts.ts'
+import { callOut } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { shownHistory, standInFor } from '../state/shown-history.ts'
 import { callRunner } from './call-runner.ts'
 import { keepMatching } from './head-starts.ts'
-import { failAttempt, beginResponse, finishResponse, type LiveResponse } from './live-response.ts'
+import { beginResponse, failAttempt, finishResponse, type LiveResponse } from './live-response.ts'
 import { noteStep } from './note-step.ts'
 import { planStep } from './plan.ts'
 import { mayBeAboutHistory, mayHoldRefusedItems, waysToShorten, type Stretch } from './refused-history.ts'
@@ -46,9 +47,7 @@ async function askModel(scope: Scope, leftOut?: Stretch[], onBegin?: (live: Live
     leftOut?.map(([from, to]) => standInFor(memory, from, to)),
   )
   const progress = () => Object.assign(stepContext(scope), progressOf(scope))
-  const plan = await scope.journal.callOut(scope, async () =>
-    planStep(scope, await resolveTools(scope), { history, progress }),
-  )
+  const plan = await callOut(scope, async () => planStep(scope, await resolveTools(scope), { history, progress }))
   // A new answer must not repeat the effects of the old one.
   if (scope.state.lastTurn?.message.regenerate && scope.frame.path.length === 0) plan.params.toolChoice = 'none'
   throwUnlessRunning(scope)

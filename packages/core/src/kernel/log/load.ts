@@ -1,11 +1,13 @@
+import type { SortedInput } from '../../define/contracts/sort-input.ts'
 import type { Entry, Thread } from '../../define/contracts/thread.ts'
-import type { LogEntry } from '../log/entries.ts'
-import { readEntries, useEntry } from '../log/read.ts'
-import { restoreCheckpoint } from '../../features/checkpoints/checkpoint.ts'
-import { emptyState } from './create.ts'
-import { fold } from './fold.ts'
-import { turnNamed } from './inbox.ts'
-import type { ThreadState } from './types.ts'
+import { mayBeOlderTurn, restoreCheckpoint } from '../../features/checkpoints/checkpoint.ts'
+import { emptyState } from '../state/create.ts'
+import { useEntry, type LogEntry } from '../state/entries.ts'
+import { fold } from '../state/fold.ts'
+import { messageNamed, turnNamed } from '../state/inbox.ts'
+import { findRequest } from '../state/tree.ts'
+import type { ThreadState } from '../state/types.ts'
+import { readEntries } from './store.ts'
 
 /** How much of a thread is needed, and who wants to see its entries go by. */
 export interface LoadOptions {
@@ -49,6 +51,27 @@ function* placesFurtherBack(tail: readonly Entry[]): Generator<number> {
   for (let distance = 4 * (end - previous); distance < end / 2; distance *= 4) yield end - distance
 }
 
+/** Reads as much of a thread as an input needs. An old turn id or decision is looked up before the checkpoint. */
+export function loadStateFor(
+  thread: Thread,
+  { message, decisions }: SortedInput,
+  turnId: string | undefined,
+): Promise<ThreadState> {
+  function isEnough(state: ThreadState): boolean {
+    if (turnId !== undefined && !messageNamed(state, turnId) && mayBeOlderTurn(state, turnId)) return false
+    const messages = [message, ...state.inbox.map((sent) => sent.message)]
+    return (
+      messages.every((each) => canRewindTo(state, each?.rewind)) && decisions.every(({ id }) => hasRequest(state, id))
+    )
+  }
+  return loadState(thread, { isEnough })
+}
+
+function hasRequest(state: ThreadState, id: string): boolean {
+  const { request } = findRequest(state, id) ?? {}
+  return !!request && (request.decidedIn === undefined || state.turns.has(request.decidedIn))
+}
+
 /** Reads, checks and folds all of a thread, whatever checkpoints it has. */
 export async function loadWholeState(thread: Thread, options: LoadOptions = {}): Promise<ThreadState> {
   return foldAll(await readEntries(thread), options)
@@ -70,7 +93,7 @@ export async function foldTail(
 }
 
 /** Whether `state` has all that going back to a turn would change. */
-export function canRewindTo(state: ThreadState, turnId: unknown): boolean {
+function canRewindTo(state: ThreadState, turnId: unknown): boolean {
   const turn = typeof turnId === 'string' ? turnNamed(state, turnId) : undefined
   return turnId === undefined || !state.older || (!!turn && !turn.isOlder)
 }
@@ -82,13 +105,14 @@ export function foldStored(state: ThreadState, entries: readonly Entry[], onFold
     onFolded?.(entry)
   }
   for (const stored of entries) {
-    if (stored?.type === 'checkpoint') passCheckpoint(state)
+    if (stored?.type === 'checkpoint') passCheckpoint(state, stored)
     else useEntry(stored, state.length, use)
   }
 }
 
 /** A checkpoint adds nothing to the entries before it, so it is not even checked, and does no harm if it is damaged. */
-function passCheckpoint(state: ThreadState): void {
+function passCheckpoint(state: ThreadState, { writer }: Entry): void {
+  state.lastWriter = typeof writer === 'string' ? writer : undefined
   state.hasPassedCheckpoint = true
   state.length++
 }

@@ -1,10 +1,15 @@
 import * as v from 'valibot'
+import { messageOf, StorageError, type PawlError, type RunnerError } from '../../define/contracts/errors.ts'
 import { decisionSchema } from '../../define/contracts/input.ts'
 import { itemSchema, toolResultSchema } from '../../define/contracts/items.ts'
-import { anyObject, byType, once, recordOf } from '../../define/contracts/options.ts'
+import { anyObject, byType, describeMismatch, once, recordOf } from '../../define/contracts/options.ts'
 import { finishReasons } from '../../define/contracts/runner.ts'
 import type { StatePatch } from '../../define/contracts/state.ts'
+import type { Entry } from '../../define/contracts/thread.ts'
 import { usageSchema } from '../../define/contracts/usage.ts'
+
+/** The version of the stored format. This release writes it, and reads it and every version before it. */
+export const newestVersion = 3
 
 /** The fields of each type of entry. `docs/format.md` says what they mean. */
 // oxlint-disable-next-line typescript/explicit-function-return-type -- `Fact` is inferred from it
@@ -22,22 +27,34 @@ function fieldsByType() {
   const optionalText = v.optional(text)
   const count = v.optional(number)
   const usageByModel = v.optional(recordOf(usage))
-  const origin = { rewind: optionalText, regenerate: mark, transformed: mark }
+  const origin = { rewind: optionalText, regenerate: mark, transformed: mark, caller: optionalText }
+  const warning = { code: text, message: text }
 
   return {
     input: {
       id: text,
       turnId: optionalText,
-      message: v.optional(v.object({ items, ...origin })),
+      message: v.optional(
+        v.object({ items, ...origin, screenedFor: optionalText, warnings: v.optional(v.array(v.object(warning))) }),
+      ),
       decision: v.optional(decisionSchema()),
       cancel: mark,
       waiter: v.optional(v.object({ leaseMs: number, until: count })),
       steers: optionalText,
     },
     withdraw: { id: text, problem: optionalText },
-    lease: { until: number },
+    try: { id: text, error: v.optional(error) },
+    lease: { until: number, overtakes: v.optional(v.array(text)) },
     release: { deadline: mark, error: v.optional(error), partialText: optionalText },
-    turn: { turnId: text, input: items, ...origin, note: optionalText, agent: optionalText, inCharge: optionalText },
+    turn: {
+      turnId: text,
+      input: items,
+      ...origin,
+      background: mark,
+      note: optionalText,
+      agent: optionalText,
+      inCharge: optionalText,
+    },
     join: { turnId: text, input: items, transformed: mark },
     step: {
       parent,
@@ -56,7 +73,7 @@ function fieldsByType() {
     spend: { parent, usageByModel: recordOf(usage) },
     unload: { parent, upTo: number, summary: text },
     checkpoint: { position: count, layout: count, data: optionalText, digest: count },
-    warning: { path: v.array(text), code: text, message: text },
+    warning: { path: v.array(text), ...warning },
     repair: { parent, text },
     state: { parent, patch },
     ask: {
@@ -73,7 +90,7 @@ function fieldsByType() {
     durable: { callId: text },
     call: { parent: text, key: text, id: text, name: text, arguments: text, wakeAt: count },
     result: { item: toolResultSchema(), patch: v.optional(patch), cache: mark, usageByModel, handoff: optionalText },
-    background: { callId: text, waiting: mark, retry: v.optional(v.object({ afterMs: count })) },
+    background: { callId: text, begins: mark, waiting: mark, retry: v.optional(v.object({ afterMs: count })) },
     deliver: { callId: text, id: text },
     end: { stopped: optionalText, partialText: optionalText },
   }
@@ -94,7 +111,7 @@ export type Fact<Type extends EntryType = EntryType> = {
 export type LogEntry<Type extends EntryType = EntryType> = Fact<Type> & { v: number; writer: string; at: number }
 
 /** Checks an entry that comes from a store. It drops unknown fields, so that a later release can add some. */
-export const entrySchema = once(() => {
+const entrySchema = once(() => {
   const stamp = {
     v: v.pipe(v.number(), v.integer(), v.minValue(1)),
     type: v.string(),
@@ -107,5 +124,55 @@ export const entrySchema = once(() => {
 
 /** Whether an entry is one that anybody may write. All others come from the holder of the lease. */
 export function isFromSender({ type }: { type: string }): boolean {
-  return type === 'input' || type === 'withdraw'
+  return type === 'input' || type === 'withdraw' || type === 'try'
+}
+
+/** A fact as an entry. */
+export function stamp(fact: Fact, writer: string): LogEntry {
+  return { v: newestVersion, ...fact, writer, at: Date.now() }
+}
+
+/** Checks a stored entry and gives it to `use`. If either refuses it, the error says which entry is damaged. */
+export function useEntry(stored: Entry, position: number, use: (entry: LogEntry) => void): void {
+  if (stored?.v > newestVersion) {
+    const message = `Entry ${position} of the thread has format version ${stored.v}, from a newer Pawl. Upgrade Pawl.`
+    throw new StorageError(message, { position })
+  }
+  try {
+    const parsed = v.safeParse(entrySchema(), stored, { abortEarly: true })
+    if (!parsed.success) throw new Error(describeMismatch(parsed.issues))
+    use(upgrade(parsed.output))
+  } catch (cause) {
+    const message = `Entry ${position} of the thread is damaged: ${messageOf(cause)}. Restore it from a backup.`
+    throw new StorageError(message, { position, cause })
+  }
+}
+
+/** Gives an entry of version 1 or 2 the fields for what those versions left to be inferred. */
+function upgrade(entry: LogEntry): LogEntry {
+  if (entry.v >= 3) return entry
+  if (entry.type === 'turn' && entry.input.length === 0 && !entry.regenerate) entry.background = true
+  if (entry.type === 'input' && entry.message && entry.waiter) entry.message.screenedFor = ''
+  if (entry.type !== 'result' || entry.item.ok) return entry
+  const { item } = entry
+  const { code, error } = item
+  if (code === 'timeout' || code === 'outcome_unknown' || error.endsWith('The call may still have taken effect.')) {
+    item.effect = 'unknown'
+  }
+  const reason = code === 'denied' && /^The call was denied and did not run\. Reason: (.*)$/s.exec(error)?.[1]
+  if (reason) item.reason = reason
+  return entry
+}
+
+/** What the log keeps of an error. */
+export type StoredError = NonNullable<Fact<'release'>['error']>
+
+const maxErrorLength = 500
+
+/** An error as it is stored. Whether the work that it ended becomes due again depends on `retryable`. */
+export function storedError(error: PawlError): StoredError {
+  const { code, retryable, retryAfterMs } = error as PawlError &
+    Partial<Pick<RunnerError, 'retryable' | 'retryAfterMs'>>
+  const message = error.message.slice(0, maxErrorLength).toWellFormed()
+  return { code, message, retryable: !!retryable, ...(Number.isFinite(retryAfterMs) && { retryAfterMs }) }
 }

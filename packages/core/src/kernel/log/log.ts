@@ -1,0 +1,272 @@
+import { PawlError, StorageError, StoreUnavailableError, ThreadBusyError } from '../../define/contracts/errors.ts'
+import { stop, throwIfStopped, untilStopped, type Stopper } from '../../define/contracts/stopper.ts'
+import type { Entry, Thread } from '../../define/contracts/thread.ts'
+import { isFromSender, stamp, storedError, useEntry, type Fact, type LogEntry } from '../state/entries.ts'
+import { fold, summarizeAfter } from '../state/fold.ts'
+import type { ThreadState } from '../state/types.ts'
+import { appendAt, deletedError, maxOutageMs, readTail, retryStore, toEntry, type Position } from './store.ts'
+
+/** A run's hold on a thread: the lease, and the facts that are on their way to the store. */
+export interface Log {
+  /** Random, and on each of its entries. */
+  readonly writer: string
+  /** How many inputs that bear on the turn it has taken in. */
+  readonly inputCount: number
+  /** Folds a fact now, and stores it with the next append. Throws, with nothing folded, if it is too large. */
+  note(fact: Fact, onStored?: () => void): void
+  /** Takes the lease, with what has been noted so far. Until then, nothing reaches the store. */
+  acquire(onInput: () => void): Promise<void>
+  /** Stores all that has been noted, and takes in others' input. Once it has rejected, it always does. */
+  commit(): Promise<void>
+  /** Like `commit`, with facts that are folded only once they are stored. Input that comes first drops them. */
+  commitUnlessInput(facts: Fact[]): Promise<boolean>
+  /** Commits, and calls `work` in the very tick that finds the lease live. */
+  effect<T>(stopper: Stopper, work: () => T | PromiseLike<T>): Promise<T>
+  /**
+   * Stores all that has been noted, also after a failed commit, and then `last`, which gives up the lease.
+   * With `unlessInput` it is like `commitUnlessInput`, and keeps the lease if it gives `false`.
+   */
+  close(last: Fact[], unlessInput?: boolean): Promise<boolean>
+  /** Whether something besides the lease has yet to reach the store. */
+  isBehind(): boolean
+}
+
+/** What a log needs. */
+export interface LogOptions {
+  thread: Thread
+  /** The thread as it was read. The log folds into it. */
+  state: ThreadState
+  leaseMs: number
+  /** The ids of the messages whose waiters have let their place lapse. */
+  overtakes?: string[]
+  /** Stops when nobody can wait for the store any longer. */
+  hardStop: Stopper
+  /** Is stopped by any append that fails once the lease is held, renewals included. */
+  runStopper: Stopper
+}
+
+/** An entry on its way to the store. */
+interface Outgoing {
+  entry: LogEntry
+  onStored?: (() => void) | undefined
+  /** Unset once it has been folded. Until then, input that comes first drops it if it is `droppable`. */
+  unfolded?: 'final' | 'droppable'
+}
+
+const maxRenewalsInARow = 3
+/** Only an append can show that a Stop has been stored, so an effect needs one that is at most this old. */
+const maxQuietMs = 50
+
+/** Notes a lease, for `acquire` to store. A conflict before that is a `ThreadBusyError`: read the thread and begin again. */
+export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStopper }: LogOptions): Log {
+  const writer = crypto.randomUUID()
+  const stored: Position = { length: state.length, lastWriter: state.lastWriter }
+  let outgoing: Outgoing[] = []
+  /** Settles with the last append that has begun or is planned. All who wait for an append share its promise. */
+  let queue = Promise.resolve()
+  let isPlanned = false
+  let lastQueued: Outgoing | undefined
+  let storedAt = 0
+  /** Unset until `acquire` is called. */
+  let onInput: (() => void) | undefined
+  let isClosed = false
+  let askedUntil = 0
+  let heldUntil = 0
+  let renewalTimer: ReturnType<typeof setTimeout> | undefined
+  let commitTimer: ReturnType<typeof setTimeout> | undefined
+
+  function note(fact: Fact, onStored?: () => void): void {
+    // A hook may outlive its run.
+    if (isClosed) return
+    const entry = toEntry(thread, fact, writer)
+    fold(state, entry)
+    outgoing.push({ entry, onStored })
+    // Most facts share an append that is about to come. The timer is for those that a slow hook leaves behind.
+    if (onInput) commitTimer ??= setTimeout(commit)
+  }
+
+  function commit(): Promise<void> {
+    return outgoing.length === 0 || outgoing.at(-1) === lastQueued ? queue : shareAppend()
+  }
+
+  function renew(): Promise<void> {
+    askedUntil = 0
+    return shareAppend()
+  }
+
+  function shareAppend(): Promise<void> {
+    return isPlanned || isClosed || !onInput ? queue : planAppend()
+  }
+
+  function planAppend(): Promise<void> {
+    isPlanned = true
+    queue = queue.then(letOthersCatchUp).then(() => {
+      isPlanned = false
+      return storeAll()
+    })
+    // A run that never got the lease has nothing to stop, and may try again.
+    queue.catch((error: Error) => heldUntil > 0 && stop(runStopper, error))
+    return queue
+  }
+
+  /** Waits only for the entries that there are now, however many more are noted meanwhile. */
+  async function storeAll(): Promise<void> {
+    clearTimeout(commitTimer)
+    commitTimer = undefined
+    noteLeaseIfDue()
+    const due = new Set(outgoing)
+    lastQueued = outgoing.at(-1)
+    const outageMs = heldUntil > 0 ? Math.max(maxOutageMs, heldUntil - Date.now()) : 0
+    while (due.has(outgoing[0] as Outgoing)) await retryStore('written', append, hardStop, outageMs)
+  }
+
+  /** Ordinary appends renew the lease too, since work that never yields to the event loop keeps timers from firing. */
+  function noteLeaseIfDue(fields?: Partial<Fact<'lease'>>): void {
+    if (askedUntil - Date.now() >= (leaseMs * 2) / 3) return
+    askedUntil = Date.now() + leaseMs
+    note({ type: 'lease', until: askedUntil, ...fields })
+  }
+
+  function planRenewal(): void {
+    clearTimeout(renewalTimer)
+    if (isClosed) return
+    // The wait starts from the store's reply and has a floor, so renewals cannot crowd out other work on a slow store.
+    renewalTimer = setTimeout(renew, Math.max((heldUntil - Date.now()) / 3, leaseMs / 10))
+    // A lease alone is no reason for a process to stay alive.
+    Object(renewalTimer).unref?.()
+  }
+
+  /** One try at storing all that is outgoing. If the store refuses, it reads what came first, so that the next may pass. */
+  async function append(): Promise<void> {
+    noteLeaseIfDue()
+    const entries = outgoing.map(({ entry }) => entry)
+    const unfolded = outgoing.flatMap(({ entry, unfolded }) => (unfolded ? entry : []))
+    if (await appendAt(thread, stored, entries, () => summarizeAfter(state, unfolded))) acknowledge(entries.length)
+    else takeIn(await readTail(thread, stored))
+  }
+
+  function acknowledge(count: number): void {
+    if (count === 0) return
+    stored.length += count
+    stored.lastWriter = writer
+    storedAt = Date.now()
+    for (const { entry, unfolded, onStored } of outgoing.splice(0, count)) {
+      if (unfolded) fold(state, entry)
+      onStored?.()
+      if (entry.type !== 'lease') continue
+      heldUntil = entry.until
+      planRenewal()
+    }
+  }
+
+  /** What came first may be an earlier try whose reply was lost, input from others, or another writer's lease. */
+  function takeIn(tail: Entry[]): void {
+    if (tail.length === 0) throw deletedError()
+    const ownCount = tail.filter((entry) => entry.writer === writer).length
+    acknowledge(ownCount)
+    // What others have sent since the release is for the next run, and no part of this one's result.
+    if (tail[ownCount - 1]?.type === 'release') return
+    for (const entry of tail.slice(ownCount)) {
+      if (isFromSender(entry)) useEntry(entry, stored.length++, foldInput)
+      else if (ownCount > 0) return
+      else throw takenOver(tail)
+      if (heldUntil === 0 && (log.inputCount > 0 || outgoing.some(isCheckpoint))) throw takenOver(tail)
+    }
+  }
+
+  function foldInput(entry: LogEntry): void {
+    fold(state, entry)
+    stored.lastWriter = entry.writer
+    // A message that does not steer only waits for a turn of its own.
+    if (entry.type === 'input' && entry.message && entry.steers !== writer) return
+    log.inputCount++
+    if (!hardStop.reason) outgoing = outgoing.filter(({ unfolded }) => unfolded !== 'droppable')
+    if (heldUntil > 0) onInput?.()
+  }
+
+  /** Adds facts that are folded only once they are stored. The function that it gives says whether they are. */
+  function propose(facts: Fact[], unfolded: Outgoing['unfolded']): () => boolean {
+    let isStored = false
+    const onStored = (): void => void (isStored = true)
+    outgoing.push(...facts.map((fact) => ({ entry: toEntry(thread, fact, writer), unfolded, onStored })))
+    return () => isStored
+  }
+
+  async function effect<T>(stopper: Stopper, work: () => T | PromiseLike<T>): Promise<T> {
+    await untilStopped(stopper, outgoing.length === 0 && Date.now() - storedAt > maxQuietMs ? renew() : commit())
+    for (let renewals = 0; Date.now() >= heldUntil; renewals++) {
+      const problem = `The store takes longer than the lease of ${leaseMs} ms. Raise leaseMs.`
+      if (renewals === maxRenewalsInARow) stop(runStopper, new StoreUnavailableError(problem))
+      throwIfStopped(stopper)
+      await untilStopped(stopper, renew())
+    }
+    throwIfStopped(stopper)
+    return work()
+  }
+
+  async function close(last: Fact[], unlessInput?: boolean): Promise<boolean> {
+    const isStored = propose(last, unlessInput ? 'droppable' : 'final')
+    isClosed = true
+    clearTimeout(renewalTimer)
+    await storeTheRest(last.at(-1) as Fact<'release'>)
+    isClosed = isStored()
+    planRenewal()
+    return isClosed
+  }
+
+  async function storeTheRest(release: Fact<'release'>): Promise<void> {
+    const failure = await queue.then(undefined, (error: Error) => error)
+    if (failure instanceof ThreadBusyError) throw failure
+    try {
+      if (!failure) return await planAppend()
+      // The store has had its retries, so what is left gets one more try.
+      while (outgoing.length > 0) await append()
+    } catch (error) {
+      // The store may be refusing just one entry. If it refuses the release too, the lease will lapse.
+      if (heldUntil > 0 && error instanceof StorageError) await Promise.allSettled([releaseAlone(release, error)])
+      throw error instanceof PawlError ? error : failure
+    }
+  }
+
+  /** It has no summary, since the state holds entries that the store lacks. */
+  async function releaseAlone({ deadline, error }: Fact<'release'>, cause: StorageError): Promise<void> {
+    const why = deadline ? { deadline } : { error: error ?? storedError(cause) }
+    await appendAt(thread, stored, [stamp({ type: 'release', ...why }, writer)])
+  }
+
+  const log = {
+    writer,
+    inputCount: 0,
+    note,
+    commit,
+    effect,
+    close,
+    acquire(listener: () => void) {
+      onInput = listener
+      return commit()
+    },
+    async commitUnlessInput(facts: Fact[]) {
+      const isStored = propose(facts, 'droppable')
+      await commit()
+      return isStored()
+    },
+    isBehind: () => outgoing.some(({ entry }) => entry.type !== 'lease' && entry.type !== 'release'),
+  }
+  noteLeaseIfDue(overtakes?.length ? { overtakes } : undefined)
+  return log
+}
+
+/** Calls that start or end together do so a few promise callbacks apart. Waiting for those lets them share an append. */
+async function letOthersCatchUp(): Promise<void> {
+  for (let callbacks = 0; callbacks < 8; callbacks++) await undefined
+}
+
+/** A checkpoint holds its own position, so no input may be stored ahead of it. */
+function isCheckpoint({ entry }: Outgoing): boolean {
+  return entry.type === 'checkpoint'
+}
+
+function takenOver(tail: Entry[]): ThreadBusyError {
+  const until = tail.findLast(({ type }) => type === 'lease' || type === 'release')?.until ?? 0
+  return new ThreadBusyError(Math.max(1, Number(until) - Date.now()))
+}

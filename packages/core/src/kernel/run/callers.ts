@@ -1,0 +1,46 @@
+import { callHook } from '../../define/agent/plugin.ts'
+import { ConfigError } from '../../define/contracts/errors.ts'
+import { untilStopped } from '../../define/contracts/stopper.ts'
+import type { RunOptions } from './options.ts'
+import type { Run } from './run-turn.ts'
+
+// Work runs only with its own caller's context. These are the rules for which run may do whose work.
+
+type Identity = Pick<RunOptions, 'caller' | 'context' | 'contextFor'>
+
+/** Whether a run has a context for a caller's work. One that was given no context at all has none to misuse. */
+export function mayActFor(options: Identity, caller: string | undefined): boolean {
+  return !!options.contextFor || options.context === undefined || caller === undefined || caller === options.caller
+}
+
+/** The context for a caller's work. The run must be one that `mayActFor` that caller. */
+export async function contextOf(options: Identity, caller: string | undefined, threadId: string): Promise<unknown> {
+  const { contextFor } = options
+  if (!contextFor || usesPlainContext(options, caller)) return options.context
+  return callHook('run', 'contextFor', () => contextFor(caller, { threadId }))
+}
+
+/** Like `contextOf`, asked once in a run however often that has to start over. */
+export async function loadContext({ options, contexts, stopper }: Run, caller: string | undefined): Promise<unknown> {
+  if (!options.contextFor) return options.context
+  if (!contexts.has(caller))
+    contexts.set(caller, await untilStopped(stopper, contextOf(options, caller, options.thread.id)))
+  return contexts.get(caller)
+}
+
+/** Whether a message may join a turn of this caller. With a plain context and no callers, nothing says whose rights they are. */
+export function allowsSteering(options: Identity, caller: string | undefined): boolean {
+  return caller !== undefined || !usesPlainContext(options, caller)
+}
+
+function usesPlainContext(options: Identity, caller: string | undefined): boolean {
+  return options.context !== undefined && (!options.contextFor || caller === options.caller)
+}
+
+/** The error for a run that was given, or found, only work that it may not do. */
+export function needsContextError(): ConfigError {
+  const message =
+    "This work is another caller's, and a plain context serves only its own caller. " +
+    'Pass contextFor to run(), or leave a decision with send() for a run that has it.'
+  return Object.assign(new ConfigError(message), { needsContext: true })
+}
