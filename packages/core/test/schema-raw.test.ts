@@ -1,8 +1,9 @@
 import fc from 'fast-check'
-import { ConfigError, rawTool, ToolInputValidationError } from 'pawl'
+import { ConfigError, createAgent, rawTool, run, ToolInputValidationError } from 'pawl'
 import * as v from 'valibot'
 import { describe, expect, test } from 'vitest'
 import * as z from 'zod'
+import { rejection, scripted } from './support.ts'
 
 const define = (parameters) => rawTool({ name: 'raw', description: 'Raw.', parameters, execute: () => 'ran' })
 
@@ -162,4 +163,20 @@ test('patterns agree with the built-in engine', async () => {
     }
   })
   await fc.assert(property, { seed: 4, numRuns: 300 })
+})
+
+describe('a JSON Schema that cannot be checked, outside rawTool', () => {
+  const schema = { type: 'dict' }
+  const plain = { name: 'save', parameters: schema, execute: () => 'ran' }
+
+  test.each([
+    ["a plain object's parameters", { tools: [plain] }, /"save".*type/],
+    ["a plain object's output", { tools: [{ ...plain, parameters: {}, output: schema }] }, /"save".*type/],
+    ['a tool from a hook', { dynamicParams: () => ({ tools: [plain] }) }, /"save".*type/],
+    ["an agent's output", { output: schema }, /output.*type/],
+  ])('in %s is refused before any model call', async (_where, options, message) => {
+    const runner = scripted()
+    const error = await rejection(run(createAgent({ runner, ...options }), 'Go'), ConfigError)
+    expect([error.message, runner.requests]).toEqual([expect.stringMatching(message), []])
+  })
 })

@@ -1,13 +1,14 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import * as v from 'valibot'
 import { ConfigError, messageOf } from '../../define/contracts/errors.ts'
-import type { JsonSchema, Jsonified } from '../../define/contracts/json.ts'
+import type { Jsonified, JsonSchema } from '../../define/contracts/json.ts'
 import { checkOptions, flag, once, timerMs, wholeNumber } from '../../define/contracts/options.ts'
 import { signalOf, type Stopper } from '../../define/contracts/stopper.ts'
 import { compileSchema } from '../../define/schema/compile.ts'
 import { defineTool, toTool } from '../../define/tools/define.ts'
 import type { Validated } from '../../define/tools/tool.ts'
 import type { Tool, ToolContext, ToolLike, ToolOptions } from '../../define/tools/types.ts'
+import { link } from '../json-schema/link.ts'
 
 /** The options of `ctx.step`. They mean what they do on a tool. */
 export type StepOptions = Pick<ToolOptions, 'idempotent' | 'readOnly' | 'retries' | 'timeoutMs'>
@@ -120,7 +121,7 @@ export function durableContext(host: DurableHost): DurableContext<any> {
       }),
     ask: (key, input, schema) =>
       issue(key, () => {
-        const output = schema && compileSchema(schema, { owner: 'The schema of ctx.ask()', describe: false })
+        const output = schema && compileSchema(schema, { owner: 'The schema of ctx.ask()', describe: false, link })
         const tool = innerTool(nameOf(key), { '~schemas': { ...anyInputTool()['~schemas'], output } })
         return { name: tool.name, arguments: argumentsOf(key, input ?? {}), tool, skipsHooks: true }
       }),

@@ -13,6 +13,7 @@ import type { Validated } from '../../define/tools/tool.ts'
 import type { Tool, ToolBody, ToolContext } from '../../define/tools/types.ts'
 import { withExecutor, type Executor } from '../../kernel/call/executor.ts'
 import { refuseInTurn } from '../../kernel/call/tool-context.ts'
+import { link } from '../json-schema/link.ts'
 import type { DurableContext } from './context.ts'
 import { durableExecutor } from './executor.ts'
 
@@ -61,7 +62,7 @@ export function durableTool<
     return runOnThrowawayThread(definition.name, (durable) => definition.execute(input as never, durable), ctx)
   }
 
-  return defineTool({ ...definition, execute: withExecutor(execute, durableExecutor(definition.execute)) })
+  return defineTool({ ...definition, execute: withExecutor(execute, durableExecutor(definition.execute)) }, { link })
 }
 
 /** Inner calls need a turn to run in, so this makes one whose only step runs `body`. */
