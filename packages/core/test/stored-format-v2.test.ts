@@ -109,10 +109,6 @@ describe('threads of format version 2', () => {
     const thread = memoryThread(entries)
     const { pending } = await readThread(thread)
     expect((await run(agent, approve(pending[0].id), { thread })).text).toBe('paid 40')
-    await run(agent, 'hello', { thread })
-    const read = vi.spyOn(thread, 'read')
-    await run(agent, 'hello again', { thread })
-    expect(read.mock.settledResults.filter(({ value }) => value.length >= entries.length)).toEqual([])
     expect(lines(requests[0].items)).toEqual([
       'user: A refund was asked for.',
       'user: summarise',
@@ -126,6 +122,10 @@ describe('threads of format version 2', () => {
     expect(refund.execute.mock.calls).toMatchObject([
       [{ amount: 40 }, { idempotencyKey: `${entries[0].writer}-0.0-0.0` }],
     ])
+    await run(agent, 'hello', { thread })
+    const read = vi.spyOn(thread, 'read')
+    await run(agent, 'hello again', { thread })
+    expect(read.mock.settledResults.filter(({ value }) => value.length >= entries.length)).toEqual([])
   })
 
   test('the samples have every type of entry and every field that the manual marks as version 2', () => {

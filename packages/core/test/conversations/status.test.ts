@@ -252,11 +252,11 @@ describe('a background call that does not fit before the deadline', () => {
     expect(amountsPaid(ship)).toEqual([1, 2, 3, 4, 5])
   })
 
-  test('is woken three times if it gets nowhere, and then fails, and the agent is told', async () => {
+  test('is woken three more times after its approval if it gets nowhere, and then fails, and the agent is told', async () => {
     const { agent, thread, refund, id } = await backgroundDesk({ refund: { timeoutMs: 5000 } })
     await send(thread, approve(id))
     await wakeBriefly(agent, thread)
-    expect(await endings(thread)).toEqual(['superseded', 'done', 'pending', 'pending', 'done'])
+    expect(await endings(thread)).toEqual(['superseded', 'done', 'pending', 'pending', 'pending', 'done'])
     expect(lines((await readThread(thread)).items).slice(-2)).toEqual(['result: failed', 'assistant: failed'])
     expect(amountsPaid(refund)).toEqual([])
   })

@@ -43,7 +43,7 @@ export function noteStart(scope: Scope, { call, tool: { idempotent, readOnly } }
   })
 }
 
-/** Stores a request to a person, which suspends the call. */
+/** Notes a request to a person, which suspends the call. */
 export async function commitRequest(
   scope: Scope,
   call: Call,
@@ -61,19 +61,13 @@ export async function commitRequest(
     if (!(error instanceof StorageError)) throw error
     return commitResult(scope, call, { outcome: failure('invalid_input', `The call did not run. ${error.message}`) })
   }
-  return commitSuspension(scope, suspended)
+  return suspended
 }
 
-/** Stores all that has led up to a wait, since other calls may keep the run going for long. */
-export async function commitSuspension(scope: Scope, suspension: Suspended): Promise<Suspended> {
-  await commit(scope)
-  return suspension
-}
-
-/** Stores a call's result. */
+/** Notes a call's result. A durable tool is given only stored results, since its replay must find what it saw. */
 export async function commitResult(scope: Scope, call: Call, settlement: Settlement): Promise<undefined> {
   noteResult(scope, call, settlement)
-  await commit(scope)
+  if (call.innerKey !== undefined) await commit(scope)
 }
 
 /** Notes a call's result, after those of any calls that are left open beneath it. */

@@ -14,11 +14,17 @@ import {
 } from '../../define/contracts/items.ts'
 import { toJson, type OnLoss } from '../../define/contracts/json.ts'
 import { copyData, isPlainData } from '../../define/contracts/state.ts'
-import { sleep, stop, throwIfStopped, untilStopped, withChildStopper } from '../../define/contracts/stopper.ts'
+import {
+  createStopper,
+  sleep,
+  stop,
+  throwIfStopped,
+  untilStopped,
+  withChildStopper,
+} from '../../define/contracts/stopper.ts'
 import { validateOutput } from '../../define/tools/validate.ts'
-import { hasTime, PauseError, throwUnlessRunning, type Clock } from '../scope/clock.ts'
+import { CancelError, hasTime, PauseError, throwUnlessRunning, type Clock } from '../scope/clock.ts'
 import { warn } from '../scope/contexts.ts'
-import { callOut } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import type { Settlement } from './commit.ts'
 import { isSuspended, suspended, type Executor, type Job, type Suspended } from './executor.ts'
@@ -38,6 +44,24 @@ export async function executeInHooks(scope: Scope, job: Job, executor: Executor)
   if (isSuspended(ending)) return ending
   const isReusable = ending.ok && !!job.tool.cache
   return { outcome: ending, draft: job.draft, durationMs: Date.now() - startedAt, isReusable }
+}
+
+/** Begins a tool, or the hooks around it. Unless the tool is `readOnly`, all that has been noted is stored first. */
+function begin<T>({ log, stopper }: Scope, { tool }: Job, work: () => Promise<T>): Promise<T> {
+  return tool.readOnly ? log.goAhead(stopper, work) : log.effect(stopper, work)
+}
+
+/** Waits for a job's work until its scope stops. After a cancel, an effect that has started has a while longer to succeed. */
+function untilOver<T>({ stopper }: Scope, job: Job, work: T | PromiseLike<T>): Promise<T> {
+  const promise = Promise.resolve(work)
+  return untilStopped(stopper, promise).catch((error: unknown) => {
+    if (!(error instanceof CancelError) || job.attempts === 0 || job.tool.readOnly) throw error
+    const grace = createStopper()
+    const timer = setTimeout(() => stop(grace, error), error.graceEndsAt - Date.now())
+    return untilStopped(grace, promise)
+      .catch(() => Promise.reject(error))
+      .finally(() => clearTimeout(timer))
+  })
 }
 
 async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Executed> {
@@ -83,7 +107,8 @@ async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Execute
 
   const layers = scope.plugins.filter((plugin) => plugin.wrapTool).map(layerOf)
   try {
-    return toOutcome(await callOut(scope, compose(layers, executeUnlessDone)), warnOfLoss)
+    const hooks = compose(layers, executeUnlessDone)
+    return toOutcome(await begin(scope, job, () => untilOver(scope, job, hooks())), warnOfLoss)
   } catch (error) {
     throwIfStopped(scope.stopper)
     if (suspension) return suspension
@@ -125,7 +150,7 @@ export const functionExecutor: Executor = {
     for (let retry = 0; ; retry++) {
       const input = mayRepeat ? await untilStopped(scope.stopper, inputForAttempt(job)) : job.input
       // The lease is checked for each attempt, since a writer that has stalled may have been taken over.
-      const ending = await scope.log.effect(scope.stopper, () => attempt(scope, job, input))
+      const ending = await begin(scope, job, () => attempt(scope, job, input))
       if (isSuspended(ending) || retry >= retries || (ending.code !== 'failed' && ending.code !== 'timeout'))
         return ending
       const backoffMs = Math.min(firstBackoffMs * 2 ** retry, maxBackoffMs)
@@ -150,7 +175,7 @@ async function attempt(scope: Scope, job: Job, input: unknown): Promise<Executed
   const draft: Draft = { updates: job.draft.updates }
   const outcome = await withTimeout(scope, job, async (timed) => {
     job.attempts++
-    const returned = await untilStopped(timed.stopper, tool.execute?.(input, toolContext(timed, { ...job, draft })))
+    const returned = await untilOver(timed, job, tool.execute?.(input, toolContext(timed, { ...job, draft })))
     return outcomeOfReturn(timed, job, returned)
   })
   if (outcome.ok) job.draft.updates = draft.updates
@@ -193,9 +218,10 @@ export function withTimeout<T>(above: Scope, job: Job, work: (scope: Scope) => P
 }
 
 /** The outcome of a call whose tool has returned: its output, validated and made JSON. */
-export function outcomeOfReturn(scope: Scope, { tool }: Job, returned: unknown): Promise<ToolOutcome> {
+export function outcomeOfReturn(scope: Scope, job: Job, returned: unknown): Promise<ToolOutcome> {
+  const { tool } = job
   const warnOfLoss = lossWarner(tool.name, (warning) => warn(scope, warning))
   const validating = validateOutput(tool, returned, (value) => toOutput(value, warnOfLoss))
   // Only a user's schema can hang. Without one, an output that has come is kept even if the turn is stopping.
-  return tool['~schemas'].output ? untilStopped(scope.stopper, validating) : validating
+  return tool['~schemas'].output ? untilOver(scope, job, validating) : validating
 }

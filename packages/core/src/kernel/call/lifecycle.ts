@@ -1,12 +1,12 @@
 import { failure } from '../../define/contracts/items.ts'
 import type { Tool } from '../../define/tools/types.ts'
 import { hasTime, throwUnlessRunning } from '../scope/clock.ts'
-import { commit, note } from '../scope/facts.ts'
+import { note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { pendingOutcome, repeatsBackgroundCall } from '../state/background.ts'
 import { cacheKey, frameOf } from '../state/tree.ts'
 import type { Call } from '../state/types.ts'
-import { commitRequest, commitResult, commitSuspension, noteStart, type Settlement } from './commit.ts'
+import { commitRequest, commitResult, noteStart, type Settlement } from './commit.ts'
 import { executeInHooks, functionExecutor, postponeToNextRun } from './execute.ts'
 import { isSuspended, ownExecutor, suspended, type Job, type Suspended } from './executor.ts'
 import { actionAfterCheck, actionFromLog, checkCall, type CallAction } from './prepare.ts'
@@ -30,7 +30,7 @@ const maxDepth = 32
  */
 export async function advanceCall(scope: Scope, call: Call, setting: CallSetting): Promise<Suspended | undefined> {
   const { headStart } = setting
-  const finishedEarly = headStart && (await commit(scope).then(() => headStart))
+  const finishedEarly = headStart && (await headStart)
   if (finishedEarly) return commitResult(scope, call, finishedEarly)
 
   const draft: Draft = {}
@@ -44,7 +44,7 @@ export async function advanceCall(scope: Scope, call: Call, setting: CallSetting
       return commitResult(scope, call, { outcome: action.outcome, draft })
     case 'start': {
       const ending = await execute(scope, newJob(scope, call, action, draft))
-      return isSuspended(ending) ? commitSuspension(scope, ending) : commitResult(scope, call, ending)
+      return isSuspended(ending) ? ending : commitResult(scope, call, ending)
     }
   }
 }

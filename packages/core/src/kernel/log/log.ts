@@ -20,8 +20,14 @@ export interface Log {
   commit(): Promise<void>
   /** Like `commit`, with facts that are folded only once they are stored. Input that comes first drops them. */
   commitUnlessInput(facts: Fact[]): Promise<boolean>
+  /** Resolves once each model response that has been noted is stored, without waiting for what was noted later. */
+  commitResponses(): Promise<void>
   /** Commits, and calls `work` in the very tick that finds the lease live. */
   effect<T>(stopper: Stopper, work: () => T | PromiseLike<T>): Promise<T>
+  /** Like `effect`, for work that has none and may be repeated: it begins while the append is on its way. */
+  goAhead<T>(stopper: Stopper, work: () => T | PromiseLike<T>): Promise<T>
+  /** Reads what others have sent, and takes it in. A failure costs only time. */
+  catchUp(): Promise<void>
   /**
    * Stores all that has been noted, also after a failed commit, and then `last`, which gives up the lease.
    * With `unlessInput` it is like `commitUnlessInput`, and keeps the lease if it gives `false`.
@@ -61,11 +67,14 @@ const maxQuietMs = 50
 export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStopper }: LogOptions): Log {
   const writer = crypto.randomUUID()
   const stored: Position = { length: state.length, lastWriter: state.lastWriter }
+  // The last run may have died of work that had gone ahead, which only counts against that work once it is stored.
+  const mustWaitForAll = !!state.lease
   let outgoing: Outgoing[] = []
   /** Settles with the last append that has begun or is planned. All who wait for an append share its promise. */
   let queue = Promise.resolve()
   let isPlanned = false
-  let lastQueued: Outgoing | undefined
+  /** The last append that has begun. */
+  let sending = { entries: new Set<Outgoing>(), done: queue }
   let storedAt = 0
   /** Unset until `acquire` is called. */
   let onInput: (() => void) | undefined
@@ -86,7 +95,17 @@ export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStop
   }
 
   function commit(): Promise<void> {
-    return outgoing.length === 0 || outgoing.at(-1) === lastQueued ? queue : shareAppend()
+    return hasUnsent() ? shareAppend() : queue
+  }
+
+  function hasUnsent(): boolean {
+    return outgoing.length > 0 && !sending.entries.has(outgoing.at(-1) as Outgoing)
+  }
+
+  function commitResponses(): Promise<void> {
+    const last = outgoing.findLast(({ entry }) => entry.type === 'step' || entry.type === 'spend')
+    if (!last) return Promise.resolve()
+    return sending.entries.has(last) ? sending.done : commit()
   }
 
   function renew(): Promise<void> {
@@ -100,24 +119,36 @@ export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStop
 
   function planAppend(): Promise<void> {
     isPlanned = true
-    queue = queue.then(letOthersCatchUp).then(() => {
+    const done: Promise<void> = enqueue(async () => {
+      await letOthersCatchUp()
       isPlanned = false
-      return storeAll()
+      clearTimeout(commitTimer)
+      commitTimer = undefined
+      noteLeaseIfDue()
+      // It is done once these entries are stored, however many more are noted meanwhile.
+      const entries = new Set(outgoing)
+      sending = { entries, done }
+      const outageMs = heldUntil > 0 ? Math.max(maxOutageMs, heldUntil - Date.now()) : 0
+      while (entries.has(outgoing[0] as Outgoing)) await retryStore('written', append, hardStop, outageMs)
     })
+    return done
+  }
+
+  function enqueue(operation: () => Promise<void>): Promise<void> {
+    queue = queue.then(operation)
     // A run that never got the lease has nothing to stop, and may try again.
     queue.catch((error: Error) => heldUntil > 0 && stop(runStopper, error))
     return queue
   }
 
-  /** Waits only for the entries that there are now, however many more are noted meanwhile. */
-  async function storeAll(): Promise<void> {
-    clearTimeout(commitTimer)
-    commitTimer = undefined
-    noteLeaseIfDue()
-    const due = new Set(outgoing)
-    lastQueued = outgoing.at(-1)
-    const outageMs = heldUntil > 0 ? Math.max(maxOutageMs, heldUntil - Date.now()) : 0
-    while (due.has(outgoing[0] as Outgoing)) await retryStore('written', append, hardStop, outageMs)
+  function catchUp(): Promise<void> {
+    if (isClosed) return queue
+    return enqueue(async () => {
+      const tail = await readTail(thread, stored).catch((error: unknown) => {
+        if (error instanceof PawlError) throw error
+      })
+      if (tail?.length) takeIn(tail)
+    })
   }
 
   /** Ordinary appends renew the lease too, since work that never yields to the event loop keeps timers from firing. */
@@ -194,6 +225,17 @@ export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStop
 
   async function effect<T>(stopper: Stopper, work: () => T | PromiseLike<T>): Promise<T> {
     await untilStopped(stopper, outgoing.length === 0 && Date.now() - storedAt > maxQuietMs ? renew() : commit())
+    return underLease(stopper, work)
+  }
+
+  async function goAhead<T>(stopper: Stopper, work: () => T | PromiseLike<T>): Promise<T> {
+    if (mustWaitForAll) await untilStopped(stopper, commit())
+    else if (sending.entries.has(outgoing[0] as Outgoing)) void commit()
+    else if (outgoing.length > 0) await forAMoment(commit())
+    return underLease(stopper, work)
+  }
+
+  async function underLease<T>(stopper: Stopper, work: () => T | PromiseLike<T>): Promise<T> {
     for (let renewals = 0; Date.now() >= heldUntil; renewals++) {
       const problem = `The store takes longer than the lease of ${leaseMs} ms. Raise leaseMs.`
       if (renewals === maxRenewalsInARow) stop(runStopper, new StoreUnavailableError(problem))
@@ -239,7 +281,10 @@ export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStop
     inputCount: 0,
     note,
     commit,
+    commitResponses,
     effect,
+    goAhead,
+    catchUp,
     close,
     acquire(listener: () => void) {
       onInput = listener
@@ -259,6 +304,15 @@ export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStop
 /** Calls that start or end together do so a few promise callbacks apart. Waiting for those lets them share an append. */
 async function letOthersCatchUp(): Promise<void> {
   for (let callbacks = 0; callbacks < 8; callbacks++) await undefined
+}
+
+/** Waits for an append only as long as it takes to send it off. A store in this process has answered by then. */
+function forAMoment(appending: Promise<void>): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve)
+    const end = (): void => resolve(clearTimeout(timer))
+    appending.then(end, end)
+  })
 }
 
 /** A checkpoint holds its own position, so no input may be stored ahead of it. */

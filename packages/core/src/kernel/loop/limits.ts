@@ -1,5 +1,6 @@
 import { callHook } from '../../define/agent/plugin.ts'
 import { copyData } from '../../define/contracts/state.ts'
+import { untilStopped } from '../../define/contracts/stopper.ts'
 import { addUsage, addUsageByModel, type Spending } from '../../define/contracts/usage.ts'
 import { progressOf, turnContext } from '../scope/contexts.ts'
 import { callOut } from '../scope/facts.ts'
@@ -22,6 +23,8 @@ export async function failsBudgetCheck(scope: Scope): Promise<boolean> {
     const { owner } = budget
     const check = owner.agent['~config'].budget?.check
     if (!check) continue
+    // A check may add up spending in the store's index, which must then have this turn's.
+    await untilStopped(scope.stopper, scope.log.commitResponses())
     const progress = Object.assign(turnContext(owner), progressOf(owner), copyData(spentUnder(budget)))
     if (await callOut(scope, () => callHook('agent', 'budget', () => check(progress)))) budget.hasFailedCheck = true
   }

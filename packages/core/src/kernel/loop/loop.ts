@@ -6,6 +6,7 @@ import { advanceCalls } from '../call/schedule.ts'
 import { note } from '../scope/facts.ts'
 import { parentField, type Scope } from '../scope/scope.ts'
 import { openCalls } from '../state/tree.ts'
+import { OvertakenError } from '../step/call-runner.ts'
 import { toolsOfStoredStep } from '../step/stored-step.ts'
 import { takeStep } from '../step/take-step.ts'
 import { decide, isBetweenSteps, type Action } from './decide.ts'
@@ -15,6 +16,8 @@ import { failsBudgetCheck, isSpent, matchStopCondition, withinBudgets } from './
 /** Background results and steering messages that wait for the root agent. It gets them just before a model call. */
 export interface News {
   has(): boolean
+  /** Whether a steering message is among them. */
+  isSteered(): boolean
   /** Adds them to the history, unless other input reaches the store first. */
   give(scope: Scope): Promise<void>
 }
@@ -37,7 +40,8 @@ export async function takeNextAction(scope: Scope, news?: News): Promise<Ending 
       if (news?.has()) return news.give(scope).then(() => undefined)
       // Other agents may have begun model calls since the budgets were looked at.
       if (budgets.some(isSpent)) return undefined
-      memo.stepTools = await withinBudgets(budgets, () => takeStep(scope))
+      memo.isSteered = news?.isSteered
+      memo.stepTools = await withinBudgets(budgets, () => takeStep(scope).catch(unlessOvertaken))
       return undefined
     case 'advance_calls': {
       memo.stepTools ??= { tools: await toolsOfStoredStep(scope, frame, frame.steps.length - 1) }
@@ -58,6 +62,11 @@ export async function takeNextAction(scope: Scope, news?: News): Promise<Ending 
         `The agent made ${frame.steps.length} model calls without finishing. Raise maxToolIterations, or send a new message to carry on.`,
       )
   }
+}
+
+/** An overtaken response is no failure: the loop decides again, and lets the message join first. */
+function unlessOvertaken(error: unknown): undefined {
+  if (!(error instanceof OvertakenError)) throw error
 }
 
 /** Asks the app's stop conditions and budget checks only when their answers matter. */

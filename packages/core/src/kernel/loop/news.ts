@@ -27,6 +27,7 @@ export function newsFor(root: Scope): News {
   return {
     has: () =>
       (ownBackgroundCalls(state).some(({ result }) => result) || state.inbox.some(mayJoin)) && !isResponsePaused(),
+    isSteered: () => state.inbox.some(mayJoin) && !isResponsePaused(),
     async give(scope) {
       deliverResults(scope)
       for (let queued; (queued = state.inbox.find(mayJoin));) {

@@ -2,7 +2,6 @@ import type { Ending } from '../../define/contracts/result.ts'
 import { scopeOfMember } from '../../features/handoff/team.ts'
 import { isSuspended, type Suspended } from '../call/executor.ts'
 import { PauseError } from '../scope/clock.ts'
-import { commit } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import type { Turn } from '../state/types.ts'
 import { advanceBackground, sendToBackground } from './background.ts'
@@ -16,8 +15,6 @@ export async function runRoot(root: Scope): Promise<Ending | Suspended> {
   const turn = state.lastTurn as Turn
   const news = newsFor(root)
   while (true) {
-    // A run learns of sent input only when it appends. After an invalid answer it must do so before it asks again.
-    if (frame.owesAnswer && frame.repairedStep !== undefined) await commit(root)
     if (state.inbox.length > 0) await applyQueuedDecisions(root)
     if (state.background.length > 0 && !frame.steps.at(-1)?.open) {
       const hasNothingElseToDo = turn.isForBackground && frame.steps.length === 0 && !frame.owesAnswer

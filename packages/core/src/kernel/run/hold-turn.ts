@@ -1,12 +1,12 @@
 import { markHandled } from '../../define/contracts/compose.ts'
-import { NoProgressError, ThreadBusyError, TurnAbortedError, type PawlError } from '../../define/contracts/errors.ts'
+import { NoProgressError, ThreadBusyError, type PawlError } from '../../define/contracts/errors.ts'
 import type { Ending } from '../../define/contracts/result.ts'
 import { stop, untilStopped } from '../../define/contracts/stopper.ts'
 import { isSuspended } from '../call/executor.ts'
 import { maxEntryBytesOf } from '../log/store.ts'
 import { applyQueuedDecisions } from '../loop/decisions.ts'
 import { runRoot } from '../loop/root.ts'
-import { PauseError } from '../scope/clock.ts'
+import { CancelError, PauseError } from '../scope/clock.ts'
 import { note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { untilWoken, wakeUp } from '../scope/wake-ups.ts'
@@ -27,7 +27,7 @@ export async function acquire(run: Run, root: Scope): Promise<boolean> {
   function onInput(): void {
     // The loop applies decisions too, and reports the error if checking one fails again.
     if (!isCancelRequested(state)) return void markHandled(applyQueuedDecisions(root))
-    stop(stopper, new TurnAbortedError('The turn was cancelled.'))
+    stop(stopper, new CancelError(root.clock))
     wakeUp(wakeUps)
   }
   try {

@@ -35,6 +35,8 @@ export async function reportTurn(
     result = toResult({ status: 'stopped', reason: error.code })
     error = withResult(error, result)
   }
+  // What the store never took is not reported.
+  listeners.held.length = 0
   emit(scope, { type: 'turn.end', result, ...(error && { error }) })
   // A serverless platform would cut off what async listeners have not finished.
   if (listeners.settled) await Promise.allSettled([untilStopped(hardStop, listeners.settled)])
@@ -90,8 +92,8 @@ async function reportingScope(run: Run, { id, root, message: { caller } }: Turn)
 
 /** A run's listeners. If its message joined another run's turn, its own listener has already had `turn.start`. */
 export function listenersOf({ options: { onEvent }, clock: { runStopper }, hasJoined }: Run): Listeners {
-  if (!hasJoined || !onEvent) return { onEvent, runStopper }
-  return { onEvent: (event) => event.type === 'turn.start' || onEvent(event), runStopper }
+  if (!hasJoined || !onEvent) return { onEvent, runStopper, held: [] }
+  return { onEvent: (event) => event.type === 'turn.start' || onEvent(event), runStopper, held: [] }
 }
 
 /** How a turn that has ended did so. */

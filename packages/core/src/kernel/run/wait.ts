@@ -86,7 +86,7 @@ function passOnEvents(run: Run, state: ThreadState, entry: LogEntry): void {
   run.hasJoined ||= isJoining
   const host = state.lastTurn
   if (!run.hasJoined || !onEvent || !host || host !== turnNamed(state, turnId)) return
-  const listeners = { onEvent, runStopper: run.clock.runStopper }
+  const listeners = { onEvent, runStopper: run.clock.runStopper, held: [] }
   if (isJoining) tellCaller(listeners, { type: 'turn.start', turnId: host.id, path: [] })
   for (const event of storedEventsOf(state, entry)) tellCaller(listeners, event)
 }

@@ -1,4 +1,4 @@
-import { PawlError } from '../../define/contracts/errors.ts'
+import { PawlError, TurnAbortedError } from '../../define/contracts/errors.ts'
 import { stop, throwIfStopped, type Stopper } from '../../define/contracts/stopper.ts'
 
 /** How much time a run has. */
@@ -36,4 +36,17 @@ export function throwUnlessRunning({ clock, stopper }: { clock: Clock; stopper: 
 /** The time `ms` from now, but no later than a `Date` can hold. */
 export function timeAfter(ms: number): number {
   return Math.min(Date.now() + ms, 8.64e15)
+}
+
+const cancelGraceMs = 2000
+
+/** What tools and hooks see when their turn is cancelled. */
+export class CancelError extends TurnAbortedError {
+  /** Until when an effect that has started may still give its result. */
+  readonly graceEndsAt: number
+
+  constructor({ stopAt }: Clock) {
+    super('The turn was cancelled.')
+    this.graceEndsAt = Math.min(Date.now() + cancelGraceMs, stopAt)
+  }
 }

@@ -9,12 +9,21 @@ export interface Listeners {
   onEvent: ((event: AgentEvent) => unknown) | undefined
   /** Stopped when a listener fails. */
   runStopper: Stopper
+  /** The events of facts that are not stored yet, and all that came after them, in order. */
+  held: HeldEvents[]
   /** Settles once every async listener that has been called so far has. */
   settled?: Promise<unknown>
   /** The first failure of a listener. */
   error?: PluginError
   /** The root agent's text that they have been sent, of a response that is not in the log. */
   unstored?: { readonly text: string } | undefined
+}
+
+/** Events that wait for their turn. Those of a fact are ready once it is stored. */
+export interface HeldEvents {
+  scope: EventScope
+  events: AgentEvent[]
+  isReady: boolean
 }
 
 /** Whether anyone would see an event from this scope. */
@@ -29,6 +38,22 @@ export function emit(scope: EventScope, body: EventBody): void {
 
 /** Gives a whole event to the scope's plugins and then to the caller. It never throws: a failure stops the run. */
 export function publish(scope: EventScope, event: AgentEvent): void {
+  const { held } = scope.listeners
+  if (held.length === 0) deliver(scope, event)
+  else held.push({ scope, events: [event], isReady: true })
+}
+
+/** Sends the events of a fact that has been stored, and those that waited only for them. */
+export function releaseEvents(stored: HeldEvents): void {
+  const { held } = stored.scope.listeners
+  stored.isReady = true
+  const waiting = held.findIndex(({ isReady }) => !isReady)
+  for (const { scope, events } of held.splice(0, waiting < 0 ? held.length : waiting)) {
+    for (const event of events) deliver(scope, event)
+  }
+}
+
+function deliver(scope: EventScope, event: AgentEvent): void {
   const { listeners, plugins } = scope
   for (const plugin of plugins) {
     if (plugin.onEvent) notify(listeners, plugin.name, () => plugin.onEvent?.(event, turnContext(scope)), event)

@@ -64,6 +64,8 @@ export interface Scope extends EventScope {
     backgroundTry?: Promise<void> | undefined
     /** For the first agent, the scopes of those that it has handed over to. */
     members?: Map<string, Scope>
+    /** Whether a message is waiting to join its turn. */
+    isSteered?: (() => boolean) | undefined
     /** The tools that were offered in its last step. */
     stepTools?: { tools: ReadonlyMap<string, Tool> }
   }

@@ -1,6 +1,6 @@
 import * as v from 'valibot'
 import type { AgentPlugin } from '../../define/agent/plugin.ts'
-import { compose, type Middleware } from '../../define/contracts/compose.ts'
+import { compose, markHandled, type Middleware } from '../../define/contracts/compose.ts'
 import { messageOf, PawlError, PluginError, RunnerError } from '../../define/contracts/errors.ts'
 import { assistantText, isFromModel, itemSchema } from '../../define/contracts/items.ts'
 import { describeMismatch, once, recordOf } from '../../define/contracts/options.ts'
@@ -8,10 +8,9 @@ import { finishReasons, type RunnerContext, type RunnerResult } from '../../defi
 import { signalOf, untilStopped } from '../../define/contracts/stopper.ts'
 import { usageSchema } from '../../define/contracts/usage.ts'
 import { throwUnlessRunning } from '../scope/clock.ts'
-import { callOut } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { failAttempt, noteSpent, report, voidDeltas, type LiveResponse } from './live-response.ts'
-import { innermostLast, providerToolsOf } from './plan.ts'
+import { hasHostedEffect, innermostLast, providerToolsOf } from './plan.ts'
 import { stepContext } from './step-context.ts'
 import { storedHistory, storedHistoryKey } from './stored-history.ts'
 
@@ -28,12 +27,31 @@ const resultSchema = once((): v.GenericSchema<unknown, RunnerResult> => {
   })
 })
 
-/** Calls the agent's runner with the response's plan, through the `wrapRunner` hooks, and checks what each returns. */
-export function callRunner(live: LiveResponse): Promise<RunnerResult> {
+/** A response is dropped, because a steering message reached the store before what the model was shown did. */
+export class OvertakenError extends Error {}
+
+/**
+ * Calls the agent's runner with the response's plan, through the `wrapRunner` hooks, and checks what each returns.
+ * The call goes ahead of the store, but its response is used only once all that the model was shown is stored.
+ */
+export async function callRunner(live: LiveResponse): Promise<RunnerResult> {
   const { scope } = live
+  const isOvertaken = markHandled(scope.log.commit().then(scope.memo.isSteered))
+  // A call with an effect could not be dropped afterwards.
+  if (hasHostedEffect(live.plan)) await untilStopped(scope.stopper, isOvertaken)
+  if (scope.memo.isSteered?.()) throw new OvertakenError()
   const wrappers = scope.plugins.filter((plugin) => plugin.wrapRunner)
-  if (wrappers.length === 0) return askRunner(live, requestFor(live))
-  return untilStopped(scope.stopper, callThroughHooks(live, wrappers))
+  const result = await (wrappers.length === 0
+    ? askRunner(live, requestFor(live))
+    : untilStopped(scope.stopper, callThroughHooks(live, wrappers)))
+  // From here on a response that is not used has been paid for all the same.
+  live.spent = { usage: result.usage ?? {}, model: result.model }
+  if (await untilStopped(scope.stopper, isOvertaken)) {
+    voidDeltas(live)
+    throw new OvertakenError()
+  }
+  live.spent = undefined
+  return result
 }
 
 async function callThroughHooks(live: LiveResponse, wrappers: readonly AgentPlugin<any>[]): Promise<RunnerResult> {
@@ -63,7 +81,11 @@ function layerOf(scope: Scope, plugin: AgentPlugin<any>): Middleware<RunnerConte
 
 function askRunner(live: LiveResponse, request: RunnerContext): Promise<RunnerResult> {
   const { scope } = live
-  return callOut(scope, async () => {
+  const { log, stopper } = scope
+  const begin = hasHostedEffect(live.plan) ? log.effect : log.goAhead
+  return begin(stopper, () => untilStopped(stopper, ask()))
+
+  async function ask(): Promise<RunnerResult> {
     throwUnlessRunning(scope)
     noteSpent(live)
     voidDeltas(live)
@@ -81,7 +103,7 @@ function askRunner(live: LiveResponse, request: RunnerContext): Promise<RunnerRe
       if (!live.isOver && attempt === live.attempts) failAttempt(live)
       throw cause instanceof PawlError ? cause : new RunnerError(`The runner failed: ${messageOf(cause)}`, { cause })
     }
-  })
+  }
 }
 
 function runnerFault(problem: string): RunnerError {
