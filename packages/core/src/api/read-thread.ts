@@ -2,7 +2,7 @@ import * as v from 'valibot'
 import { ConfigError } from '../define/contracts/errors.ts'
 import type { AgentEvent } from '../define/contracts/events.ts'
 import { cancel, regenerate, rewind, type AgentInput, type Decision } from '../define/contracts/input.ts'
-import type { Item, ToolCallItem, ToolResultItem } from '../define/contracts/items.ts'
+import type { Item } from '../define/contracts/items.ts'
 import { checkOptions, flag, wholeNumber } from '../define/contracts/options.ts'
 import type { PendingRequest, Warning } from '../define/contracts/result.ts'
 import type { State } from '../define/contracts/state.ts'
@@ -19,6 +19,7 @@ import { callsOf, findRequest, turnsFrom, unfinishedTurn, withCallsBeneath } fro
 import type { Call, QueuedInput, ThreadState, Turn } from '../kernel/state/types.ts'
 import { earlyResults, itemsOf } from '../kernel/state/views.ts'
 import { agentAndWakeTime, describeRequest } from '../kernel/state/waits.ts'
+import { describeCall, describeSteps, recordTimes, type CallView, type StepView, type Timeline } from './timeline.ts'
 
 /** One turn of a thread. */
 export interface TurnView {
@@ -41,13 +42,18 @@ export interface TurnView {
   rewound?: true
   /** For a turn begun by `regenerate()`, the turn whose answer it replaces. */
   replaces?: string
+  /** Like every time here, in epoch milliseconds by the clock of the process that wrote it. */
+  startedAt: number
+  endedAt?: number
   input: Item[]
   /** What the root agent produced, with the messages and background results that it was given on the way. */
   items: Item[]
   /** Each sub-agent's part, at any depth, a parent before its children. The last id in `path` is its own call's. */
   subAgents: { path: readonly string[]; input: Item[]; items: Item[]; usage: Usage; agent?: string }[]
   /** The calls that durable tools have made, at any depth. The last id in `path` is that of the durable tool's call. */
-  innerCalls?: { path: readonly string[]; key: string; call: ToolCallItem; result?: ToolResultItem }[]
+  innerCalls?: (CallView & { path: readonly string[]; key: string })[]
+  /** The model calls of the root agent, and then those of each sub-agent. */
+  steps: StepView[]
   usage: Usage
   usageByModel: UsageByModel
   warnings: Warning[]
@@ -89,13 +95,18 @@ export async function readThread(thread: Thread, options: ReadThreadOptions = {}
   const { last = Infinity, before, events: withEvents } = checkOptions('readThread()', schema, options)
 
   const events = new Map<Turn | undefined, AgentEvent[]>()
-  const observe: LoadOptions['observe'] = (folding) => (entry) => {
-    if (entry.type === 'turn') events.set(folding.lastTurn, [])
-    events.get(folding.lastTurn)?.push(...storedEventsOf(folding, entry))
+  const timeline: Timeline = new Map()
+  const observe: LoadOptions['observe'] = (folding) => {
+    const record = recordTimes(timeline, folding)
+    return (entry) => {
+      record(entry)
+      if (withEvents && entry.type === 'turn') events.set(folding.lastTurn, [])
+      events.get(folding.lastTurn)?.push(...storedEventsOf(folding, entry))
+    }
   }
   const loading: LoadOptions = {
     isEnough: (recent) => turnsBefore(recent, before).length >= last,
-    ...(withEvents && { observe }),
+    observe,
   }
   const state = await (last === Infinity ? loadWholeState(thread, loading) : loadState(thread, loading))
 
@@ -113,7 +124,7 @@ export async function readThread(thread: Thread, options: ReadThreadOptions = {}
     decisions: decisionsOf(state, new Set(turns.map(({ id }) => id))),
     state: { ...state.memory.state },
     turns: turns.map((turn) => ({
-      ...describeTurn(state, turn, now),
+      ...describeTurn(state, turn, timeline, now),
       pending: summary.pending.filter(({ toolCallId }) => state.calls.get(toolCallId)?.turnId === turn.id),
       ...(withEvents && { events: events.get(turn) }),
     })),
@@ -147,10 +158,12 @@ function pageOf(state: ThreadState, last: number, before: string | undefined): {
   return { turns, items: turn ? items.concat(unreplaced, earlyResults(turn.root)) : items }
 }
 
-function describeTurn(state: ThreadState, turn: Turn, now: number): Omit<TurnView, 'pending'> {
+function describeTurn(state: ThreadState, turn: Turn, timeline: Timeline, now: number): Omit<TurnView, 'pending'> {
   const { id, root, isRewound, replaces, message } = turn
   const calls = callsOf(root).flatMap(withCallsBeneath)
-  const innerCalls = calls.flatMap(describeInnerCall)
+  const innerCalls = calls.flatMap((call) =>
+    call.innerKey === undefined ? [] : { path: call.path, key: call.innerKey, ...describeCall(timeline, call) },
+  )
   return {
     turnId: id,
     ...(message.caller !== undefined && { caller: message.caller }),
@@ -160,6 +173,8 @@ function describeTurn(state: ThreadState, turn: Turn, now: number): Omit<TurnVie
     ...(innerCalls.length > 0 && { innerCalls }),
     ...(isRewound && { rewound: true }),
     ...(replaces !== undefined && { replaces }),
+    ...timeline.get(turn),
+    steps: [root, ...calls.flatMap(({ child }) => child ?? [])].flatMap((frame) => describeSteps(timeline, frame)),
     input: root.input,
     items: itemsOf(root, 'with messages'),
     subAgents: calls.flatMap(describeSubAgent),
@@ -204,8 +219,4 @@ function describeSubAgent({ child }: Call): TurnView['subAgents'] {
   const { path, input, usage, steps } = child
   const agent = steps[0]?.agent
   return [{ path, input, items: itemsOf(child), usage, ...(agent && { agent }) }]
-}
-
-function describeInnerCall({ innerKey, path, item, result }: Call): NonNullable<TurnView['innerCalls']> {
-  return innerKey === undefined ? [] : [{ path, key: innerKey, call: item, ...(result && { result }) }]
 }

@@ -1,0 +1,97 @@
+import type { Decision } from '../define/contracts/input.ts'
+import type { Item, ToolCallItem, ToolResultItem } from '../define/contracts/items.ts'
+import type { FinishReason } from '../define/contracts/runner.ts'
+import type { State } from '../define/contracts/state.ts'
+import type { Usage } from '../define/contracts/usage.ts'
+import type { LogEntry } from '../kernel/state/entries.ts'
+import { expectFrame } from '../kernel/state/expect.ts'
+import { requestOf } from '../kernel/state/tree.ts'
+import type { Call, Frame, ThreadState } from '../kernel/state/types.ts'
+
+/** One model call. It is taken to have begun when its agent last had all that it was waiting for. */
+export interface StepView {
+  path: readonly string[]
+  iteration: number
+  agent?: string | undefined
+  model?: string | undefined
+  startedAt: number
+  endedAt: number
+  items: Item[]
+  finishReason: FinishReason
+  usage: Usage
+  /** What hooks set in the state for it. */
+  state?: State | undefined
+  calls: CallView[]
+}
+
+/** One call, with all that has become of it, in any turn. */
+export interface CallView {
+  toolCallId: string
+  call: ToolCallItem
+  /** When a model or a durable tool made it. */
+  createdAt: number
+  askedAt?: number | undefined
+  decision?: (Decision & { at: number }) | undefined
+  /** Absent if it never ran, and for a `readOnly` call that began early. */
+  startedAt?: number | undefined
+  /** When a sleep ends. */
+  wakeAt?: number | undefined
+  background?: true | undefined
+  endedAt?: number | undefined
+  result?: ToolResultItem | undefined
+  /** What it set in the state. */
+  state?: State | undefined
+}
+
+/** What the entries say of each turn, step and call that the fold has no use for, and so does not keep. */
+export type Timeline = Map<object | undefined, any>
+
+/** Gives a function that adds each entry to `timeline`, once `state` has folded it. */
+export function recordTimes(timeline: Timeline, state: ThreadState): (entry: LogEntry) => void {
+  const add = (part: object | undefined, fields: object): void =>
+    void timeline.set(part, Object.assign(timeline.get(part) ?? {}, fields))
+  // Both are by the id of the call that a frame serves.
+  const readyAt = new Map<string | undefined, number>()
+  const patches = new Map<string | undefined, State>()
+  let run = { writer: '', at: 0 }
+
+  return (entry) => {
+    const { type, at } = entry
+    const call = state.calls.get(type === 'result' ? entry.item.toolCallId : 'callId' in entry ? entry.callId : '')
+    if (call) readyAt.set(call.parentId, at)
+    if (type === 'turn' || type === 'child') readyAt.set(call?.item.id, at)
+    if (type === 'lease' && entry.writer !== run.writer) run = entry
+    if (type === 'turn' || type === 'end') add(state.lastTurn, type === 'turn' ? { startedAt: at } : { endedAt: at })
+    if (type === 'start' || type === 'child' || type === 'durable') add(call, { startedAt: at })
+    if (type === 'unstart') add(call, { startedAt: undefined })
+    if (type === 'ask') add(call, { askedAt: at })
+    if (type === 'call') add(state.calls.get(entry.id), { createdAt: at })
+    if (type === 'result' && entry.patch) add(call, { state: entry.patch })
+    if (type === 'state') patches.set(entry.parent, { ...patches.get(entry.parent), ...entry.patch })
+    if (type !== 'step') return
+
+    const { parent, model } = entry
+    const step = expectFrame(state, entry).steps.at(-1)
+    add(step, { model, startedAt: Math.max(readyAt.get(parent) ?? 0, run.at), endedAt: at, state: patches.get(parent) })
+    for (const made of step?.calls ?? []) add(made, { createdAt: at })
+    readyAt.set(parent, at)
+    patches.delete(parent)
+  }
+}
+
+/** The model calls of one agent's part in a turn. */
+export function describeSteps(timeline: Timeline, { path, steps }: Frame): StepView[] {
+  return steps.map((step, index) => {
+    const { agent, items, finishReason, usage } = step
+    const calls = step.calls.map((call) => describeCall(timeline, call))
+    return { path, iteration: index + 1, agent, ...timeline.get(step), items, finishReason, usage, calls }
+  })
+}
+
+/** A call of a model's or of a durable tool's. */
+export function describeCall(timeline: Timeline, call: Call): CallView {
+  const { item, result, wakeAt, settledAt: endedAt, background } = call
+  const { decision } = requestOf(call) ?? {}
+  const known = { wakeAt, decision, background: background && true, endedAt, result }
+  return { toolCallId: item.id, call: item, ...timeline.get(call), ...known }
+}
