@@ -49,7 +49,8 @@ export {
   type Decision,
   type MessageInput,
 } from './define/contracts/input.ts'
-export { content, isContent, type Content } from './define/contracts/content.ts'
+export { record } from './define/contracts/sort-input.ts'
+export { content, dataPart, isContent, type Content } from './define/contracts/content.ts'
 export {
   ConfigError,
   DecisionError,
@@ -75,6 +76,7 @@ export {
 export type { AgentEvent } from './define/contracts/events.ts'
 export type {
   HostedCall,
+  DataPart,
   Item,
   MessageItem,
   OpaqueItem,

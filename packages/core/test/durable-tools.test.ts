@@ -38,7 +38,7 @@ describe('ctx', () => {
     }
     const { toolResults } = await startFlow(flow, { initialState: { n: 1 } }, { context: 'mine' })
     expect(toolResults[0].output).toEqual([
-      ['ask', 'call', 'idempotencyKey', 'now', 'progress', 'signal', 'sleep', 'step'],
+      ['ask', 'call', 'idempotencyKey', 'now', 'progress', 'signal', 'sleep', 'step', 'write'],
       ['mine', { n: 1 }, 2],
     ])
   })

@@ -1,4 +1,4 @@
-import { ConfigError, createAgent, readThread, run, stateKey } from 'pawl'
+import { ConfigError, createAgent, memoryThread, readThread, rewind, run, stateKey } from 'pawl'
 import * as v from 'valibot'
 import { expect, test } from 'vitest'
 import * as z from 'zod'
@@ -79,4 +79,23 @@ test.each([
   ['a JSON Schema', () => stateKey('n', { type: 'number' }, 1), /Standard Schema/],
 ])('%s is refused when the key is defined', (_what, define, message) => {
   expect(define).toThrow(message)
+})
+
+test('a list that grows is stored as its additions, and reads, changes and rewinds whole', async () => {
+  const thread = memoryThread()
+  const act = (execute, input, turnId) => run(agentWith(execute), input, { thread, turnId })
+  const add = (item) => act((_, ctx) => cart.set(ctx, (items) => [...items, item]), 'Add', item)
+  const stored = async () => (await readThread(await reopen(thread))).state.cart
+  for (const item of ['FIRST', 'b', 'c']) await add(item)
+  expect(JSON.stringify((await thread.read()).filter(({ type }) => type === 'result')).split('FIRST')).toHaveLength(2)
+  await act((_, ctx) => cart.set(ctx, (items) => items.toReversed()), 'Turn it round')
+  expect(await stored()).toEqual(['c', 'b', 'FIRST'])
+  await act(() => {}, [rewind('c'), 'Never mind'])
+  expect(await stored()).toEqual(['FIRST', 'b'])
+})
+
+test('setState warns of a key that is one slip from a key of initialState', async () => {
+  const execute = (_, ctx) => ctx.setState({ serches: 1, notes: [] })
+  const { warnings } = await run(agentWith(execute, undefined, { initialState: { searches: 0 } }), 'Go')
+  expect(warnings).toEqual([{ code: 'unknown_state_key', message: expect.stringMatching(/"serches".*"searches"/) }])
 })

@@ -38,6 +38,8 @@ export interface TurnView {
   agent?: string
   /** As on a `TurnResult`. */
   wakeAt?: number
+  /** Set if `record()` made it. All that it holds is then in `input`. */
+  recorded?: true
   /** Set once `rewind()` has hidden it. */
   rewound?: true
   /** For a turn begun by `regenerate()`, the turn whose answer it replaces. */
@@ -171,6 +173,7 @@ function describeTurn(state: ThreadState, turn: Turn, timeline: Timeline, now: n
     ...whyStopped(state, turn, now),
     ...agentAndWakeTime(turn),
     ...(innerCalls.length > 0 && { innerCalls }),
+    ...(turn.message.recorded && { recorded: true }),
     ...(isRewound && { rewound: true }),
     ...(replaces !== undefined && { replaces }),
     ...timeline.get(turn),
@@ -200,6 +203,7 @@ function describeInput(state: ThreadState, queued: QueuedInput, now: number): Th
     at,
   }
   if (!message) return { ...named, input: [decision ?? cancel()] }
+  if (message.recorded) return { ...named, input: [{ type: 'record', items: message.items }] }
   const goingBack = message.rewind === undefined ? [] : [rewind(message.rewind)]
   return { ...named, input: message.regenerate ? [regenerate()] : [...goingBack, ...message.items] }
 }

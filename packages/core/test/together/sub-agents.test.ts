@@ -92,6 +92,23 @@ describe('onError', () => {
     expect(refund.execute).toHaveBeenCalledOnce()
   })
 
+  test.each([false, true])(
+    'the fifth failure in a row is reported, and the turn goes on (background: %s)',
+    async (background) => {
+      const runner = inOrder(...Array.from({ length: 5 }, rateLimit))
+      const [parent, thread] = [parentOf(named('child', runner), { background }), memoryThread()]
+      for (let runs = 0; runner.requests.length < 5 && runs < 9; runs++) {
+        expect(gist((await readThread(thread)).items)).not.toContain('failed')
+        await run(parent, runs ? resume() : 'Go', { thread }).catch((error) =>
+          expect(error).toBeInstanceOf(RunnerError),
+        )
+      }
+      const { status, dueAt, items } = await readThread(thread)
+      expect([status, dueAt, runner.requests.length]).toEqual(['done', undefined, 5])
+      expect(items.at(-2).error).toMatch(/model call did \(rate_limit\)/)
+    },
+  )
+
   test('the turn is interrupted only once sibling calls have finished', async () => {
     const gate = deferred()
     const child = asTool(named('child', inOrder(rateLimit(), say('Fine.'))), { onError: 'interrupt' })

@@ -1,5 +1,6 @@
 import * as v from 'valibot'
-import { partsSchema, type Part } from './items.ts'
+import { ConfigError, messageOf } from './errors.ts'
+import { dataPartFields, partsSchema, type DataPart, type Part } from './items.ts'
 import { isRecord, toJson, type Json, type OnLoss } from './json.ts'
 import { checkOptions } from './options.ts'
 import type { Warning } from './result.ts'
@@ -39,5 +40,24 @@ export function lossWarner(toolName: string, warn: (warning: Warning) => void): 
     const message = `The output of "${toolName}" held ${description}, which JSON has no form for. Return text or plain data, or content() for an image or a file.`
     if (!hasWarned) warn({ code: 'output_left_out', message })
     hasWarned = true
+  }
+}
+
+/** The parts that the HTTP handlers make themselves. */
+const reservedNames = ['', 'subagent', 'background', 'tool-progress']
+
+/** Checks a data part and copies it as JSON, as `ctx.write` does. */
+export function dataPart(part: DataPart): DataPart {
+  const { name, id, data } = checkOptions('A data part', v.strictObject(dataPartFields()), part)
+  if (reservedNames.includes(name)) throw new ConfigError(`A data part cannot be named "${name}". Choose another name.`)
+  return { name, ...(id !== undefined && { id }), data: storable(`The data part "${name}"`, toJson, data) }
+}
+
+/** A value converted for storing, or a `ConfigError` that begins with `owner`. */
+export function storable<T>(owner: string, convert: (value: unknown) => T, value: unknown): T {
+  try {
+    return convert(value)
+  } catch (cause) {
+    throw new ConfigError(`${owner}: the value must be JSON. ${messageOf(cause)}`, { cause })
   }
 }

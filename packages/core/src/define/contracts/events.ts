@@ -1,5 +1,5 @@
 import type { PawlError } from './errors.ts'
-import type { HostedCall, Item, Part, Source, ToolResultItem } from './items.ts'
+import type { DataPart, HostedCall, Item, Part, Source, ToolResultItem } from './items.ts'
 import type { TurnResult, Warning } from './result.ts'
 import type { FinishReason, RunnerEvent } from './runner.ts'
 import type { Usage } from './usage.ts'
@@ -13,6 +13,7 @@ export type EventBody<Output = unknown, OwnReason extends string = string> =
   | Extract<RunnerEvent, { delta: string }>
   /** `hosted` marks a call that the provider runs. Like deltas, its events are void if the step starts again. */
   | { type: 'tool.call'; toolCallId: string; toolName: string; arguments: string; hosted?: true }
+  | ({ type: 'data'; id: string; toolCallId: string } & DataPart)
   | { type: 'tool.progress'; toolCallId: string; toolName: string; data: unknown }
   /** A live event has as `error` whatever was thrown, like the result's `cause`. It is not enumerable. */
   | {

@@ -46,7 +46,7 @@ export function wellFormed(items: readonly Item[], takenIds: Set<string> = new S
       takenIds.add(id)
       const result = results.get(position) ?? neverRun(item)
       history.push(id === item.id ? item : { ...item, id })
-      due.push(id === item.id ? result : { ...result, toolCallId: id })
+      due.push(id === item.id && result.toolName ? result : { ...result, toolCallId: id, toolName: item.name })
     } else if (item.type !== 'tool_result') history.push(item)
   })
   return history.concat(due)

@@ -1,6 +1,6 @@
 import * as v from 'valibot'
-import { toOutput } from './content.ts'
-import { ConfigError, messageOf } from './errors.ts'
+import { storable, toOutput } from './content.ts'
+import { ConfigError } from './errors.ts'
 import type { Item, MessageItem, Part } from './items.ts'
 import { toJson } from './json.ts'
 import { byType, checkOptions, once } from './options.ts'
@@ -14,9 +14,13 @@ export type Decision =
 /** One message: the user's text, or a message item with or without its `type`. */
 export type MessageInput = string | MessageItem | Pick<MessageItem, 'role' | 'content'>
 
-/** What `resume()`, `cancel()`, `regenerate()` and `rewind()` give. */
+/** What `resume()`, `cancel()`, `regenerate()`, `rewind()` and `record()` give. */
 export type Command =
-  { type: 'resume' } | { type: 'cancel' } | { type: 'regenerate' } | { type: 'rewind'; turnId: string }
+  | { type: 'resume' }
+  | { type: 'cancel' }
+  | { type: 'regenerate' }
+  | { type: 'rewind'; turnId: string }
+  | { type: 'record'; items: Item[] }
 
 /** What `run` takes: something to add to the conversation, a decision, or a command such as `resume()`. */
 export type AgentInput = MessageInput | Item | Decision | Command
@@ -94,13 +98,4 @@ function refuseArguments(owner: string, given: readonly unknown[], remedy: strin
 
 function decider(owner: string, options: unknown): { by?: string } {
   return checkOptions(`The options of ${owner}`, v.strictObject({ by: v.optional(v.string()) }), options)
-}
-
-/** A value converted for storing, or a `ConfigError` that begins with `owner`. */
-export function storable<T>(owner: string, convert: (value: unknown) => T, value: unknown): T {
-  try {
-    return convert(value)
-  } catch (cause) {
-    throw new ConfigError(`${owner}: the value must be JSON. ${messageOf(cause)}`, { cause })
-  }
 }

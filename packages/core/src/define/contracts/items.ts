@@ -19,6 +19,13 @@ export interface Source {
   title?: string
 }
 
+/** Something for a page to show, which no model is sent. A later one with the same `name` and `id` replaces it. */
+export interface DataPart {
+  name: string
+  id?: string | undefined
+  data: unknown
+}
+
 /** Something said by the user, the model or the app. */
 export interface MessageItem extends FromProvider {
   type: 'message'
@@ -26,6 +33,9 @@ export interface MessageItem extends FromProvider {
   content: string | Part[]
   /** Set on the part of an answer that had been sent when its turn was stopped. */
   cutShort?: true
+  /** The app's own JSON. No runner is given it, or `data`. */
+  metadata?: unknown
+  data?: DataPart[]
   /** What an assistant message cites, if its provider says. */
   sources?: Source[]
 }
@@ -193,6 +203,13 @@ const sourcesSchema = once(() =>
   v.optional(v.array(v.object(v.entriesFromList(['url', 'fileId', 'filename', 'title'], v.optional(v.string()))))),
 )
 
+/** The fields of a `DataPart`. */
+export const dataPartFields = once(() => ({
+  name: v.string(),
+  id: v.optional(v.string()),
+  data: v.optional(v.unknown(), null),
+}))
+
 /** Checks a tool result. */
 export const toolResultSchema = once((): v.GenericSchema<unknown, ToolResultItem> => {
   const common = {
@@ -228,6 +245,8 @@ export const itemSchema = once((): v.GenericSchema<unknown, Item> => {
       type: v.literal('message'),
       role: v.picklist(['user', 'assistant', 'system']),
       content: v.lazy((content) => (Array.isArray(content) ? partsSchema() : plainContent)),
+      metadata: v.optional(v.unknown()),
+      data: v.optional(v.array(v.object(dataPartFields()))),
       cutShort: v.optional(v.literal(true)),
       sources: sourcesSchema(),
       provider,

@@ -59,7 +59,7 @@ export function toJson(value: unknown, onLoss: OnLoss = refuseLoss): Json {
   }
 
   function copyContents(contents: unknown): Json | undefined {
-    if (Array.isArray(contents)) return Array.from(contents, (member) => copy(member) ?? null)
+    if (Array.isArray(contents)) return [...contents].map((member) => copy(member) ?? null)
     if (!isRecord(contents)) return copy(contents)
     const fields: [string, Json][] = []
     for (const key of Object.keys(contents)) {

@@ -22,6 +22,8 @@ export interface PendingRequest {
   expiresAt?: number
   /** Set if its call waits in the background, so that it holds up no turn. */
   background?: true
+  /** Set if the user's page is to run the tool, and give its output to `answer`. */
+  client?: true
 }
 
 /** Something that was changed or left out, without failing the turn. Branch on `code`; the message is for people. */

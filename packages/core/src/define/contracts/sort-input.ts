@@ -1,6 +1,15 @@
+import { storable } from './content.ts'
 import { ConfigError } from './errors.ts'
-import { matchResults } from './history.ts'
-import { decisionSchema, rewind, storable, user, type AgentInput, type Command, type Decision } from './input.ts'
+import { matchResults, wellFormed } from './history.ts'
+import {
+  decisionSchema,
+  rewind,
+  user,
+  type AgentInput,
+  type Command,
+  type Decision,
+  type MessageInput,
+} from './input.ts'
 import { itemSchema, type Item } from './items.ts'
 import { isRecord, toJson } from './json.ts'
 import { checkOptions } from './options.ts'
@@ -12,6 +21,8 @@ export interface Message {
   /** The turn to go back to first. */
   rewind?: string | undefined
   regenerate?: true | undefined
+  /** Set if it came from `record()`, and so is not to be answered. */
+  recorded?: true | undefined
   /** Set if `items` are not as the sender gave them. */
   transformed?: true | undefined
   /** Who sent it. */
@@ -34,11 +45,12 @@ export function sortInput(given: AgentInput | readonly AgentInput[]): SortedInpu
   const inputs = [given].flat().map((input, index) => checkInput(`Input ${index + 1}`, input))
   const [first, ...rest] = inputs
   if (!first) throw new ConfigError('The input is empty. Pass a message, a decision or resume().')
-  const loner = inputs.find(({ type }) => type === 'cancel' || type === 'regenerate')
+  const loner = inputs.find(({ type }) => type === 'cancel' || type === 'regenerate' || type === 'record')
   if (loner && rest.length > 0)
     throw new ConfigError(`${loner.type}() takes no other input with it. Send them one by one.`)
   if (first.type === 'cancel') return { decisions: [], cancel: true }
   if (first.type === 'regenerate') return { decisions: [], message: { items: [], regenerate: true } }
+  if (first.type === 'record') return { decisions: [], message: { items: first.items, recorded: true } }
   if (rest.some(({ type }) => type === 'rewind') || (first.type === 'rewind' && !rest.some(isItem))) {
     throw new ConfigError('rewind() comes first, and the new message after it: [rewind(turnId), user(text)].')
   }
@@ -48,6 +60,19 @@ export function sortInput(given: AgentInput | readonly AgentInput[]): SortedInpu
     : { decisions: inputs.filter(isDecision) }
 }
 
+/**
+ * Adds items to the conversation as a finished turn, such as an operator's reply or an import. It calls no model and
+ * cancels no request. Its calls never run, and one with no result is given a failed one.
+ */
+export function record(given: MessageInput | Item | readonly (MessageInput | Item)[]): {
+  type: 'record'
+  items: Item[]
+} {
+  const items = [given].flat().map((item, index) => checkInput(`Item ${index + 1} of record()`, item))
+  if (items.length === 0 || !items.every(isItem)) throw new ConfigError('record() takes one or more messages or items.')
+  return { type: 'record', items: wellFormed(itemsAmong(items)) }
+}
+
 type CheckedInput = Item | Decision | Command
 
 function isDecision(input: { type?: unknown }): input is Decision {
@@ -55,7 +80,7 @@ function isDecision(input: { type?: unknown }): input is Decision {
 }
 
 function isCommand(input: { type?: unknown }): input is Command {
-  return input.type === 'resume' || input.type === 'cancel' || input.type === 'regenerate' || input.type === 'rewind'
+  return ['resume', 'cancel', 'regenerate', 'rewind', 'record'].includes(input.type as string)
 }
 
 function isItem(input: CheckedInput): input is Item {
@@ -72,6 +97,7 @@ function itemsAmong(inputs: CheckedInput[]): Item[] {
 }
 
 function checkCommand(owner: string, command: Command): Command {
+  if (command.type === 'record') return record(command.items)
   if (command.type === 'rewind') return rewind(command.turnId)
   if (command.type === 'resume' || !('turnId' in command)) return command
   throw new ConfigError(`${owner}: ${command.type}() has no "turnId". That is an option of run() and send().`)

@@ -13,6 +13,34 @@ export function toPatch(patch: object): StatePatch {
   return Object.fromEntries(Object.entries(patch).map(([key, value]) => [key, toJson(value)]))
 }
 
+/** A patch as a result stores it. Each key in `appends` holds only the items that are added to the end of its list. */
+export interface StoredPatch {
+  patch: StatePatch
+  appends?: string[] | undefined
+}
+
+/** Leaves out of a patch what its lists already hold, or one that grows would take room in the square of its length. */
+export function shortenPatch(stored: StatePatch, patch: StatePatch): StoredPatch {
+  const tails = Object.entries(patch).flatMap(([key, list]) => {
+    const before = stored[key]
+    if (!Array.isArray(before) || !Array.isArray(list) || before.length === 0) return []
+    const isKept = before.every((item, at) => item === list[at] || JSON.stringify(item) === JSON.stringify(list[at]))
+    return isKept ? [[key, list.slice(before.length)] as const] : []
+  })
+  if (tails.length === 0) return { patch }
+  return { patch: { ...patch, ...Object.fromEntries(tails) }, appends: tails.map(([key]) => key) }
+}
+
+/** The key of `declared` that differs from `key` by one slip of the fingers, if `key` is not there itself. */
+export function misspeltKey(key: string, declared: State): string | undefined {
+  if (key.length < 4 || key.length > 40 || key in declared) return undefined
+  const variants = (word: string): string[] => [
+    word,
+    ...Array.from(word, (_, at) => word.slice(0, at) + word.slice(at + 1)),
+  ]
+  return Object.keys(declared).find((other) => variants(other).some((each) => variants(key).includes(each)))
+}
+
 /** A function that was given to `setState`. An async one is refused, as its promise would pass for an empty patch. */
 export function toUpdater(given: object): (state: State) => object {
   if (Object(given)[Symbol.toStringTag] === 'AsyncFunction') {

@@ -46,6 +46,7 @@ const definitionSchema = once(() =>
     readOnly: flag(),
     sequential: flag(),
     background: flag(),
+    client: flag(),
   }),
 )
 
@@ -139,8 +140,11 @@ function describeOutput(this: Tool): JsonSchema | undefined {
 
 function refuseIdleOptions(
   subject: string,
-  { execute, timeoutMs, retries, cache, provider, approval }: Definition,
+  { execute, timeoutMs, retries, cache, provider, approval, client, background }: Definition,
 ): void {
+  if (client && (execute || background)) {
+    throw new ConfigError(`The ${subject} is run by the client, so it cannot have execute or background.`)
+  }
   if (!execute && provider && approval) {
     throw new ConfigError(`The ${subject} has no execute, so its provider runs it, and no approval can hold it back.`)
   }
@@ -179,6 +183,7 @@ async function runDirectly(tool: Tool, args: unknown, given: Partial<ToolContext
     context: undefined,
     setState() {},
     progress() {},
+    write() {},
     warn() {},
     ...given,
     signal: given.signal ?? new AbortController().signal,

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import type { Item } from '../contracts/items.ts'
+import type { DataPart, Item } from '../contracts/items.ts'
 import type { JsonSchema } from '../contracts/json.ts'
 import type { Warning } from '../contracts/result.ts'
 import type { ProviderToolDefinition, ToolDefinition } from '../contracts/runner.ts'
@@ -43,6 +43,8 @@ export interface ToolContext<Context = unknown> extends TurnContext<Context> {
   setState<Shape = State>(patch: object | ((state: Shape) => object)): void
   /** Emits a `tool.progress` event. */
   progress(data: unknown): void
+  /** Sends a `data` event at once. The last value for each name and id is stored, however the call ends. */
+  write(part: DataPart): void
 }
 
 /** How a tool's calls are run. */
@@ -65,6 +67,8 @@ export interface ToolOptions<Input = any, Context = any> {
   sequential?: boolean | undefined
   /** When the call has to wait, it goes on in the background and the turn does not pause. */
   background?: boolean | undefined
+  /** The user's page runs it, so it has no `execute`. A new message cancels a call that the page has not answered. */
+  client?: boolean | undefined
 }
 
 /** What a definition holds besides its schemas. */

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import * as v from 'valibot'
 import { ConfigError, messageOf } from '../../define/contracts/errors.ts'
+import type { DataPart } from '../../define/contracts/items.ts'
 import type { Jsonified, JsonSchema } from '../../define/contracts/json.ts'
 import { checkOptions, flag, once, timerMs, wholeNumber } from '../../define/contracts/options.ts'
 import { signalOf, type Stopper } from '../../define/contracts/stopper.ts'
@@ -43,6 +44,8 @@ export interface DurableContext<Context = unknown> {
   now(): number
   /** Emits a `tool.progress` event, except during a replay. */
   progress(data: unknown): void
+  /** Sends and stores a data part, as a tool's `ctx.write` does, except during a replay. */
+  write(part: DataPart): void
   /** Aborts when the work is no longer wanted, which includes a pause and a return. */
   readonly signal: AbortSignal
   /** Unique to the tool's call. Each inner call has one of its own. */
@@ -65,7 +68,7 @@ export interface InnerRequest {
 }
 
 /** What stands behind a `DurableContext`. */
-export interface DurableHost extends Pick<DurableContext, 'now' | 'progress' | 'idempotencyKey'> {
+export interface DurableHost extends Pick<DurableContext, 'now' | 'progress' | 'write' | 'idempotencyKey'> {
   toolName: string
   /** Stops on a pause or a return. */
   life: Stopper
@@ -86,7 +89,7 @@ const anyInputTool = once(() => defineTool({ name: 'inner', parameters: v.unknow
 
 /** The `ctx` of a durable tool. */
 export function durableContext(host: DurableHost): DurableContext<any> {
-  const { toolName, life, now, progress, idempotencyKey } = host
+  const { toolName, life, now, progress, write, idempotencyKey } = host
   const nameOf = (key: string): string => `${toolName}.${key}`
   /** Set while a step's function is on the stack. No web standard can follow it past an `await`. */
   let currentStep: string | undefined
@@ -132,6 +135,7 @@ export function durableContext(host: DurableHost): DurableContext<any> {
       }),
     now,
     progress,
+    write,
     get signal() {
       return signalOf(life)
     },

@@ -20,7 +20,7 @@ import { durableExecutor } from './executor.ts'
 /** What `durableTool` takes besides its schemas and `execute`. */
 type DurableOptions<Input, Context> = Omit<
   ToolBody<Input, unknown, Context>,
-  'execute' | 'retries' | 'idempotent' | 'readOnly'
+  'execute' | 'retries' | 'idempotent' | 'readOnly' | 'client'
 >
 
 /**
@@ -69,7 +69,7 @@ export function durableTool<
 async function runOnThrowawayThread(
   name: string,
   body: (ctx: DurableContext<any>) => unknown,
-  { signal, context, toolCallId, idempotencyKey, progress, warn }: ToolContext,
+  { signal, context, toolCallId, idempotencyKey, progress, write, warn }: ToolContext,
 ): Promise<unknown> {
   let returned: unknown
   const durable = durableExecutor(async (_input, ctx) => void (returned = await body(ctx)))
@@ -86,7 +86,10 @@ async function runOnThrowawayThread(
     tools: [defineTool({ name, execute: withExecutor(() => {}, executor) })],
     stopConditions: [stepCountIs(1)],
   })
-  const onEvent = (event: AgentEvent): unknown => event.type === 'tool.progress' && progress(event.data)
+  function onEvent(event: AgentEvent): void {
+    if (event.type === 'tool.progress') progress(event.data)
+    if (event.type === 'data') write({ name: event.name, id: event.id, data: event.data })
+  }
   const { thread, status, toolResults, warnings } = await run(agent as Agent, 'Go', { signal, context, onEvent })
   for (const warning of warnings) warn(warning)
   if (status === 'paused') {

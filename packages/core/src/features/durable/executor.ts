@@ -3,6 +3,7 @@ import { throwIfStopped, untilStopped } from '../../define/contracts/stopper.ts'
 import { outcomeOfReturn, withTimeout } from '../../kernel/call/execute.ts'
 import type { Executor, Job, Suspended } from '../../kernel/call/executor.ts'
 import { validateArguments } from '../../kernel/call/prepare.ts'
+import { newDraft } from '../../kernel/call/tool-context.ts'
 import { callOut, note } from '../../kernel/scope/facts.ts'
 import type { Scope } from '../../kernel/scope/scope.ts'
 import { cancellationOf } from '../../kernel/state/closing.ts'
@@ -26,7 +27,7 @@ export function durableExecutor(body: DurableBody): Executor {
         // Only `execute` knows which tool an inner call was made with, and replaying it has no effects.
         const replay = beginReplay(
           scope,
-          { call: outer, input: validated.output, idempotencyKey: outer.key },
+          { call: outer, input: validated.output, idempotencyKey: outer.key, draft: newDraft() },
           body,
           true,
         )

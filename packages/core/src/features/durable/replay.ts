@@ -2,11 +2,18 @@ import { callSignature } from '../../define/contracts/arguments.ts'
 import { markHandled } from '../../define/contracts/compose.ts'
 import { fromStoredOutput } from '../../define/contracts/content.ts'
 import { messageOf, ToolCallError } from '../../define/contracts/errors.ts'
-import { failure, unknownEffect, type ToolOutcome, type ToolResultItem } from '../../define/contracts/items.ts'
+import {
+  failure,
+  unknownEffect,
+  type DataPart,
+  type ToolOutcome,
+  type ToolResultItem,
+} from '../../define/contracts/items.ts'
 import { copyData } from '../../define/contracts/state.ts'
 import { createStopper, stop, untilStopped } from '../../define/contracts/stopper.ts'
+import { noteWritten } from '../../kernel/call/commit.ts'
 import type { Job } from '../../kernel/call/executor.ts'
-import { reportProgress } from '../../kernel/call/tool-context.ts'
+import { report, write } from '../../kernel/call/tool-context.ts'
 import { PauseError } from '../../kernel/scope/clock.ts'
 import type { Scope } from '../../kernel/scope/scope.ts'
 import { callsWithEffects } from '../../kernel/state/closing.ts'
@@ -45,7 +52,7 @@ export interface Issued extends InnerRequest {
 /** Starts `execute` from the top. The call's `durable` entry must be in the log. */
 export function beginReplay(
   scope: Scope,
-  job: Pick<Job, 'call' | 'input' | 'idempotencyKey'>,
+  job: Pick<Job, 'call' | 'input' | 'idempotencyKey' | 'draft'>,
   body: DurableBody,
   isSilent?: boolean,
 ): Replay {
@@ -57,6 +64,7 @@ export function beginReplay(
   const usedKeys = new Set<string>()
   const life = createStopper()
   let deliveredCount = 0
+  let writeCount = 0
   let now = inner.startedAt
   let giveSign = (): void => {}
 
@@ -126,9 +134,18 @@ export function beginReplay(
     }
   }
 
+  const isLive = (): boolean => !isSilent && !life.reason && notReissued.size === 0 && deliveredCount >= loggedResults
+
   function progress(data: unknown): void {
-    const isReplaying = notReissued.size > 0 || deliveredCount < loggedResults
-    if (!isSilent && !isReplaying && !life.reason) reportProgress(scope, outer, data)
+    if (isLive()) report(scope, outer, { type: 'tool.progress', toolName: outer.item.name, data })
+  }
+
+  function writeOnce(part: DataPart): void {
+    const defaultId = `${outer.item.id}:${writeCount++}`
+    if (!isLive()) return
+    write(scope, job, part, defaultId)
+    // It goes with the next inner call, since a replay of that will not write it again.
+    noteWritten(scope, outer, job.draft)
   }
 
   function exitWith(exit: Replay['exit']): void {
@@ -148,7 +165,15 @@ export function beginReplay(
       giveSign()
     },
   }
-  const ctx = durableContext({ toolName: outer.item.name, life, issue, now: () => now, progress, idempotencyKey })
+  const ctx = durableContext({
+    toolName: outer.item.name,
+    life,
+    issue,
+    now: () => now,
+    progress,
+    write: writeOnce,
+    idempotencyKey,
+  })
   void (async () => body(copyData(job.input), ctx))().then(
     (returned) => exitWith({ returned }),
     (thrown: unknown) => exitWith({ thrown }),

@@ -70,8 +70,13 @@ function firstReplacedTurn(state: ThreadState, turnId: string): Turn | undefined
 }
 
 /** The plugins whose `transformInput` has yet to see a message: the first agent's, and those of the agent in charge. */
-export function screensLeft({ items, screenedFor }: Message, first: Agent, inCharge: Agent): AgentPlugin<any>[] {
-  if (items.length === 0 || screenedFor === (inCharge.name ?? '')) return []
+export function screensLeft(
+  { items, screenedFor, recorded }: Message,
+  first: Agent,
+  inCharge: Agent,
+): AgentPlugin<any>[] {
+  const hasInput = items.some((item) => !recorded || (item.type === 'message' && item.role === 'user'))
+  if (!hasInput || screenedFor === (inCharge.name ?? '')) return []
   const own = first['~config'].plugins
   const added = inCharge['~config'].plugins.filter((plugin) => !own.includes(plugin))
   return [...(screenedFor === undefined ? own : []), ...added].filter((plugin) => plugin.transformInput)

@@ -11,6 +11,7 @@ import { toolContext, type Draft } from '../../kernel/call/tool-context.ts'
 import { runAgent } from '../../kernel/loop/loop.ts'
 import { callOut, note } from '../../kernel/scope/facts.ts'
 import { enterAgent, type Scope } from '../../kernel/scope/scope.ts'
+import { failuresOf, maxFailures } from '../../kernel/state/status.ts'
 import { namesDownTo, topCallOf } from '../../kernel/state/tree.ts'
 import type { Frame } from '../../kernel/state/types.ts'
 import { itemsOf, textOf } from '../../kernel/state/views.ts'
@@ -54,8 +55,8 @@ async function runSubAgent(scope: Scope, job: Job, subAgent: SubAgent): Promise<
     ending = await runAgent(enterAgent(scope, subAgent.agent, frame))
   } catch (error) {
     throwIfStopped(scope.stopper)
-    if (subAgent.onError === 'interrupt' && error instanceof RunnerError && error.retryable)
-      return { suspended: true, error }
+    const mayTryAgain = subAgent.onError === 'interrupt' && failuresOf(scope.state, job.call) + 1 < maxFailures
+    if (mayTryAgain && error instanceof RunnerError && error.retryable) return { suspended: true, error }
     job.draft.cause = error
     return unfinished(job, frame, describeFailure(error, frame))
   }

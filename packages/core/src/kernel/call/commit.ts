@@ -1,4 +1,4 @@
-import { StorageError } from '../../define/contracts/errors.ts'
+import { messageOf, StorageError } from '../../define/contracts/errors.ts'
 import { isAmended } from '../../define/contracts/input.ts'
 import {
   failure,
@@ -10,7 +10,7 @@ import {
   type ToolResultItem,
 } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
-import type { StatePatch } from '../../define/contracts/state.ts'
+import { misspeltKey, shortenPatch, type StatePatch } from '../../define/contracts/state.ts'
 import { timeAfter } from '../scope/clock.ts'
 import { warn } from '../scope/contexts.ts'
 import { commit, note } from '../scope/facts.ts'
@@ -22,12 +22,12 @@ import { openCallsBeneath, stepOf } from '../state/tree.ts'
 import type { Call } from '../state/types.ts'
 import { suspended, type Job, type Suspended } from './executor.ts'
 import type { CallAction } from './prepare.ts'
-import { applyUpdates, type Draft } from './tool-context.ts'
+import { applyUpdates, newDraft, type Draft } from './tool-context.ts'
 
 /** How a call ended, with what is committed beside its result. */
 export interface Settlement {
   outcome: ToolOutcome
-  draft?: Draft
+  draft?: Draft | undefined
   durationMs?: number
   /** Whether equal calls may reuse the output. */
   isReusable?: boolean
@@ -47,16 +47,18 @@ export function noteStart(scope: Scope, { call, tool: { idempotent, readOnly } }
 export async function commitRequest(
   scope: Scope,
   call: Call,
-  { kind, input, ttlMs }: CallAction & { type: 'ask' },
+  { kind, input, tool }: CallAction & { type: 'ask' },
   draft: Draft,
 ): Promise<Suspended | undefined> {
   const { frame } = scope
+  noteWritten(scope, call, draft)
   const patch = finalPatch(scope, call, draft)
-  const expiry = ttlMs && { expiresAt: timeAfter(ttlMs) }
+  const expiry = tool.approvalTtlMs && { expiresAt: timeAfter(tool.approvalTtlMs) }
+  const client = kind === 'answer' && tool.client && { client: true as const }
   try {
     if (patch) note(scope, { type: 'state', ...parentField(frame), patch })
     const id = crypto.randomUUID()
-    note(scope, { type: 'ask', callId: call.item.id, id, kind, input: toReadableJson(input), ...expiry })
+    note(scope, { type: 'ask', callId: call.item.id, id, kind, input: toReadableJson(input), ...expiry, ...client })
   } catch (error) {
     if (!(error instanceof StorageError)) throw error
     return commitResult(scope, call, { outcome: failure('invalid_input', `The call did not run. ${error.message}`) })
@@ -73,7 +75,8 @@ export async function commitResult(scope: Scope, call: Call, settlement: Settlem
 /** Notes a call's result, after those of any calls that are left open beneath it. */
 export function noteResult(scope: Scope, call: Call, settlement: Settlement): void {
   const { state, wakeUps } = scope
-  const { outcome, durationMs } = settlement
+  const { outcome, draft, durationMs } = settlement
+  if (draft) noteWritten(scope, call, draft)
   const fact = resultFact(scope, call, settlement)
   const { handoff } = fact
   const effects = handoff !== undefined && { handoff }
@@ -101,7 +104,7 @@ export function noteResult(scope: Scope, call: Call, settlement: Settlement): vo
 function resultFact(
   scope: Scope,
   call: Call,
-  { outcome, draft = {}, durationMs, isReusable }: Settlement,
+  { outcome, draft = newDraft(), durationMs, isReusable }: Settlement,
 ): Fact<'result'> {
   const handoff = outcome.ok ? draft.handoff : undefined
   if (handoff !== undefined && stepOf(scope.state, call).handoff !== undefined) {
@@ -116,7 +119,7 @@ function resultFact(
   const decision = call.approval?.decision
   const sources = outcome.ok && sourcesBeneath(call)
   if (sources) item.sources = sources
-  if (patch) fact.patch = patch
+  if (patch) Object.assign(fact, shortenPatch(scope.frame.memory.state, patch))
   // An amended call's output is not that of the arguments by which the cache knows it.
   if (isReusable && !isAmended(decision)) fact.cache = true
   if (handoff !== undefined) fact.handoff = handoff
@@ -131,7 +134,28 @@ function finalPatch(scope: Scope, { item }: Call, draft: Draft): StatePatch | un
     const message = `"${item.name}" changed no state, because a function that it gave to setState() threw. The error is the cause of its result.`
     warn(scope, { code: 'state_not_set', message })
   }
+  for (const key in patch) {
+    const meant = !Object.hasOwn(scope.frame.memory.state, key) && misspeltKey(key, scope.agent.state.get())
+    if (!meant) continue
+    const message = `"${item.name}" set the state key "${key}", but initialState has "${meant}". Mend the spelling, or add it there.`
+    warn(scope, { code: 'unknown_state_key', message })
+  }
   return patch
+}
+
+/** Notes what a call has written for pages, as it ends or has to wait. A part that is too large does not fail it. */
+export function noteWritten(scope: Scope, { item }: Call, { written }: Draft): void {
+  for (const part of written.values()) {
+    try {
+      note(scope, { type: 'data', callId: item.id, ...part })
+    } catch (error) {
+      warn(scope, {
+        code: 'data_left_out',
+        message: `The data part "${part.name}" was not stored. ${messageOf(error)}`,
+      })
+    }
+  }
+  written.clear()
 }
 
 /** The pages that a call's sub-agent cited or, for a durable tool, those that the sub-agents it called did. */

@@ -29,7 +29,7 @@ import type { Scope } from '../scope/scope.ts'
 import type { Settlement } from './commit.ts'
 import { isSuspended, suspended, type Executor, type Job, type Suspended } from './executor.ts'
 import { validateArguments } from './prepare.ts'
-import { callInfo, toolContext, type Draft } from './tool-context.ts'
+import { callInfo, toolContext } from './tool-context.ts'
 
 type Executed = ToolOutcome | Suspended
 
@@ -172,7 +172,7 @@ async function attempt(scope: Scope, job: Job, input: unknown): Promise<Executed
   if (job.attempts === 0 && !hasTime(scope.clock, tool.timeoutMs)) return postponeToNextRun(scope.clock)
   job.draft.cause = undefined
   // Each attempt has a draft of its own, so that one which has failed or timed out cannot set state.
-  const draft: Draft = { updates: job.draft.updates }
+  const draft = { ...job.draft }
   const outcome = await withTimeout(scope, job, async (timed) => {
     job.attempts++
     const returned = await untilOver(timed, job, tool.execute?.(input, toolContext(timed, { ...job, draft })))

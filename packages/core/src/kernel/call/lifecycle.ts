@@ -6,11 +6,11 @@ import type { Scope } from '../scope/scope.ts'
 import { pendingOutcome, repeatsBackgroundCall } from '../state/background.ts'
 import { cacheKey, frameOf } from '../state/tree.ts'
 import type { Call } from '../state/types.ts'
-import { commitRequest, commitResult, noteStart, type Settlement } from './commit.ts'
+import { commitRequest, commitResult, noteStart, noteWritten, type Settlement } from './commit.ts'
 import { executeInHooks, functionExecutor, postponeToNextRun } from './execute.ts'
 import { isSuspended, ownExecutor, suspended, type Job, type Suspended } from './executor.ts'
 import { actionAfterCheck, actionFromLog, checkCall, type CallAction } from './prepare.ts'
-import type { Draft } from './tool-context.ts'
+import { newDraft, type Draft } from './tool-context.ts'
 
 /** What a call's scheduler knows about it. */
 export interface CallSetting {
@@ -33,7 +33,7 @@ export async function advanceCall(scope: Scope, call: Call, setting: CallSetting
   const finishedEarly = headStart && (await headStart)
   if (finishedEarly) return commitResult(scope, call, finishedEarly)
 
-  const draft: Draft = {}
+  const draft = newDraft()
   const action = await prepare(scope, call, setting, draft)
   switch (action.type) {
     case 'wait':
@@ -43,7 +43,9 @@ export async function advanceCall(scope: Scope, call: Call, setting: CallSetting
     case 'settle':
       return commitResult(scope, call, { outcome: action.outcome, draft })
     case 'start': {
-      const ending = await execute(scope, newJob(scope, call, action, draft))
+      // What it has written is stored also if it is stopped, or has to wait.
+      const executing = execute(scope, newJob(scope, call, action, draft))
+      const ending = await executing.finally(() => noteWritten(scope, call, draft))
       return isSuspended(ending) ? ending : commitResult(scope, call, ending)
     }
   }
@@ -54,7 +56,7 @@ export async function advanceCall(scope: Scope, call: Call, setting: CallSetting
  * nothing. If the call cannot simply start, there is no settlement, and `advanceCall` begins again from the top.
  */
 export async function takeHeadStart(scope: Scope, call: Call, tool: Tool): Promise<Settlement | undefined> {
-  const draft: Draft = {}
+  const draft = newDraft()
   const action = await prepare(scope, call, { tool, isHeld: false }, draft)
   if (action.type !== 'start') return undefined
   const ending = await executeInHooks(scope, newJob(scope, call, action, draft), functionExecutor)

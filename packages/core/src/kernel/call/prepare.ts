@@ -19,7 +19,7 @@ import { callInfo, toolContext, type Draft } from './tool-context.ts'
 export type CallAction =
   | { type: 'settle'; outcome: ToolOutcome }
   | { type: 'wait' }
-  | { type: 'ask'; kind: PersonRequest['kind']; input: unknown; ttlMs: number | undefined }
+  | { type: 'ask'; kind: PersonRequest['kind']; input: unknown; tool: Tool }
   | { type: 'start'; tool: Tool; input: unknown }
 
 /** The app's schemas and approval hooks must be consulted before the action is known. */
@@ -67,10 +67,10 @@ export function actionAfterCheck(call: Call, tool: Tool, checked: Checked, circu
       failure('invalid_input', 'The call did not run: its input is no longer the one that was approved.'),
     )
   }
-  if (needsApproval) return { type: 'ask', kind: 'approval', input, ttlMs: tool.approvalTtlMs }
+  if (needsApproval) return { type: 'ask', kind: 'approval', input, tool }
   const reused = reusableOutcome(call, tool, circumstances)
   if (reused) return settle(call, reused)
-  if (!tool.execute) return { type: 'ask', kind: 'answer', input, ttlMs: tool.approvalTtlMs }
+  if (!tool.execute) return { type: 'ask', kind: 'answer', input, tool }
   return circumstances.isHeld ? { type: 'wait' } : { type: 'start', tool, input }
 }
 

@@ -1,6 +1,7 @@
 import type { ToolCallInfo } from '../../define/agent/plugin.ts'
+import { dataPart } from '../../define/contracts/content.ts'
 import { ConfigError } from '../../define/contracts/errors.ts'
-import type { Item } from '../../define/contracts/items.ts'
+import type { DataPart, Item } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
 import { toPatch, toUpdater, type State, type StatePatch } from '../../define/contracts/state.ts'
 import type { Tool, ToolContext, TurnContext } from '../../define/tools/types.ts'
@@ -19,6 +20,13 @@ export interface Draft {
   handoff?: string
   /** What was thrown, for the developer. It is never stored. */
   cause?: unknown
+  /** The last part of each name and id from `ctx.write`. Every copy of the draft shares it. */
+  readonly written: Map<string, DataPart & { id: string }>
+}
+
+/** The draft of a call that has gathered nothing. */
+export function newDraft(): Draft {
+  return { written: new Map() }
 }
 
 const historyGetter: PropertyDescriptor = { enumerable: true, configurable: true, get: historyOfContext }
@@ -39,7 +47,8 @@ export function toolContext(scope: Scope, job: Pick<Job, 'call' | 'draft' | 'ide
       const update = typeof patch === 'function' ? toUpdater(patch) : toPatch(patch)
       draft.updates = [...(draft.updates ?? []), update]
     },
-    progress: (data) => reportProgress(scope, call, data),
+    progress: (data) => report(scope, call, { type: 'tool.progress', toolName: call.item.name, data }),
+    write: (part) => write(scope, job, part, crypto.randomUUID()),
   }
   const storedState = (): StatePatch => ({ ...scope.frame.memory.state, ...applyUpdates(scope, draft).patch })
   const ctx = Object.assign(turnContext(scope, storedState), fields)
@@ -68,17 +77,25 @@ export async function wholeHistory({ state, frame: { memory }, readWholeLog }: S
   return history.slice(0, upTo).concat(memory.history.slice(upTo))
 }
 
-/** Sends a `tool.progress` event, unless the call is over. */
-export function reportProgress(scope: Scope, { item, path }: Call, data: unknown): void {
-  if (scope.stopper.reason || scope.state.calls.get(item.id)?.result) return
-  publish(scope, {
-    type: 'tool.progress',
-    toolCallId: item.id,
-    toolName: item.name,
-    data,
-    turnId: scope.info.turnId,
-    path,
-  })
+/** What a running call can tell its listeners. */
+type Report = { type: 'tool.progress'; toolName: string; data: unknown } | ({ type: 'data'; id: string } & DataPart)
+
+/** Sends an event from a call, unless that is over, and gives whether it did. */
+export function report(scope: Scope, { item, path }: Call, body: Report): boolean {
+  if (scope.stopper.reason || scope.state.calls.get(item.id)?.result) return false
+  publish(scope, { ...body, toolCallId: item.id, turnId: scope.info.turnId, path })
+  return true
+}
+
+/** Sends a data part, and keeps it to be stored. */
+export function write(
+  scope: Scope,
+  { call, draft }: Pick<Job, 'call' | 'draft'>,
+  given: DataPart,
+  defaultId: string,
+): void {
+  const part = { ...dataPart(given), id: given.id ?? defaultId }
+  if (report(scope, call, { type: 'data', ...part })) draft.written.set(JSON.stringify([part.name, part.id]), part)
 }
 
 /** A call as one hook sees it. */

@@ -68,7 +68,10 @@ export function sendToBackground(scope: Scope, { error }: Suspended): boolean {
     if (moves && sequential) isSequenceInBackground = true
     return moves
   })
-  for (const fact of toBackground(state, calls, (call) => !error || isWaitingInLog(call))) note(scope, fact)
+  const retry = error && { retry: { afterMs: error.retryAfterMs || 0 } }
+  for (const fact of toBackground(state, calls, (call) => !error || isWaitingInLog(call))) {
+    note(scope, fact.type === 'background' && !fact.waiting ? { ...fact, ...retry } : fact)
+  }
   return calls.length > 0
 }
 

@@ -54,7 +54,8 @@ export function inboxItems(
 
 function isRepeat(message: Message, earlier: Message): boolean {
   if (earlier.caller !== undefined && earlier.caller !== message.caller) return false
-  const essence = ({ items, rewind, regenerate }: Message): string => canonicalJson([items, rewind, regenerate])
+  const essence = ({ items, rewind, regenerate, recorded }: Message): string =>
+    canonicalJson([items, rewind, regenerate, recorded])
   return !!(earlier.transformed ?? message.transformed) || essence(earlier) === essence(message)
 }
 
@@ -107,9 +108,8 @@ export function itemsToStore(
       `${maxInboxMessages} messages are waiting in the thread, which is the limit. Run them with resume(), then send this again.`,
     )
   }
-  // A message that goes back joins no turn.
-  const mayJoin =
-    steers && item.message.rewind === undefined && !item.message.regenerate && heldForMs(state, Date.now()) > 0
+  const { rewind, regenerate, recorded } = item.message
+  const mayJoin = steers && rewind === undefined && !regenerate && !recorded && heldForMs(state, Date.now()) > 0
   return [{ ...item, ...(waiter && { waiter }), ...(mayJoin && { steers: state.lease?.writer }) }]
 }
 

@@ -2,13 +2,13 @@ import type { Message } from '../../define/contracts/sort-input.ts'
 import { nextInCharge } from '../../features/handoff/team.ts'
 import { goingBackTo } from '../../features/rewind/going-back.ts'
 import { toBackground } from '../state/background.ts'
-import { cancellingFacts } from '../state/closing.ts'
+import { cancellationOf, cancellingFacts } from '../state/closing.ts'
 import type { Fact, StoredError } from '../state/entries.ts'
-import { isCancelRequested, turnNamed } from '../state/inbox.ts'
+import { isCancelRequested, sentDecision, turnNamed } from '../state/inbox.ts'
 import { isHalted, isPaused } from '../state/status.ts'
-import { openCalls, unfinishedTurn } from '../state/tree.ts'
+import { backgroundCalls, callerOf, openCalls, unfinishedTurn } from '../state/tree.ts'
 import type { Call, QueuedInput, ThreadState } from '../state/types.ts'
-import { isWaitingInLog } from '../state/waits.ts'
+import { isWaitingInLog, waitsOf } from '../state/waits.ts'
 import type { Run } from './run-turn.ts'
 
 /** A turn that is about to begin. With no message, it is begun only for the background. */
@@ -27,30 +27,52 @@ export function beginningFacts(
   state: ThreadState,
   { turnId, caller, message }: NewTurn,
 ): Fact[] {
-  const { items: input = [], rewind, regenerate, transformed } = message ?? {}
+  const { items: input = [], rewind, regenerate, recorded, transformed } = message ?? {}
   const inCharge = nextInCharge(state, { items: input, rewind }, agent)
   const begin: Fact<'turn'> = { type: 'turn', turnId, input }
   if (!message) begin.background = true
   if (regenerate) begin.regenerate = true
+  if (recorded) begin.recorded = true
   if (transformed) begin.transformed = true
   if (caller !== undefined) begin.caller = caller
   if (agent.name !== undefined) begin.agent = agent.name
   if (inCharge !== agent) begin.inCharge = inCharge.name
 
   const target = rewind === undefined ? undefined : turnNamed(state, rewind)
-  if (!target) return [...closingFacts(state, !message || options.whilePaused !== 'cancel'), begin]
+  if (!target)
+    return [...closingFacts(state, !message || !!recorded || options.whilePaused !== 'cancel', message), begin]
   const { cancellations, fields } = goingBackTo(state, target, message as Message)
   return [...cancellations, ...closingFacts(state, false), { ...begin, ...fields }]
 }
 
-function closingFacts(state: ThreadState, keepsCalls: boolean): Fact[] {
+function closingFacts(state: ThreadState, keepsCalls: boolean, message?: Message): Fact[] {
   const turn = unfinishedTurn(state)
-  if (!turn) return []
-  if (isCancelRequested(state)) return cancellingFacts(turn)
+  const cancel = (call: Call): Fact[] => cancellationOf(call, 'a new message came')
+  const isOutdated = (call: Call): boolean => !!message && !call.result && isOutdatedBy(state, message, call)
+  const inBackground = backgroundCalls(state).filter(isOutdated).flatMap(cancel)
+  if (!turn) return inBackground
+  if (isCancelRequested(state)) return [...inBackground, ...cancellingFacts(turn)]
   // After an abort or a permanent error, its calls must not go on behind the user's back.
-  if (!keepsCalls || isHalted(state, turn)) return cancellingFacts(turn, 'a new message came')
+  const isOver = isHalted(state, turn)
+  if (!keepsCalls || (isOver && !message?.recorded))
+    return [...inBackground, ...cancellingFacts(turn, 'a new message came')]
+  const isKept = (call: Call): boolean => (isOver ? isWaitingInLog(call) : !isOutdated(call))
   const isWaiting = (call: Call): boolean => isPaused(state, turn) || isWaitingInLog(call)
-  return [...toBackground(state, openCalls(turn.root), isWaiting), { type: 'end', stopped: 'superseded' }]
+  const open = openCalls(turn.root)
+  return [
+    ...inBackground,
+    ...open.filter((call) => !isKept(call)).flatMap(cancel),
+    ...toBackground(state, open.filter(isKept), isWaiting),
+    { type: 'end', stopped: 'superseded' },
+  ]
+}
+
+/** Whether a call waits only for the page of a user who has written again, and so will not answer it. */
+function isOutdatedBy(state: ThreadState, { recorded, caller }: Message, call: Call): boolean {
+  if (recorded || callerOf(state, call) !== caller) return false
+  return waitsOf([call]).every(
+    (wait) => wait.for === 'person' && wait.request.client && !sentDecision(state, wait.request.id),
+  )
 }
 
 /** The facts of a turn that stands for a stored message which cannot be read, so that its sender and the agent are told. */

@@ -107,7 +107,12 @@ async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Pr
   } catch (tooLarge) {
     return drop(storedError(tooLarge as StorageError))
   }
-  return takeThread(run, state, turn, [])
+  if (!message.recorded) return takeThread(run, state, turn, [])
+
+  const warnings = (message.warnings ?? []).map((warning): Fact => ({ type: 'warning', path: [], ...warning }))
+  const facts: Fact[] = [...beginningFacts(run, state, turn), ...warnings, { type: 'end' }]
+  const isWritten = await untilStopped(hardStop, writeAtOnce(thread, state, facts))
+  return isWritten ? reportStoredTurn(run, state, state.lastTurn as Turn) : undefined
 }
 
 /** Notes a turn's beginning and the run's decisions, stores them with the lease, and runs the turn. */

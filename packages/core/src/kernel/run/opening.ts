@@ -47,7 +47,12 @@ export function refusalOf({ agent, options }: Run, state: ThreadState, opening: 
   if (!mayActFor(options, opening.caller)) return needsContextError()
   if (turn) return wrongAgentError(turn, agent)
   const message = opening.input?.message
-  const isRefused = options.whilePaused === 'refuse' && message && message.rewind === undefined && canGoOn(state, agent)
+  const isRefused =
+    options.whilePaused === 'refuse' &&
+    message &&
+    !message.recorded &&
+    message.rewind === undefined &&
+    canGoOn(state, agent)
   return isRefused
     ? new ThreadPausedError('The last turn is unfinished. Decide its pending requests, or resume() it, first.')
     : undefined

@@ -97,8 +97,9 @@ export function listenersOf({ options: { onEvent }, clock: { runStopper }, hasJo
 }
 
 /** How a turn that has ended did so. */
-async function storedEnding(agent: Agent, { end, root }: Turn): Promise<Ending> {
+async function storedEnding(agent: Agent, { end, root, message }: Turn): Promise<Ending> {
   if (end?.stopped !== undefined) return { status: 'stopped', reason: end.stopped }
+  if (message.recorded) return { status: 'done', output: agent['~config'].output ? undefined : '' }
   const output = await readOutput(agent, root)
   if (!output.ok) throw outputError(output.issues)
   return { status: 'done', output: output.value }

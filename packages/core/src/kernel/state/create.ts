@@ -1,5 +1,6 @@
 import type { Item, ToolCallItem } from '../../define/contracts/items.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
+import type { StatePatch } from '../../define/contracts/state.ts'
 import { addUsage } from '../../define/contracts/usage.ts'
 import type { Call, Frame, Memory, Setbacks, ThreadState, Turn } from './types.ts'
 
@@ -48,7 +49,7 @@ export function beginFrame(
     parentId,
     memory,
     start,
-    stateAtStart: memory.state,
+    stateAtStart: keptState(memory.state),
     unloadedAtStart: memory.unloaded,
     owesAnswer: input.length > 0,
     followsFailure: memory.hasFailed,
@@ -83,4 +84,9 @@ export function newCall(
     key: `${frame.key}-${steps.length}.${index}`,
     starts: [],
   }
+}
+
+/** Marks a memory's state as one to be kept as it is, so that the next patch goes to a copy. */
+export function keptState(state: StatePatch): StatePatch {
+  return Object.preventExtensions(state)
 }

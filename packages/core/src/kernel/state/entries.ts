@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { messageOf, StorageError, type PawlError, type RunnerError } from '../../define/contracts/errors.ts'
 import { decisionSchema } from '../../define/contracts/input.ts'
-import { itemSchema, toolResultSchema } from '../../define/contracts/items.ts'
+import { dataPartFields, itemSchema, toolResultSchema } from '../../define/contracts/items.ts'
 import { anyObject, byType, describeMismatch, once, recordOf } from '../../define/contracts/options.ts'
 import { finishReasons } from '../../define/contracts/runner.ts'
 import type { StatePatch } from '../../define/contracts/state.ts'
@@ -27,7 +27,7 @@ function fieldsByType() {
   const optionalText = v.optional(text)
   const count = v.optional(number)
   const usageByModel = v.optional(recordOf(usage))
-  const origin = { rewind: optionalText, regenerate: mark, transformed: mark, caller: optionalText }
+  const origin = { rewind: optionalText, regenerate: mark, recorded: mark, transformed: mark, caller: optionalText }
   const warning = { code: text, message: text }
 
   return {
@@ -82,14 +82,23 @@ function fieldsByType() {
       kind: v.picklist(['approval', 'answer']),
       input: v.unknown(),
       expiresAt: v.optional(number),
+      client: mark,
     },
+    data: { ...dataPartFields(), callId: text, id: text },
     decision: { decision: decisionSchema(), sentAt: count },
     start: { callId: text, idempotent: mark, readOnly: mark },
     unstart: { callId: text },
     child: { callId: text, input: items, keptAs: optionalText, inherits: mark },
     durable: { callId: text },
     call: { parent: text, key: text, id: text, name: text, arguments: text, wakeAt: count },
-    result: { item: toolResultSchema(), patch: v.optional(patch), cache: mark, usageByModel, handoff: optionalText },
+    result: {
+      item: toolResultSchema(),
+      patch: v.optional(patch),
+      appends: v.optional(v.array(text)),
+      cache: mark,
+      usageByModel,
+      handoff: optionalText,
+    },
     background: { callId: text, begins: mark, waiting: mark, retry: v.optional(v.object({ afterMs: count })) },
     deliver: { callId: text, id: text },
     end: { stopped: optionalText, partialText: optionalText },

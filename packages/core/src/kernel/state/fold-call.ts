@@ -3,7 +3,7 @@ import type { ToolResultItem } from '../../define/contracts/items.ts'
 import { beginFrame, emptyMemory } from './create.ts'
 import type { LogEntry } from './entries.ts'
 import { expectOpenCall, expectOpenRequest, expectTurn, fail } from './expect.ts'
-import { charge, produce } from './fold-step.ts'
+import { charge, patchState, produce } from './fold-step.ts'
 import { annotateLastResult, shownHistory } from './shown-history.ts'
 import {
   backgroundCalls,
@@ -19,10 +19,10 @@ import type { Call, Memory, ThreadState } from './types.ts'
 import { isWaitingInLog } from './waits.ts'
 
 /** A call asks a person for approval, or for its output. */
-export function addRequest(state: ThreadState, { callId, id, kind, input, expiresAt }: LogEntry<'ask'>): void {
+export function addRequest(state: ThreadState, { callId, id, kind, input, expiresAt, client }: LogEntry<'ask'>): void {
   const call = expectOpenCall(state, callId)
   if (call[kind] || state.requests.has(id)) fail('its request was made before')
-  call[kind] = { id, kind, input, expiresAt }
+  call[kind] = { id, kind, input, expiresAt, client }
   state.requests.set(id, callId)
 }
 
@@ -67,7 +67,7 @@ function memoryFor(state: ThreadState, call: Call, { keptAs, inherits }: LogEntr
 
 /** A call has ended. */
 export function addResult(state: ThreadState, entry: LogEntry<'result'>): void {
-  const { item, patch, cache, usageByModel, handoff, at } = entry
+  const { item, cache, usageByModel, handoff, at } = entry
   const call = expectOpenCall(state, item.toolCallId)
   const frame = frameOf(state, call)
   if (openCallsBeneath(call).length > 0) fail('calls before it have no result')
@@ -79,7 +79,7 @@ export function addResult(state: ThreadState, entry: LogEntry<'result'>): void {
   if (isAmended(call.approval?.decision)) item.amendedInput = call.approval.decision.amendedInput
   call.result = item
   call.settledAt = at
-  if (patch) frame.memory.state = { ...frame.memory.state, ...patch }
+  const patch = entry.patch && patchState(frame.memory, { patch: entry.patch, appends: entry.appends })
   if (patch && frame.memory === state.memory) {
     const turnId = state.lastTurn?.id ?? ''
     topCallOf(state, call).background?.patches.push({ patch, turnId, position: state.length })

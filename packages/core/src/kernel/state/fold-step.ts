@@ -1,12 +1,14 @@
 import { user } from '../../define/contracts/input.ts'
 import type { Item } from '../../define/contracts/items.ts'
+import type { Json } from '../../define/contracts/json.ts'
+import type { StatePatch, StoredPatch } from '../../define/contracts/state.ts'
 import { addUsage, addUsageByModel, splitUsage, type Usage } from '../../define/contracts/usage.ts'
+import { keptState, newCall } from './create.ts'
 import type { LogEntry } from './entries.ts'
-import { newCall } from './create.ts'
 import { expectFrame, expectIdle, expectTurn, fail } from './expect.ts'
 import { standInFor } from './shown-history.ts'
 import { frameOf, parentOf } from './tree.ts'
-import type { BeforeHooks, Call, Frame, ThreadState } from './types.ts'
+import type { BeforeHooks, Call, Frame, Memory, ThreadState } from './types.ts'
 
 /** A model has answered. */
 export function addStep(state: ThreadState, entry: LogEntry<'step'>): void {
@@ -42,7 +44,17 @@ export function applyPatch(state: ThreadState, entry: LogEntry<'state'>): void {
   const frame = expectFrame(state, entry)
   const { writer, patch } = entry
   notePlanning(frame, writer)
-  frame.memory.state = { ...frame.memory.state, ...patch }
+  patchState(frame.memory, { patch })
+}
+
+/** Applies a patch, and gives it with its lists whole. The state is copied only if `keptState` has given it out. */
+export function patchState(memory: Memory, { patch, appends = [] }: StoredPatch): StatePatch {
+  const whole = { ...patch }
+  for (const key of appends) whole[key] = (memory.state[key] as Json[]).concat(patch[key] as Json[])
+  if (!Object.isExtensible(memory.state)) memory.state = { ...memory.state }
+  // Not by assignment, which would take the key "__proto__" for the prototype.
+  Object.defineProperties(memory.state, Object.getOwnPropertyDescriptors(whole))
+  return whole
 }
 
 /** Remembers what `dynamicParams` saw of a memory that a hook is about to change, so that a resume can show it the same. */
@@ -91,5 +103,5 @@ function noteAcceptance({ memory }: Frame, { finishReason, leftOut }: LogEntry<'
 
 function beforeHooks({ planning, memory }: Frame, writer: string): BeforeHooks {
   const { state, unloaded } = planning?.writer === writer ? planning : memory
-  return { state, unloaded }
+  return { state: keptState(state), unloaded }
 }

@@ -46,7 +46,19 @@ export function release(state: ThreadState, { deadline, error, partialText, at }
 
 /** A turn begins. */
 export function beginTurn(state: ThreadState, entry: LogEntry<'turn'>): void {
-  const { turnId, input, rewind, regenerate, transformed, caller, note, agent, inCharge = agent, writer } = entry
+  const {
+    turnId,
+    input,
+    rewind,
+    regenerate,
+    recorded,
+    transformed,
+    caller,
+    note,
+    agent,
+    inCharge = agent,
+    writer,
+  } = entry
   if (unfinishedTurn(state)) fail('the turn before it has not ended')
   if (turnNamed(state, turnId)) fail('its turn id is taken')
   if (rewind !== undefined) rewindTo(state, rewind, turnId)
@@ -57,7 +69,7 @@ export function beginTurn(state: ThreadState, entry: LogEntry<'turn'>): void {
   const root = beginFrame(state.memory, wellFormed(input, state.callIds), { key: writer, path: [] })
   root.owesAnswer ||= !!regenerate
   const replaces = replaced?.id
-  const turn = newTurn(turnId, { items: input, rewind, regenerate, transformed, caller }, root)
+  const turn = newTurn(turnId, { items: input, rewind, regenerate, recorded, transformed, caller }, root)
   turn.isForBackground = entry.background
   state.lastTurn = Object.assign(turn, { replaces, replacedItems, agent, inCharge, firstInCharge: inCharge })
   state.turns.set(turnId, state.lastTurn)

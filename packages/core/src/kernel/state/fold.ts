@@ -5,7 +5,7 @@ import { summarize } from './due.ts'
 import { isFromSender, type LogEntry } from './entries.ts'
 import { expectFrame, fail } from './expect.ts'
 import { deliverResult, moveToBackground } from './fold-background.ts'
-import { addRequest, addResult, addStart, addDecision, beginChild, takeStartBack } from './fold-call.ts'
+import { addDecision, addRequest, addResult, addStart, beginChild, takeStartBack } from './fold-call.ts'
 import { joinTurn, pruneInbox, recordInput, recordTry, withdrawInput } from './fold-inbox.ts'
 import { addRepair, addStep, applyPatch, charge } from './fold-step.ts'
 import { beginTurn, endTurn, noteProgress, release, takeLease } from './fold-turn.ts'
@@ -50,6 +50,7 @@ function apply(state: ThreadState, entry: LogEntry): void {
     case 'unload':
       return unloadHistory(state, entry)
     case 'checkpoint':
+    case 'data':
       return
     case 'warning':
       return void state.lastTurn?.warnings.push({ code: entry.code, message: entry.message })

@@ -10,6 +10,20 @@ import type { ThreadState } from './types.ts'
  * a running turn sends before the fact is stored. The fact must be the last one that was folded into `state`.
  */
 export function storedEventsOf(state: ThreadState, fact: Fact): AgentEvent[] {
+  if (fact.type === 'data') {
+    const { type, name, id, data, callId: toolCallId } = fact
+    return [
+      {
+        type,
+        name,
+        id,
+        data,
+        toolCallId,
+        turnId: state.lastTurn?.id ?? '',
+        path: state.calls.get(toolCallId)?.path ?? [],
+      },
+    ]
+  }
   if (fact.type !== 'step') return eventsOf(state, fact)
   const { steps, path } = expectFrame(state, fact)
   const origin = { turnId: expectTurn(state).id, path }

@@ -89,7 +89,7 @@ export interface Setbacks {
 export interface Memory {
   /** Well formed, except that the calls of a step lack their results until all of those have come. */
   history: Item[]
-  /** Replaced as a whole on each change, so that an earlier value can be kept without copying it. */
+  /** `patchState` changes it in place, so whoever keeps an earlier value takes it with `keptState`. */
   state: StatePatch
   /** Stretches of the history for which the model is shown something else. */
   substitutes?: Substitute[] | undefined
@@ -263,6 +263,8 @@ export interface PersonRequest {
   kind: 'approval' | 'answer'
   input: unknown
   expiresAt?: number | undefined
+  /** Set if the user's page is to answer it. */
+  client?: true | undefined
   decision?: (Decision & { at: number }) | undefined
   /** The turn that acted on the decision. For a background call, it is not the one that asked. */
   decidedIn?: string

@@ -63,7 +63,7 @@ export function describeRequest(
   { call, request }: { call: Call; request: PersonRequest },
 ): PendingRequest {
   const { item, path, agent } = call
-  const { id, kind, input, expiresAt } = request
+  const { id, kind, input, expiresAt, client } = request
   const caller = callerOf(state, call)
   return {
     id,
@@ -75,5 +75,6 @@ export function describeRequest(
     ...(agent && { agent }),
     ...(caller !== undefined && { caller }),
     ...(expiresAt && { expiresAt }),
+    ...(client && { client }),
   }
 }

@@ -2,7 +2,7 @@ import * as v from 'valibot'
 import type { AgentPlugin } from '../../define/agent/plugin.ts'
 import { compose, markHandled, type Middleware } from '../../define/contracts/compose.ts'
 import { messageOf, PawlError, PluginError, RunnerError } from '../../define/contracts/errors.ts'
-import { assistantText, isFromModel, itemSchema } from '../../define/contracts/items.ts'
+import { assistantText, isFromModel, itemSchema, type Item, type MessageItem } from '../../define/contracts/items.ts'
 import { describeMismatch, once, recordOf } from '../../define/contracts/options.ts'
 import { finishReasons, type RunnerContext, type RunnerResult } from '../../define/contracts/runner.ts'
 import { signalOf, untilStopped } from '../../define/contracts/stopper.ts'
@@ -93,7 +93,15 @@ function askRunner(live: LiveResponse, request: RunnerContext): Promise<RunnerRe
     // An attempt that a hook has given up on may still be streaming.
     const emit: RunnerContext['emit'] = (event) => (attempt === live.attempts ? request.emit(event) : undefined)
     try {
-      const result = checkResult(await live.plan.runner({ ...request, emit }), runnerFault)
+      const result = checkResult(
+        await live.plan.runner({
+          ...request,
+          items: forModel(request.items),
+          input: request.input && forModel(request.input),
+          emit,
+        }),
+        runnerFault,
+      )
       live.isFilteredByProvider = result.finishReason === 'filtered'
       if (attempt === live.attempts) live.spent = undefined
       return result
@@ -104,6 +112,22 @@ function askRunner(live: LiveResponse, request: RunnerContext): Promise<RunnerRe
       throw cause instanceof PawlError ? cause : new RunnerError(`The runner failed: ${messageOf(cause)}`, { cause })
     }
   }
+}
+
+// Runners keep an item's wire text by its identity, so each message must always give the same copy.
+const copiesForModel = new WeakMap<Item, Item>()
+
+/** Items without what their messages hold for the app and its pages. */
+function forModel(items: readonly Item[]): readonly Item[] {
+  const hasAppData = (item: Item): item is MessageItem =>
+    item.type === 'message' && (item.metadata ?? item.data) !== undefined
+  if (!items.some(hasAppData)) return items
+  return items.map((item) => {
+    if (!hasAppData(item)) return item
+    const { metadata: _metadata, data: _data, ...copy } = item
+    if (!copiesForModel.has(item)) copiesForModel.set(item, copy)
+    return copiesForModel.get(item) as Item
+  })
 }
 
 function runnerFault(problem: string): RunnerError {
