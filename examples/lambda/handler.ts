@@ -30,7 +30,7 @@ export async function handler(event: HttpApiEvent, invocation: Invocation): Prom
     // A thread's id is USER/TICKET. Managers may open any.
     thread: (_request, id) => (isManager || id.startsWith(`${userId}/`)) && store.thread(id),
     canDecide: () => isManager && { by: userId },
-    context: () => context,
+    contextFor: () => context,
     // The gateway gives up after 30 seconds, but this function goes on. A client that sends again follows the turn.
     whileBusy: 'wait',
     whilePaused: 'keep',

@@ -47,9 +47,12 @@ export function supportFor({ DB, MODEL, OPENAI_API_KEY, OPENAI_BASE_URL }: Env):
 }
 
 /** The options that both HTTP handlers have. */
-export function handlerOptions(env: Env, platform: Platform): Omit<HandlerOptions<RefundContext>, 'thread'> {
+export function handlerOptions(
+  env: Env,
+  platform: Platform,
+): Omit<HandlerOptions<RefundContext>, 'thread' | 'context'> & { contextFor: () => RefundContext } {
   return {
-    context: () => supportFor(env).context,
+    contextFor: () => supportFor(env).context,
     // A message in mid-answer waits for its turn, and one that is sent while a refund waits does not cancel it.
     whileBusy: 'wait',
     whilePaused: 'keep',

@@ -12,7 +12,9 @@ import { forbidClientWarnings } from './serving.ts'
 forbidClientWarnings()
 
 async function connect(app = shop(), options = {}) {
-  const url = await serve(aguiHandler(app.agent, { thread: app.thread, canDecide: () => true, ...options }))
+  const url = await serve(
+    aguiHandler(app.agent, { thread: app.thread, canDecide: () => true, onError() {}, ...options }),
+  )
   const client = new HttpAgent({ url, threadId: 't' })
   async function post(resume?: any[]) {
     const events: any[] = []
@@ -257,7 +259,11 @@ test('the client ignores the heartbeat of a slow tool', async () => {
 test.each([1, 2])('wherever response %i is cut, running again gives what an unbroken one would', async (cutAt) => {
   async function messagesAfter(keep: number) {
     const { agent, thread, paid } = longTurn()
-    const fetch = lossyFetch(aguiHandler(agent, { thread, canDecide: () => true, ...showAll }), cutAt, keep)
+    const fetch = lossyFetch(
+      aguiHandler(agent, { thread, canDecide: () => true, onError() {}, ...showAll }),
+      cutAt,
+      keep,
+    )
     const client = new HttpAgent({ url: 'http://localhost/', threadId: 't', fetch })
     client.addMessage({ id: 'u', role: 'user', content: 'Go' })
     for (let round = 0; round < 3; round++) {

@@ -365,7 +365,9 @@ describe.each(protocols)('$name', (protocol) => {
       { whileBusy: 'wait', whilePaused: 'keep' },
       shop([slow]),
     )
-    model.enqueueToolCall('refund', { dollars: 40 }).enqueueToolCall('slow').enqueueResponse({ content: 'Paid.' })
+    model.enqueueToolCall('refund', { dollars: 40 }).enqueueToolCall('slow')
+    // The model may answer before the turn has met the approval, and is then asked again with the refund's result.
+    for (const content of ['One.', 'Two.']) model.enqueueResponse({ content })
     await tab.say('refund')
     const answering = tab.say('and this')
     await started
@@ -376,9 +378,10 @@ describe.each(protocols)('$name', (protocol) => {
     await Promise.all([answering, approving])
     for (const each of [tab, other]) {
       expect(JSON.stringify(each.messages())).toMatch(/paid\\?":40/)
-      expect(each.lines().filter((line) => line === 'assistant: Paid.')).toHaveLength(1)
+      const answers = ['assistant: One.', 'assistant: Two.'].slice(0, model.requests.length - 2)
+      expect(each.lines().filter((line) => line.startsWith('assistant'))).toEqual(answers)
     }
-    expect([paid, model.requests.length]).toEqual([[40], 3])
+    expect([paid, model.requests.at(-1)?.items.at(-1)]).toMatchObject([[40], { output: { paid: 40 } }])
   })
 
   test('a background tool lets the answer come first, and its outcome follows the approval', async () => {

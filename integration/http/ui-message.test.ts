@@ -228,7 +228,11 @@ test('files reach the model and the history, and resumeStream() is harmless', as
 test.each([1, 2])('wherever response %i is cut, sending again gives what an unbroken one would', async (cutAt) => {
   async function partsAfter(keep: number) {
     const { agent, thread, paid } = longTurn()
-    const fetch = lossyFetch(uiMessageHandler(agent, { thread, canDecide: () => true, ...showAll }), cutAt, keep)
+    const fetch = lossyFetch(
+      uiMessageHandler(agent, { thread, canDecide: () => true, onError() {}, ...showAll }),
+      cutAt,
+      keep,
+    )
     const chat = new Chat('', { transport: new DefaultChatTransport({ api: 'http://localhost/', fetch }) })
     await chat.sendMessage({ id: 'u', parts: [{ type: 'text', text: 'Go' }] })
     for (let round = 0; round < 2; round++) {

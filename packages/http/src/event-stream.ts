@@ -4,6 +4,8 @@ import type { Protocol } from './protocol.ts'
 export interface EventStream {
   response: Response
   send(frames: object[]): void
+  /** Whether the client has yet to take some of what was sent. */
+  isBehind(): boolean
   close(): void
 }
 
@@ -17,7 +19,10 @@ const streamHeaders = {
 }
 
 /** Opens a stream, which never makes the turn wait for a slow reader. */
-export function openEventStream({ headers, terminator }: Protocol, onCancel: () => void): EventStream {
+export function openEventStream(
+  { headers, terminator }: Pick<Protocol, 'headers' | 'terminator'>,
+  onCancel: () => void,
+): EventStream {
   const encoder = new TextEncoder()
   const heartbeat = setInterval(() => write(':\n\n'), heartbeatMs)
   let controller: ReadableStreamDefaultController<Uint8Array> | undefined
@@ -58,6 +63,7 @@ export function openEventStream({ headers, terminator }: Protocol, onCancel: () 
       // JSON has no raw line breaks, so no text can end an event or forge one.
       write(frames.map((frame) => `data: ${JSON.stringify(frame, spellBigInt)}\n\n`).join(''))
     },
+    isBehind: () => backlog !== '',
     close() {
       if (terminator) write(`data: ${terminator}\n\n`)
       flush()
@@ -68,6 +74,6 @@ export function openEventStream({ headers, terminator }: Protocol, onCancel: () 
 }
 
 /** Progress data and a validated `output` have not been through JSON, so they may hold a BigInt. */
-function spellBigInt(_key: string, value: unknown): unknown {
+export function spellBigInt(_key: string, value: unknown): unknown {
   return typeof value === 'bigint' ? String(value) : value
 }

@@ -75,11 +75,15 @@ export function exchangesOf(turns: TurnView[]): Exchange[] {
 }
 
 /** A turn that has ended will never write its cut-off response again, so that stays as its user last saw it. */
-function eventsOf({ turnId, status, partialText, agent, events = [] }: TurnView): AgentEvent[] {
-  if (status !== 'stopped' || partialText === undefined) return events
+function eventsOf(turn: TurnView): AgentEvent[] {
+  return [...(turn.events ?? []), ...(turn.status === 'stopped' ? cutOffEvents(turn) : [])]
+}
+
+/** The words of a turn's response that never ended, as the events that streamed them. */
+export function cutOffEvents({ turnId, partialText, agent, events = [] }: TurnView): AgentEvent[] {
+  if (partialText === undefined) return []
   const storedSteps = events.filter(({ type, path }) => type === 'step.start' && path.length === 0)
   return [
-    ...events,
     { type: 'step.start', iteration: storedSteps.length + 1, ...(agent && { agent }), turnId, path: [] },
     { type: 'text.delta', delta: partialText, turnId, path: [] },
   ]

@@ -46,6 +46,7 @@ const clientFaults: Record<string, { status: number; message: string }> = {
     status: 400,
     message: "The request is closed or was decided otherwise, or the answer does not fit the tool's output.",
   },
+  forbidden: { status: 403, message: 'You may not use this thread.' },
   thread_busy: { status: 409, message: 'Another run holds this thread. Try again when it ends.' },
   thread_paused: { status: 409, message: 'The last turn is unfinished. Decide what it waits for, or carry it on.' },
   turn_conflict: { status: 409, message: 'A message with this id was sent with other content. Give it a new id.' },

@@ -3,7 +3,9 @@ import * as v from 'valibot'
 import { createAudience } from './audience.ts'
 import { readJson } from './body.ts'
 import { checkSent, describeFailure, Refusal, type Failure } from './failures.ts'
-import { readHistory } from './history.ts'
+import { follow } from './follow.ts'
+import { overviewOf, readHistory } from './history.ts'
+import { checkIdentityOptions, identityOf } from './identity.ts'
 import { intentOf } from './intent.ts'
 import { argumentsSchema, deadlineOf, pageSizeSchema, type HandlerOptions } from './options.ts'
 import type { Protocol, Submission } from './protocol.ts'
@@ -34,6 +36,7 @@ const querySchema = v.object({
 /** All of a handler but its encoding. */
 export function createHandler(protocol: Protocol, agent: Agent, options: HandlerOptions<any>): Handler {
   checkOptions(protocol.owner, argumentsSchema, { agent, options })
+  checkIdentityOptions(protocol.owner, options)
 
   async function admit(request: Request, threadId: string): Promise<Visit> {
     const thread = await options.thread(request, threadId)
@@ -54,10 +57,11 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     // Of a repeated parameter the first counts, as it does for an app that has checked `searchParams.get()`.
     const query = checkSent('The query', querySchema, Object.fromEntries([...url.searchParams].reverse()))
     const page = { last: query.last ?? options.historyTurns, before: query.before }
-    const { reader, audience } = await admit(request, query.threadId)
-    const history = await readHistory(reader.found, audience, page)
-    const { status, reason, error, wakeAt, before } = history
-    return Response.json({ status, reason, error, wakeAt, before, ...protocol.history(history) }, { headers: uncached })
+    const followsUntil = url.searchParams.has('follow') && (deadlineOf(options, request) ?? Infinity)
+    const visit = await admit(request, query.threadId)
+    if (followsUntil) return follow(visit, page.last, followsUntil)
+    const history = await readHistory(visit.reader.found, visit.audience, page)
+    return Response.json({ ...overviewOf(history), ...protocol.history(history) }, { headers: uncached })
   }
 
   async function join(request: Request, submission: Submission): Promise<Response> {
@@ -80,9 +84,9 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     const visit = await admit(request, submission.threadId)
     if (submission.action === 'join') return respond(watching(visit, deadline), submission, visit)
     const intent = await intentOf(submission, visit)
-    const context = await options.context?.(request, body)
-    const { leaseMs, whileBusy = 'wait', whilePaused = 'keep' } = options
-    const runOptions = { thread: visit.reader.live, deadline, context, leaseMs, whileBusy, whilePaused }
+    const identity = await identityOf(options, request, body)
+    const { leaseMs, whileBusy, whilePaused } = options
+    const runOptions = { thread: visit.reader.live, deadline, ...identity, leaseMs, whileBusy, whilePaused }
     return respond(running(agent, intent, runOptions, visit), submission, visit)
   }
 

@@ -1,6 +1,6 @@
 import { ConfigError, type AgentEvent, type PendingRequest, type Thread, type ThreadView } from 'pawl'
 import type { Audience } from './audience.ts'
-import { messageIdOf, type Exchange } from './exchanges.ts'
+import { cutOffEvents, hasEnded, messageIdOf, type Exchange } from './exchanges.ts'
 import { malformed } from './failures.ts'
 import { createNarrator, type Update } from './narrator.ts'
 import { readRecord, type Page, type ThreadRecord } from './record.ts'
@@ -15,7 +15,10 @@ export interface Transcript {
 }
 
 /** A page of a thread, as far as the client may know it. */
-export interface History extends Pick<ThreadView, 'status' | 'reason' | 'error' | 'wakeAt' | 'pending' | 'decisions'> {
+export interface History extends Pick<
+  ThreadView,
+  'status' | 'reason' | 'error' | 'wakeAt' | 'dueAt' | 'pending' | 'decisions'
+> {
   transcripts: Transcript[]
   /** The messages that wait in the inbox. Only the latest page has them. */
   queued: ShownMessage[]
@@ -36,7 +39,7 @@ export async function readHistory(thread: Thread, audience: Audience, page: Page
     const isUnknownTurn = before !== undefined && error instanceof ConfigError
     throw isUnknownTurn ? malformed('"before" names no turn of this thread. Take it from the page after.') : error
   })
-  const { status, reason, error, wakeAt } = record
+  const { status, reason, error, wakeAt, dueAt } = record
   const exchanges = record.exchanges.slice(-last)
   await audience.recallCalls(exchanges.flatMap(({ events }) => events))
   const pending = await audience.requests(record.pending, record.turns.at(-1)?.turnId ?? '')
@@ -47,11 +50,27 @@ export async function readHistory(thread: Thread, audience: Audience, page: Page
     reason,
     error: error && audience.error(error),
     wakeAt,
+    dueAt,
     pending,
     decisions: record.decisions,
     transcripts,
     queued,
     before: transcripts.length < record.exchanges.length ? transcripts[0]?.exchange.firstTurnId : undefined,
+  }
+}
+
+/** What the answer to a GET says of a thread in both protocols, besides its messages. */
+export function overviewOf({ status, reason, error, wakeAt, dueAt = Infinity, queued, before }: History): object {
+  const isDue = status !== 'running' && dueAt <= Date.now()
+  const queuedIds = queued.map(({ id }) => id)
+  return {
+    status,
+    reason,
+    error,
+    wakeAt,
+    before,
+    ...(isDue && { isDue }),
+    ...(queued.length > 0 && { queued: queuedIds }),
   }
 }
 
@@ -95,9 +114,12 @@ function transcriptsOf(exchanges: Exchange[], pending: PendingRequest[], audienc
       if (maker && maker !== exchange) lateResults.get(maker)?.push(event)
     }
   }
-  return [...lateResults].map(([exchange, results]) => ({
-    exchange,
-    updates: createNarrator(audience).retell([...exchange.events, ...results]),
-    pending: pending.filter(({ toolCallId }) => makers.get(toolCallId) === exchange),
-  }))
+  return [...lateResults].map(([exchange, results]) => {
+    const wordsSoFar = hasEnded(exchange) ? [] : cutOffEvents(exchange.turn)
+    return {
+      exchange,
+      updates: createNarrator(audience).retell([...exchange.events, ...wordsSoFar, ...results]),
+      pending: pending.filter(({ toolCallId }) => makers.get(toolCallId) === exchange),
+    }
+  })
 }

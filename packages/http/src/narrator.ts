@@ -15,8 +15,9 @@ interface Place {
 
 /** An event as both protocols want it: text comes in blocks that open and close, and each step has an id. */
 export type Update = Place &
+  // `isCut` marks a block that its model never finished.
   (
-    | { type: 'open' | 'close'; kind: Kind }
+    | { type: 'open' | 'close'; kind: Kind; isCut?: boolean }
     | { type: 'delta'; kind: Kind; delta: string }
     | { type: 'sources'; sources: Source[] }
     | { type: 'input'; messages: ShownMessage[] }
@@ -31,10 +32,10 @@ export type Retraction = Place & { type: 'retract' }
 /** Turns events into updates. It passes over what it has told, so stored and live events may overlap. */
 export interface Narrator {
   tell(event: AgentEvent): (Update | Retraction)[]
-  /** Tells stored events to a client that has been told nothing yet. */
-  retell(events: AgentEvent[]): Update[]
+  /** Tells past events to a client that has been told nothing yet. A block stays open only while its turn runs. */
+  retell(events: AgentEvent[], isRunning?: boolean): Update[]
   /** Closes every open block. */
-  close(): Update[]
+  close(isCut: boolean): Update[]
 }
 
 /** One agent of the tree, or one durable tool. */
@@ -157,11 +158,13 @@ export function createNarrator(audience: Audience): Narrator {
     }
   }
 
-  const close = (): Update[] => [...speakers.values()].flatMap((speaker) => switchBlock(speaker))
+  function close(isCut: boolean): Update[] {
+    return [...speakers.values()].flatMap((speaker) => switchBlock(speaker)).map((update) => ({ ...update, isCut }))
+  }
 
-  function retell(events: AgentEvent[]): Update[] {
+  function retell(events: AgentEvent[], isRunning: boolean = false): Update[] {
     let updates: Update[] = []
-    for (const update of [...events.flatMap(tell), ...close()]) {
+    for (const update of [...events.flatMap(tell), ...(isRunning ? [] : close(true))]) {
       if (update.type === 'retract') updates = updates.filter(({ stepId }) => stepId !== update.stepId)
       else updates.push(update)
     }

@@ -4,10 +4,19 @@ import * as v from 'valibot'
 /** A value, or a promise of it. */
 export type Awaitable<T> = T | PromiseLike<T>
 
-interface ContextOption<Context> {
-  /** Makes the `context` of the run. `body` is the request's JSON, as the client wrote it. */
-  context: (request: Request, body: unknown) => Awaitable<Context>
+interface ContextOptions<Context> {
+  /** Who sends the request, such as a user's id. It is stored with their messages, and never sent to a page or a model. */
+  caller?: ((request: Request) => Awaitable<string | undefined>) | undefined
+  /** Makes the context for the work of this request's own `caller`. `body` is the JSON that the client wrote. */
+  context?: ((request: Request, body: unknown) => Awaitable<Context>) | undefined
+  /** Makes the context for any caller's work, as when a manager approves a customer's call. */
+  contextFor?: ((caller: string | undefined, info: { threadId: string }) => Awaitable<Context>) | undefined
 }
+
+type WithContext<Context> =
+  | { context: {}; caller: {} }
+  | { context?: undefined; contextFor: {} }
+  | (undefined extends Context ? { context?: undefined } : never)
 
 /** A yes from `canDecide`, with details. An object with neither `by` nor `amend: true` is a no. */
 export interface Permission {
@@ -48,9 +57,8 @@ export interface CommonOptions extends Pick<RunOptions, 'leaseMs' | 'whileBusy' 
   exposeErrors?: boolean | undefined
 }
 
-/** The options of both handlers. `context` is required when the agent's tools ask for one. */
-export type HandlerOptions<Context = unknown> = CommonOptions &
-  (undefined extends Context ? Partial<ContextOption<Context>> : ContextOption<Context>)
+/** The options of both handlers. If the agent's tools ask for a context, give `context` with `caller`, or `contextFor`. */
+export type HandlerOptions<Context = unknown> = CommonOptions & ContextOptions<Context> & WithContext<Context>
 
 const callback = v.optional(v.function())
 const flag = v.optional(v.boolean())
@@ -67,7 +75,9 @@ export const argumentsSchema: v.GenericSchema<unknown, unknown> = v.object({
   agent: v.custom((agent) => Array.isArray(Object(agent).tools) && 'state' in Object(agent), 'must be an agent'),
   options: v.strictObject({
     thread: v.function(),
+    caller: callback,
     context: callback,
+    contextFor: callback,
     canDecide: callback,
     edits: flag,
     expose: callback,

@@ -84,7 +84,7 @@ export function createPresenter(submission: Submission, visit: Visit, send: (fra
     const { status, reason, output, text, pending } = event.result
     // A blocked input calls no model, so the guard's words come in no event.
     if (reason === 'blocked') await tell(narrator.tell({ type: 'text.delta', delta: text, turnId, path: [] }))
-    await tell(narrator.close())
+    await tell(narrator.close(reason !== 'blocked'))
     standing = { status, reason, pending, ...(output !== text && audience.maySee(event) && { output }) }
   }
 
@@ -94,8 +94,9 @@ export function createPresenter(submission: Submission, visit: Visit, send: (fra
     const record = await reader.find(exchangeIn)
     const exchange = exchangeIn(record)
     await tellEvents(exchange?.events ?? [])
-    await tell(narrator.close())
-    return { ...standingOf(exchange?.turn ?? record), pending: record.pending }
+    const stored = standingOf(exchange?.turn ?? record)
+    await tell(narrator.close(stored.status !== 'running'))
+    return { ...stored, pending: record.pending }
   }
 
   return {

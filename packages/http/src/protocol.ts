@@ -19,7 +19,7 @@ export interface Protocol {
   /** Reads a GET that asks to join the running turn. Any other GET gives nothing. */
   readJoin?(url: URL): Submission | undefined
   /** The protocol's own fields in the answer to a GET for history. */
-  history(history: History): object
+  history(history: History): { messages: { id: string }[] }
 }
 
 /** All that is taken from a request that is answered with a stream. */

@@ -1,4 +1,4 @@
-import { stream, TurnConflictError, watch, type Agent, type AgentEvent, type RunOptions } from 'pawl'
+import { ConfigError, send, stream, TurnConflictError, watch, type Agent, type AgentEvent, type RunOptions } from 'pawl'
 import type { Intent } from './intent.ts'
 import { waitsWhileBusy } from './options.ts'
 import type { Visit } from './visit.ts'
@@ -10,12 +10,7 @@ export type TurnEvents = (signal: AbortSignal) => AsyncIterable<AgentEvent>
 const longestTimerMs = 2 ** 31 - 1
 
 /** The events of running an intent. */
-export function running(
-  agent: Agent,
-  first: Intent,
-  options: RunOptions & { context: unknown },
-  visit: Visit,
-): TurnEvents {
+export function running(agent: Agent, first: Intent, options: RunOptions, visit: Visit): TurnEvents {
   return async function* (signal) {
     const { status, turns } = await visit.reader.latest()
     const lastTurnId = turns.at(-1)?.turnId
@@ -32,11 +27,20 @@ export function running(
         }
         return
       } catch (error) {
+        if (isOthersWork(error) && (intent.decisions || intent.isResume)) {
+          if (intent.decisions) await send(visit.reader.live, intent.decisions, { caller: options.caller })
+          return visit.reader.forget()
+        }
         intent = await intent.recover?.(error)
         if (!intent) throw error
       }
     }
   }
+}
+
+/** Whether a run was refused because its work needs another caller's context. That waits for a run which has it. */
+function isOthersWork(error: unknown): boolean {
+  return error instanceof ConfigError && error.needsContext === true
 }
 
 /** `run` gives the stored result of a rewound turn too. But that message has been edited away, so it is a conflict. */

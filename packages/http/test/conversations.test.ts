@@ -181,10 +181,12 @@ describe.each([agui, ui])('$name', ({ create, chat, message, approve, answer }) 
     await send(stored(), { type: 'approve', id, by: 'manager' })
     const seen = await stored().read()
     const { v: version, id: inputId } = seen[before.length]!
-    await stored().append(seen.length, [{ v: version, type: 'withdraw', id: inputId, writer: 'm', at: Date.now() }])
+    await stored().append(seen.length, [
+      { v: version, type: 'withdraw', id: inputId, writer: 'm', after: seen.at(-1)!.writer, at: Date.now() },
+    ])
     vi.spyOn(stored(), 'read').mockResolvedValueOnce(seen)
-    const { post, view } = setUp({}, app)
-    expect((await post(approve(id))).status).toBe(200)
+    const { post, view, onError } = setUp({}, app)
+    expect([(await post(approve(id))).status, onError.mock.calls]).toEqual([200, []])
     expect([paid, await view()]).toMatchObject([[], { decisions: [], pending: [{ id }] }])
   })
 

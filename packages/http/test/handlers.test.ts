@@ -45,7 +45,7 @@ describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answ
     ["throws one of Pawl's errors", () => Promise.reject(new DecisionError('SECRET')), 400],
   ])('when thread() %s, nothing runs and nothing is read', async (_name, thread, status) => {
     const context = vi.fn()
-    const { post, get, model } = setUp({ thread, context })
+    const { post, get, model } = setUp({ thread, context, caller: context })
     for (const response of [await post(hi), await get()]) {
       expect(response).toEqual({ status, text: expect.not.stringContaining('SECRET') })
     }
@@ -265,7 +265,7 @@ describe.each([agui, ui])('$name', ({ create, chat, message, file, approve, answ
     const runner = mockRunner().enqueueToolCall('who').enqueueResponse({ content: '{"n":1}' })
     const agent = createAgent({ runner, tools: [who], output: v.object({ n: v.number() }) })
     const context = (request: Request, body: any) => [request.headers.get('x-user'), body.plan]
-    const { post } = setUp({ context }, { ...shop(), agent } as never)
+    const { post } = setUp({ context, caller: () => 'a' }, { ...shop(), agent } as never)
     expect((await post({ ...hi, plan: 'pro' }, { headers: { 'x-user': 'a' } })).text).toContain('"output":{"n":1}')
     expect(execute).toHaveReturnedWith(['a', 'pro'])
   })

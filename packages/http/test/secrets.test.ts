@@ -66,7 +66,7 @@ describe.each([agui, ui])('$name', ({ create, chat, message }) => {
   /** All that a page is sent on each road: live, on joining, in history, and on sending again. */
   async function everythingSent(options = {}) {
     const { app, started, release } = secretive()
-    const identity = { context: () => ({ key: 'SECRET_context' }) }
+    const identity = { caller: () => 'SECRET_caller', context: () => ({ key: 'SECRET_context' }) }
     const { open, post, get, request } = createServer(create, { ...identity, ...options }, app)
     const hi = chat([message('Hi')])
     const live = await open(hi)

@@ -80,7 +80,7 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
       openTexts.set(messageId, undefined)
       return [{ type: 'TEXT_MESSAGE_START', messageId, role: 'assistant', name: agent }]
     }
-    const metadata = openTexts.get(messageId)
+    const metadata = each.isCut ? { cutShort: true } : openTexts.get(messageId)
     openTexts.delete(messageId)
     return [{ type: 'TEXT_MESSAGE_END', messageId, metadata }]
   }

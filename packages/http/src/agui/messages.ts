@@ -49,6 +49,8 @@ export function messagesOf({ transcripts, queued }: Pick<History, 'transcripts' 
       const message =
         update.kind === 'text' ? messageFor(update, 'assistant', update.agent) : messageFor(update, 'reasoning')
       message.content = `${message.content ?? ''}${update.delta}`
+    } else if (update.type === 'close' && update.kind === 'text' && update.isCut) {
+      messageFor(update, 'assistant').metadata = { cutShort: true }
     } else if (update.type === 'sources') {
       messageFor(update, 'assistant', update.agent).metadata = { sources: update.sources }
     } else if (update.type === 'tool.call') {

@@ -7,6 +7,9 @@ export type Chunk = { type: string; [field: string]: any }
 
 type ResultUpdate = Extract<Update, { type: 'tool.result' }>
 
+// A data part can only be replaced whole. Sent at every word, a text would cost the square of its length.
+const growthBeforeResend = 1.03
+
 /** The outcome of a call that an earlier message made. A response cannot change any message but its own. */
 export function backgroundChunk(update: ResultUpdate): Chunk {
   return { type: 'data-background', id: update.toolCallId, data: outcomeOf(update) }
@@ -16,15 +19,16 @@ export function backgroundChunk(update: ResultUpdate): Chunk {
 export function subAgentChunks(): (update: Update | Retraction) => Chunk[] {
   const texts = new Map<string, string>()
   const sources = new Map<string, Source[]>()
-  const sentTexts = new Set<string>()
+  const sentLengths = new Map<string, number>()
   const calls = new Map<string, object>()
 
   return (update) => {
     const { path, stepId, agent } = update
     const part = (id: string, data: object): Chunk[] => [{ type: 'data-subagent', id, data: { path, agent, ...data } }]
     function textPart(): Chunk[] {
-      sentTexts.add(stepId)
-      return part(stepId, { text: texts.get(stepId) ?? '', sources: sources.get(stepId) })
+      const text = texts.get(stepId) ?? ''
+      sentLengths.set(stepId, text.length)
+      return part(stepId, { text, sources: sources.get(stepId) })
     }
 
     switch (update.type) {
@@ -38,10 +42,12 @@ export function subAgentChunks(): (update: Update | Retraction) => Chunk[] {
         const call = calls.get(update.toolCallId)
         return call || update.isShown ? part(update.toolCallId, { ...call, ...outcomeOf(update) }) : []
       }
-      case 'delta':
-        // A data part can only be replaced whole, so text is sent when it is complete.
-        if (update.kind === 'text') texts.set(stepId, (texts.get(stepId) ?? '') + update.delta)
-        return []
+      case 'delta': {
+        if (update.kind !== 'text') return []
+        const text = (texts.get(stepId) ?? '') + update.delta
+        texts.set(stepId, text)
+        return text.length >= (sentLengths.get(stepId) ?? 0) * growthBeforeResend ? textPart() : []
+      }
       case 'sources':
         sources.set(stepId, update.sources)
         return textPart()
@@ -49,7 +55,7 @@ export function subAgentChunks(): (update: Update | Retraction) => Chunk[] {
         return update.kind === 'text' ? textPart() : []
       case 'retract':
         texts.delete(stepId)
-        return sentTexts.delete(stepId) ? part(stepId, { text: '' }) : []
+        return sentLengths.delete(stepId) ? part(stepId, { text: '' }) : []
       default:
         return []
     }

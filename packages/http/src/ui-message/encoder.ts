@@ -81,7 +81,8 @@ export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<C
       default: {
         const type = `${each.kind}-${blockChunks[each.type]}`
         if (each.type === 'delta') return [{ type, id, delta: each.delta }]
-        return [{ type, id, ...(each.type === 'open' && agent && { providerMetadata: { pawl: { agent } } }) }]
+        const pawl = each.isCut ? { agent, cutShort: true } : each.type === 'open' && agent && { agent }
+        return [{ type, id, ...(pawl && { providerMetadata: { pawl } }) }]
       }
     }
   }
@@ -129,8 +130,9 @@ export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<C
   function end({ pending, status, reason, retryable, output }: Standing): Chunk[] {
     const isShown = ({ toolCallId }: PendingRequest): number => Number(tools.has(toolCallId))
     const chunks = pending.toSorted((a, b) => isShown(b) - isShown(a)).flatMap(pendingChunks)
-    // Left with finished calls as its last step, a client would keep sending a turn that has ended.
-    if ((status === 'done' || status === 'stopped') && step?.hasCalls) chunks.push(...enterStep('end'))
+    // Left with decided calls as its last step, a client would keep sending a turn that has ended, or that it cannot move.
+    const isHandedOver = reason === 'pending' && pending.length === 0 && tools.awaitsOutcome()
+    if ((status === 'done' || status === 'stopped' || isHandedOver) && step?.hasCalls) chunks.push(...enterStep('end'))
     const finishReason = reason === undefined ? 'stop' : (finishReasons[reason] ?? 'other')
     // Metadata is merged, so only `null` clears an earlier reason.
     const messageMetadata = { status, reason: reason ?? null, retryable, output: readable(output) }

@@ -6,9 +6,10 @@ import type { Chunk } from './data-parts.ts'
 import { createEncoder } from './encoder.ts'
 
 type UiPart = { type: string; [field: string]: any }
+type UiMessage = { id: string; role: string; metadata?: unknown; parts: UiPart[] }
 
 /** A page of history as `UIMessage`s. An answer is built from the chunks that would stream it, so the two agree. */
-export function messagesOf({ transcripts, decisions, queued }: History): object[] {
+export function messagesOf({ transcripts, decisions, queued }: History): UiMessage[] {
   const messages = transcripts.flatMap(({ exchange, updates, pending }) => {
     const { messageId, turn } = exchange
     const encoder = createEncoder({ turnId: turn.turnId, messageId, exchange, decisions })
@@ -20,7 +21,7 @@ export function messagesOf({ transcripts, decisions, queued }: History): object[
   return [...messages, ...queued.map(toUiMessage)]
 }
 
-function toUiMessage({ id, role, content }: ShownMessage): object {
+function toUiMessage({ id, role, content }: ShownMessage): UiMessage {
   return { id, role, parts: toUiParts(content) }
 }
 
@@ -55,14 +56,18 @@ function collect(chunks: Chunk[]): UiPart[] {
         parts.push({ type: 'step-start' })
         break
       case 'text-start':
-        add('block', { type: 'text', text: '', state: 'done', providerMetadata })
+        add('block', { type: 'text', text: '', state: 'streaming', providerMetadata })
         break
       case 'reasoning-start':
-        add('block', { type: 'reasoning', id, text: '', state: 'done', providerMetadata })
+        add('block', { type: 'reasoning', id, text: '', state: 'streaming', providerMetadata })
         break
       case 'text-delta':
       case 'reasoning-delta':
         change('block', { text: byKey.get('block')?.text + chunk.delta })
+        break
+      case 'text-end':
+      case 'reasoning-end':
+        change('block', { state: 'done', ...(providerMetadata && { providerMetadata }) })
         break
       case 'source-url':
         parts.push(chunk)

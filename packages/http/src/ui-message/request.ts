@@ -4,6 +4,17 @@ import { checkSent } from '../failures.ts'
 import type { Reply, Submission } from '../protocol.ts'
 import { fileUrlSchema, idSchema, readUserMessages, type MessageSchema } from '../user-message.ts'
 
+const heldPartSchema = v.object({
+  type: v.string(),
+  toolCallId: v.optional(v.string()),
+  state: v.optional(v.string()),
+  output: v.optional(v.unknown()),
+  errorText: v.optional(v.string()),
+  approval: v.optional(
+    v.object({ id: v.string(), approved: v.optional(v.unknown()), reason: v.optional(v.unknown()) }),
+  ),
+})
+
 const chatSchema = v.object({
   id: idSchema,
   messages: v.array(v.looseObject({ role: v.string() })),
@@ -11,6 +22,8 @@ const chatSchema = v.object({
   trigger: v.optional(v.unknown()),
   // The protocol's approval has no place for other arguments, so they come beside it, under the approval's id.
   editedArgs: v.optional(v.unknown()),
+  // Tool parts that have been decided, from a client that wants the turn whole rather than added to a message.
+  decidedParts: v.optional(v.array(heldPartSchema), []),
 })
 
 const partSchema = v.variant('type', [
@@ -28,18 +41,7 @@ const userMessageSchema: MessageSchema = v.pipe(
 const assistantMessageSchema = v.object({
   id: v.optional(v.string()),
   metadata: v.fallback(v.optional(v.object({ turnId: v.nullish(v.string()) })), undefined),
-  parts: v.array(
-    v.object({
-      type: v.string(),
-      toolCallId: v.optional(v.string()),
-      state: v.optional(v.string()),
-      output: v.optional(v.unknown()),
-      errorText: v.optional(v.string()),
-      approval: v.optional(
-        v.object({ id: v.string(), approved: v.optional(v.unknown()), reason: v.optional(v.unknown()) }),
-      ),
-    }),
-  ),
+  parts: v.array(heldPartSchema),
 })
 
 /** The assistant message that the client will add the response to. It decides what is sent, never what runs. */
@@ -52,7 +54,14 @@ export interface ChatRequest extends Omit<Submission, 'encoder'> {
 
 /** Takes the last user messages from a `useChat` request, and the replies in the message that it continues. */
 export function readChat(body: unknown): ChatRequest {
-  const { id: threadId, messages, messageId, trigger, editedArgs } = checkSent('The body', chatSchema, body)
+  const {
+    id: threadId,
+    messages,
+    messageId,
+    trigger,
+    editedArgs,
+    decidedParts,
+  } = checkSent('The body', chatSchema, body)
   const named = messageId ? messages.find(({ id }) => id === messageId) : undefined
   const target = named ?? messages.findLast(({ role }) => role !== 'system')
   // The answer to be written again followed no question. The client starts a new message, and holds none of it.
@@ -61,7 +70,7 @@ export function readChat(body: unknown): ChatRequest {
   }
   const held =
     target?.role === 'assistant' ? checkSent('The assistant message', assistantMessageSchema, target) : undefined
-  const replies = held?.parts.flatMap((part) => toReplies(part, Object(editedArgs))) ?? []
+  const replies = (held?.parts ?? decidedParts).flatMap((part) => toReplies(part, Object(editedArgs)))
   const last = readUserMessages(messages.slice(0, target && messages.indexOf(target) + 1), userMessageSchema)
   const message = last && { ...last, isAnswered: held !== undefined }
   if (held) {

@@ -12,6 +12,8 @@ export interface ToolParts {
   has(toolCallId: string | undefined): boolean
   call(toolCallId: string, toolName: string, input: unknown): Chunk
   request(request: PendingRequest): Chunk[]
+  /** Whether the client has decided a call that is still without its result. */
+  awaitsOutcome(): boolean
   /** `isStored` marks a result from before this request, which the client may have already. */
   result(result: ShownResult, isStored: boolean): Chunk[]
 }
@@ -21,6 +23,12 @@ export function createToolParts(heldParts: HeldMessage['parts'], decisions: Verd
   const states = new Map<string | undefined, string | undefined>()
   for (const { toolCallId, state } of heldParts) {
     if (toolCallId && state !== 'input-streaming') states.set(toolCallId, state)
+  }
+
+  const settled = new Set<string | undefined>()
+
+  function awaitsOutcome(): boolean {
+    return [...states].some(([id, state]) => !settled.has(id) && /^(approval-responded|output-)/.test(state ?? ''))
   }
 
   function call(toolCallId: string, toolName: string, input: unknown): Chunk {
@@ -39,6 +47,7 @@ export function createToolParts(heldParts: HeldMessage['parts'], decisions: Verd
   function result(shown: ShownResult, isStored: boolean): Chunk[] {
     const { toolCallId, ok, output, error: errorText, code, amendedInput } = shown
     const state = states.get(toolCallId)
+    settled.add(toolCallId)
     if (isStored && state?.startsWith('output-')) return []
     const verdict = decisions.find((each) => each.request.toolCallId === toolCallId && each.request.kind === 'approval')
     const isAnswered = state === 'approval-responded'
@@ -53,7 +62,7 @@ export function createToolParts(heldParts: HeldMessage['parts'], decisions: Verd
     return [...chunks, { type: 'tool-output-error', toolCallId, errorText, providerMetadata }]
   }
 
-  return { has: (toolCallId) => states.has(toolCallId), call, request, result }
+  return { has: (toolCallId) => states.has(toolCallId), call, request, awaitsOutcome, result }
 }
 
 /** The descriptor has the validated input, which is what an approval covers. */

@@ -1,0 +1,33 @@
+import { ConfigError, type RunOptions } from 'pawl'
+import type { HandlerOptions } from './options.ts'
+
+/** Who a run acts for, and with what. */
+export type Identity = Pick<RunOptions, 'caller' | 'context' | 'contextFor'>
+
+/** A context that is made from a request belongs to its sender, and a thread can tell senders apart only by `caller`. */
+export function checkIdentityOptions(
+  owner: string,
+  { context, caller }: { context?: unknown; caller?: unknown },
+): void {
+  if (!context || caller) return
+  throw new ConfigError(
+    `${owner}: "context" needs "caller", so that nobody's work runs with another's context. Add caller: (request) => the user's id.`,
+  )
+}
+
+async function callerOf(options: HandlerOptions<any>, request: Request): Promise<string | undefined> {
+  const caller: unknown = await options.caller?.(request)
+  if ((typeof caller === 'string' && caller !== '') || (caller === undefined && !options.context)) return caller
+  throw new ConfigError('"caller" must return a string that is not empty. Refuse a stranger in "thread".')
+}
+
+/** The identity of a request's run. With both options, `context` serves the sender and `contextFor` everybody else. */
+export async function identityOf(options: HandlerOptions<any>, request: Request, body: unknown): Promise<Identity> {
+  const { contextFor } = options
+  const caller = await callerOf(options, request)
+  if (!options.context) return { caller, contextFor }
+  // A run with no context at all may do anybody's work, so one that is `undefined` must not pass for that.
+  const context = (await options.context(request, body)) ?? null
+  if (!contextFor) return { caller, context }
+  return { caller, contextFor: (other, info) => (other === caller ? context : contextFor(other, info)) }
+}

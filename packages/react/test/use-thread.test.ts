@@ -1,0 +1,284 @@
+import { approve, readThread, run, RunnerError, send } from 'pawl'
+import { guard } from 'pawl/plugins'
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
+import { hangOnCall, shop } from '../../http/test/shop.ts'
+import { createSite, linesOf, pass, typist, until } from './page.ts'
+
+beforeEach(
+  () => void vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'] }),
+)
+afterEach(() => {
+  vi.useRealTimers()
+  vi.unstubAllGlobals()
+})
+
+function setUp(options = {}, agentOptions = {}, words = 20, tools: any[] = []) {
+  const model = typist(words)
+  return { ...createSite(options, shop(tools, { runner: model.runner, ...agentOptions })), ...model }
+}
+
+/** A tab whose first message is being answered. */
+async function inMidAnswer(options = {}, words = 20) {
+  const site = setUp(options, {}, words)
+  const tab = await site.loadTab()
+  void tab.chat.sendMessage({ text: 'a' })
+  await until(() => expect(tab.lines()[1]).toContain(' 3'))
+  return { ...site, tab }
+}
+
+test('an answer streams word by word and never goes back, and another tab shows it too', async () => {
+  const { loadTab, expectSettled, answerTo, network } = setUp()
+  const onFinish = vi.fn()
+  const [tab, other] = [await loadTab({ onFinish, body: { plan: 'pro' } }), await loadTab()]
+  void tab.chat.sendMessage({ text: 'a' })
+  await until(() => expect(tab.chat.status).toBe('streaming'))
+  await expectSettled([tab, other], ['a', answerTo('a')])
+  const answers = tab.renders.flatMap((lines) => lines[1] ?? [])
+  expect(new Set(answers).size).toBe(21)
+  expect(answers).toEqual(answers.toSorted())
+  expect([network.posts, onFinish.mock.calls.length]).toMatchObject([[{ detach: true, plan: 'pro' }], 1])
+})
+
+test('messages that are sent in mid-answer are each answered once, in order', async () => {
+  const { tab, expectSettled, answerTo } = await inMidAnswer()
+  for (const text of ['b', 'b', 'c']) void tab.chat.sendMessage({ text })
+  await until(() => expect(tab.lines().slice(2)).toEqual(['b', 'b', 'c']), 100)
+  await expectSettled(
+    [tab],
+    ['a', 'b', 'b', 'c'].flatMap((text) => [text, answerTo(text)]),
+  )
+})
+
+test.each(['its own', 'another'])('Stop in %s tab ends the answer, which is marked as cut short', async (which) => {
+  const { tab, loadTab, history, expectSettled, answerTo } = await inMidAnswer({}, 200)
+  const other = await loadTab()
+  await until(() => expect(other.chat.messages[1]?.metadata.status).toBe('running'))
+  void (which === 'another' ? other : tab).chat.stop()
+  await until(() => expect(tab.chat.status).toBe('ready'))
+  const [, words] = tab.lines()
+  expect(words!.length).toBeLessThan(answerTo('a').length / 2)
+  await expectSettled([tab, other], ['a', words!])
+  const { metadata, parts } = (await history())[1]
+  expect([metadata.reason, parts.at(-1).providerMetadata.pawl.cutShort]).toEqual(['cancelled', true])
+})
+
+test('a Stop that is pressed before the server has the message still ends its turn', async () => {
+  const slowGuard = guard({ input: (text) => new Promise((done) => setTimeout(done, 1000, text)) })
+  const { loadTab } = setUp({}, { plugins: [slowGuard] }, 200)
+  const tab = await loadTab()
+  void tab.chat.sendMessage({ text: 'a' })
+  void tab.chat.stop()
+  await until(() => expect(tab.chat.messages[1].metadata.reason).toBe('cancelled'))
+})
+
+test('a reload in mid-answer neither ends the turn nor repeats it', async () => {
+  const { tab, cut, loadTab, expectSettled, answerTo, runner } = await inMidAnswer()
+  tab.kill()
+  cut()
+  await expectSettled([await loadTab()], ['a', answerTo('a')])
+  expect(runner).toHaveBeenCalledOnce()
+})
+
+test('after a cut connection the page says that it is offline, and then catches up', async () => {
+  const { tab, cut, network, expectSettled, answerTo, runner } = await inMidAnswer()
+  network.isDown = true
+  cut()
+  await until(() => expect([tab.chat.isOffline, tab.chat.error]).toEqual([true, undefined]))
+  network.isDown = false
+  await expectSettled([tab], ['a', answerTo('a')])
+  expect([tab.chat.isOffline, runner.mock.calls.length]).toEqual([false, 1])
+})
+
+test('a turn is carried on after its deadline', async () => {
+  const { loadTab, expectSettled, answerTo } = setUp({ timeLimitMs: 5000 }, { plugins: [hangOnCall(1)] })
+  const tab = await loadTab()
+  void tab.chat.sendMessage({ text: 'a' })
+  await until(() => expect(tab.lines()[1]).toBe('HALF A SENT'))
+  await expectSettled([tab], ['a', answerTo('a')])
+})
+
+test('after a kill the page carries on the turn, and the messages behind it', async () => {
+  const { agent, stored, loadTab, expectSettled, answerTo } = setUp({}, { plugins: [hangOnCall(1)] })
+  let isDead = false
+  const append = (at: number, entries: any) => (isDead ? new Promise<never>(() => {}) : stored().append(at, entries))
+  void Promise.allSettled([
+    run(agent, 'a', { thread: { ...stored(), append }, onEvent: ({ type }) => (isDead ||= type === 'text.delta') }),
+  ])
+  await until(() => expect(isDead).toBe(true))
+  for (const text of ['b', 'c']) await send(stored(), text)
+  await expectSettled(
+    [await loadTab()],
+    ['a', 'b', 'c'].flatMap((text) => [text, answerTo(text)]),
+  )
+})
+
+describe('a message that could not be sent', () => {
+  async function unsent() {
+    const site = setUp()
+    const tab = await site.loadTab()
+    site.network.isDown = true
+    for (const text of ['a', 'b']) void tab.chat.sendMessage({ text })
+    await until(() =>
+      expect([tab.chat.unsent.length, tab.chat.isOffline, tab.chat.error]).toEqual([2, true, undefined]),
+    )
+    const lines = ['a', 'b'].flatMap((text) => [text, site.answerTo(text)])
+    return { ...site, tab, lines }
+  }
+
+  test('is shown after a reload, and sent when the network is back', async () => {
+    const { tab, openTab, network, expectSettled, lines, storage } = await unsent()
+    tab.kill()
+    const reloaded = openTab()
+    await until(() => expect(reloaded.lines()).toEqual(['a', 'b']))
+    network.isDown = false
+    await expectSettled([reloaded], lines)
+    expect(storage.length).toBe(0)
+  })
+
+  test.each(['a change of chat', 'a closed tab'])('is sent after %s, while another chat is open', async (how) => {
+    const { tab, openTab, network, history, lines } = await unsent()
+    if (how === 'a closed tab') tab.kill()
+    else tab.show({ id: 'other' })
+    await pass(100)
+    network.isDown = false
+    // A new tab shares no module with the one that was closed.
+    vi.resetModules()
+    const shown = how === 'a closed tab' ? openTab({ id: 'other' }, (await import('pawl/react')).useThread) : tab
+    await until(async () => expect(linesOf(await history())).toEqual(lines))
+    expect([shown.lines(), await history('other')]).toEqual([[], []])
+  })
+
+  test('is never sent once setMessages has taken it out', async () => {
+    const { tab, network, expectSettled, lines } = await unsent()
+    tab.chat.setMessages((all: unknown[]) => all.slice(1))
+    network.isDown = false
+    await expectSettled([tab], lines.slice(2))
+  })
+})
+
+test('a refused message is an error, leaves the list, and holds up no other', async () => {
+  const { loadTab, expectSettled, answerTo, storage } = setUp({ maxBodyBytes: 500 })
+  const onError = vi.fn()
+  const tab = await loadTab({ onError })
+  void tab.chat.sendMessage({ text: 'x'.repeat(500) })
+  await until(() => expect(tab.chat).toMatchObject({ status: 'error', error: { statusCode: 413 }, messages: [] }))
+  expect([tab.chat.refused.parts[0].text.length, onError.mock.calls.length, storage.length]).toEqual([500, 1, 0])
+  void tab.chat.sendMessage({ text: 'a' })
+  await expectSettled([tab], ['a', answerTo('a')])
+})
+
+test("a blocked message shows with the guard's words until the next is sent", async () => {
+  const transformInput = (items: any[]) => (items[0].content === 'card' ? { blocked: 'No cards.' } : items)
+  const { loadTab, expectSettled, answerTo } = setUp({}, { plugins: [{ name: 'guard', transformInput }] })
+  const tab = await loadTab()
+  void tab.chat.sendMessage({ text: 'card' })
+  await pass(3000)
+  expect([tab.chat.status, tab.lines()]).toEqual(['ready', ['card', 'No cards.']])
+  void tab.chat.sendMessage({ text: 'a' })
+  await expectSettled([tab], ['a', answerTo('a')])
+})
+
+test('a thread that is forbidden is an error, and is not asked for again', async () => {
+  const thread = vi.fn(() => undefined)
+  const tab = await setUp({ thread }).loadTab()
+  const asked = thread.mock.calls.length
+  await pass(20_000)
+  expect([tab.chat.error.statusCode, tab.chat.isOffline, thread.mock.calls.length]).toEqual([403, false, asked])
+})
+
+test('a failed turn is an error in every tab, and sendMessage() carries it on', async () => {
+  const { loadTab, runner, expectSettled, answerTo } = setUp()
+  runner.mockRejectedValueOnce(new RunnerError('SECRET', { kind: 'auth', retryable: false }))
+  const tab = await loadTab()
+  void tab.chat.sendMessage({ text: 'a' })
+  await pass(3000)
+  const other = await loadTab()
+  for (const { chat } of [tab, other])
+    expect([chat.status, chat.error.message]).toEqual(['error', expect.stringContaining('(runner)')])
+  void tab.chat.sendMessage()
+  await expectSettled([tab, other], ['a', answerTo('a')])
+})
+
+describe('an approval', () => {
+  async function asked(options = {}) {
+    const site = setUp(options)
+    const tab = await site.loadTab()
+    void tab.chat.sendMessage({ text: 'refund' })
+    await until(() => expect(tab.asked()).toHaveLength(1))
+    return { ...site, tab, id: tab.asked()[0] }
+  }
+
+  test.each([false, true])('is sent at once, and once (after chatting on: %s)', async (chatsOn) => {
+    const { tab, id, paid, expectSettled, answerTo } = await asked()
+    const between = chatsOn ? ['thanks', answerTo('thanks')] : []
+    if (chatsOn) void tab.chat.sendMessage({ text: 'thanks' })
+    await expectSettled([tab], ['refund', ...between])
+    for (const _ of [1, 2]) tab.chat.addToolApprovalResponse({ id, approved: true })
+    await until(() => expect(tab.asked()).toEqual([]), 100)
+    await expectSettled([tab], ['refund', ...between, answerTo('it')])
+    expect([paid, tab.parts().find(({ type }) => type === 'tool-refund').output]).toEqual([[40], { paid: 40 }])
+    expect(tab.renders.filter((lines) => lines.filter((line) => line.startsWith('Re it')).length > 1)).toEqual([])
+  })
+
+  test('that is refused is asked for again', async () => {
+    const { tab, id } = await asked({ canDecide: () => false })
+    tab.chat.addToolApprovalResponse({ id, approved: true })
+    await until(() => expect([tab.chat.error?.statusCode, tab.asked()]).toEqual([403, [id]]))
+  })
+
+  test('that a manager has only sent is acted on by the open page', async () => {
+    const { tab, id, stored, paid, expectSettled, answerTo } = await asked({ canDecide: undefined })
+    await send(stored(), approve(id))
+    await expectSettled([tab], ['refund', answerTo('it')])
+    expect(paid).toEqual([40])
+  })
+})
+
+test('an edit and a regenerated answer replace what they should, in every tab', async () => {
+  const { loadTab, expectSettled, answerTo, stored } = setUp({ edits: true }, {}, 2)
+  const tabs = [await loadTab(), await loadTab()] as const
+  const [tab] = tabs
+  for (const text of ['a', 'b', 'c']) void tab.chat.sendMessage({ text })
+  await expectSettled(
+    [tab],
+    ['a', 'b', 'c'].flatMap((text) => [text, answerTo(text)]),
+  )
+  void tab.chat.sendMessage({ text: 'B', messageId: tab.chat.messages[2].id })
+  const lines = ['a', 'B'].flatMap((text) => [text, answerTo(text)])
+  await until(() => expect(tab.lines().slice(0, 3)).toEqual(lines.slice(0, 3)), 100)
+  await expectSettled([...tabs], lines)
+  const { id } = tab.chat.messages[3]
+  void tab.chat.regenerate()
+  await until(() => expect(tabs[1].chat.messages[3].id).not.toBe(id))
+  await expectSettled([...tabs], lines)
+  expect((await readThread(stored())).turns).toHaveLength(5)
+})
+
+test('older pages are loaded on request, and stay through a reconnection', async () => {
+  const { agent, stored, loadTab, cut, answerTo } = setUp({ historyTurns: 2 }, {}, 0)
+  const texts = ['a', 'b', 'c', 'd', 'e']
+  for (const text of texts) await Promise.all([run(agent, text, { thread: stored() }), pass(200)])
+  const tab = await loadTab()
+  const lines = texts.flatMap((text) => [text, answerTo(text)])
+  for (const from of [6, 2]) {
+    await until(() => expect([tab.lines(), tab.chat.hasOlder]).toEqual([lines.slice(from), true]))
+    await Promise.all([tab.chat.loadOlder(), tab.chat.loadOlder()])
+  }
+  cut()
+  await pass(3000)
+  expect([tab.lines(), tab.chat.hasOlder]).toEqual([lines, false])
+})
+
+test('a hidden tab holds no connection, and catches up when it is shown', async () => {
+  const document = Object.assign(new EventTarget(), { visibilityState: 'hidden' })
+  vi.stubGlobal('document', document)
+  const { agent, stored, loadTab, network, expectSettled, answerTo } = setUp()
+  const tab = await loadTab()
+  await Promise.all([run(agent, 'a', { thread: stored() }), pass(5000)])
+  expect([network.connections.size, tab.lines()]).toEqual([0, []])
+  document.visibilityState = 'visible'
+  document.dispatchEvent(new Event('visibilitychange'))
+  await expectSettled([tab], ['a', answerTo('a')])
+  tab.kill()
+  await until(() => expect(network.connections.size).toBe(0))
+})
