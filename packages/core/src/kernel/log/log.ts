@@ -87,7 +87,7 @@ export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStop
   function note(fact: Fact, onStored?: () => void): void {
     // A hook may outlive its run.
     if (isClosed) return
-    const entry = toEntry(thread, fact, writer)
+    const entry = toEntry(thread, fact, writer, !!onInput)
     fold(state, entry)
     outgoing.push({ entry, onStored })
     // Most facts share an append that is about to come. The timer is for those that a slow hook leaves behind.

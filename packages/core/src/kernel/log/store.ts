@@ -90,11 +90,11 @@ export function maxEntryBytesOf(thread: Thread): number {
 }
 
 /** A fact as an entry of a thread. Throws a `StorageError` with `tooLarge` if it is past the store's limit. */
-export function toEntry(thread: Thread, fact: Fact, writer: string): LogEntry {
+export function toEntry(thread: Thread, fact: Fact, writer: string, mayBeFirst: boolean = true): LogEntry {
   const entry = stamp(fact, writer)
   const maxBytes = maxEntryBytesOf(thread)
-  // Any entry may turn out to be the first of its append, and so get `after`.
-  const text = maxBytes === Infinity ? '' : JSON.stringify({ ...entry, after: writer })
+  // The first entry of an append gets `after` too.
+  const text = maxBytes === Infinity ? '' : JSON.stringify(mayBeFirst ? { ...entry, after: writer } : entry)
   // A character takes three bytes at most, which settles most entries without encoding them.
   const bytes = text.length * 3 <= maxBytes ? 0 : new TextEncoder().encode(text).length
   if (bytes <= maxBytes) return entry

@@ -18,30 +18,24 @@ import { toolsOfStoredStep } from '../step/stored-step.ts'
 export async function applyQueuedDecisions(root: Scope): Promise<void> {
   const { state } = root
   for (const queued of state.inbox) {
-    const call = queued.decision && decidedCall(state, queued.decision)
+    const call = queued.decision && state.inbox.includes(queued) && decidedCall(state, queued.decision)
     if (!call || (call.background && !isRunning(call))) continue
     // An abort stops the turn, and not the background.
-    const problem = await applyDecision(
-      call.background ? { ...root, stopper: root.clock.runStopper } : root,
-      queued,
-      () => state.inbox.includes(queued),
-    )
+    const scope = call.background ? { ...root, stopper: root.clock.runStopper } : root
+    const problem = await applyDecision(scope, queued)
     if (problem) note(root, { type: 'withdraw', id: queued.id, problem })
   }
 }
 
 /** Notes a decision, or says why its tool's schemas refuse it. Its request then stays open. */
-export async function applyDecision(
-  root: Scope,
-  input: QueuedInput,
-  isStillWanted: () => boolean = () => true,
-): Promise<string | undefined> {
+export async function applyDecision(root: Scope, input: QueuedInput): Promise<string | undefined> {
   const decision = input.decision as Decision
+  const wasSent = root.state.inbox.includes(input)
   const problem = await untilStopped(root.stopper, problemWith(root, decision))
   // Meanwhile its request may have expired, or its sender withdrawn it.
-  if (!isStillWanted()) return undefined
+  if (wasSent && !root.state.inbox.includes(input)) return undefined
   if (problem) return problem
-  note(root, { type: 'decision', decision, sentAt: input.at })
+  note(root, { type: 'decision', decision, ...(wasSent && { sentAt: input.at }) })
   wakeUp(root.wakeUps)
   return undefined
 }

@@ -15,7 +15,7 @@ import { note } from '../scope/facts.ts'
 import { enterAgent, type RunInfo, type Scope } from '../scope/scope.ts'
 import { cancellingFacts } from '../state/closing.ts'
 import { storedError, type Fact, type StoredError } from '../state/entries.ts'
-import { decidedCall, isCancelRequested, placeEndsAt, waitersAhead } from '../state/inbox.ts'
+import { decidedCall, isCancelRequested, placeEndsAt, sentMessage, waitersAhead } from '../state/inbox.ts'
 import { isHalted, limitReached, maxTakeovers } from '../state/status.ts'
 import { callerOf } from '../state/tree.ts'
 import type { QueuedInput, ThreadState, Turn } from '../state/types.ts'
@@ -74,26 +74,25 @@ async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Pr
   const { id, turnId = '', tries } = input
   const given = input.message as Message
   const isStored = state.inbox.includes(input)
-  const store = (fact: Fact): Promise<void> =>
-    untilStopped(
-      hardStop,
-      appendAsSender(thread, state, () => [fact]),
-    )
+  const store = (plan: () => Fact[]): Promise<void> => untilStopped(hardStop, appendAsSender(thread, state, plan))
   const drop = async (error: StoredError): Promise<undefined> =>
     void (await untilStopped(hardStop, writeAtOnce(thread, state, unreadableMessageFacts(run, state, input, error))))
 
   const limit = tries && limitReached(tries)
   if (limit) return drop(tries.error ?? storedError(new NoProgressError(`While it was being read, ${limit}.`)))
   // A hook may kill the process, so the try is stored first. Runs that try it at the same time count once.
-  const mayBeUnderWay = tries && !tries.error && Date.now() < tries.lastAt + options.leaseMs
-  if (isStored && !mayBeUnderWay && screensLeft(given, agent, nextInCharge(state, given, agent)).length > 0) {
+  function tryUnlessUnderWay(): Fact[] {
+    const last = sentMessage(state, turnId)?.tries
+    return last && !last.error && Date.now() < last.lastAt + options.leaseMs ? [] : [{ type: 'try', id }]
+  }
+  if (isStored && screensLeft(given, agent, nextInCharge(state, given, agent)).length > 0) {
     const { length } = state
-    await store({ type: 'try', id })
+    await store(tryUnlessUnderWay)
     if (state.length > length + 1) return undefined
   }
 
   const message = await screenFor(run, state, turnId, given).catch(async (error: unknown) => {
-    if (isStored && error instanceof PluginError) await store({ type: 'try', id, error: storedError(error) })
+    if (isStored && error instanceof PluginError) await store(() => [{ type: 'try', id, error: storedError(error) }])
     throw error
   })
   if ('blocked' in message) {
