@@ -41,7 +41,7 @@ export function buildAgent(world: World, release: Release): Agent {
   function subAgentAt(depth: number): Tool {
     const name = subAgents[depth]!
     const traits = release.tools[name]!
-    const { history, onError = 'interrupt', readOnly } = traits
+    const { history, onError, readOnly } = traits
     const agent = createAgent({ runner: simulatedModel(world, depth + 1), tools: toolsAt(depth + 1), toolConcurrency })
     const below = asTool(agent, { name, history, onError, ...sharedOptions(world, traits) })
     return readOnly ? { ...below, readOnly } : below

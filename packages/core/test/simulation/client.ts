@@ -66,6 +66,7 @@ function deploy(world: World, client: Client): void {
     // The agent in charge is spared, or no message could be answered.
     world.brokenAgent ??= open.find(({ background, agent }) => background && agent !== inChargeOf(ledger))?.agent
   }
+  if (world.flaw === 'contextFor throws for one caller' && random.chance(0.5)) world.lockedOut = 'bob'
   if (release.name === 'support' && open.length > 0 && strikes(world, 'agent is renamed')) {
     client.release = { ...release, agent: undefined, name: 'helpdesk' }
   }

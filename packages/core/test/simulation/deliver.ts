@@ -12,6 +12,7 @@ import {
 } from 'pawl'
 import { buildAgent } from './agents.ts'
 import { oversized, shortDeadlineMs } from './faults.ts'
+import { actingOptions } from './observe-callers.ts'
 import { isHealthy } from './observe-log.ts'
 import { checkAccepted, checkError, checkPage, checkResult, dueRefusal, mayBeStuck } from './observe-runs.ts'
 import { post } from './page.ts'
@@ -24,6 +25,7 @@ export type Message = { text?: string; turnId: string; rewind?: string }
 
 /** What a client sends: a message, decisions, a cancel, or none of them to resume. */
 export interface Delivery {
+  caller?: string
   message?: Message
   decisions?: Decision[]
   cancel?: { turnId: string }
@@ -31,6 +33,8 @@ export interface Delivery {
   isSent?: boolean
   /** It resumes the thread because that is due, and not because a person asked. */
   isWakeUp?: boolean
+  /** It comes from the app's worker, which serves every caller. */
+  isWorker?: boolean
   /** It goes through a handler. A page also sends the earlier messages to which it has seen no answer. */
   page?: { unanswered: Message[]; lacksRight?: boolean }
   /** By default it waits. */
@@ -110,16 +114,20 @@ function chooseDeadline(world: World): number | undefined {
 
 async function callPawl(world: World, process: Process): Promise<Reply> {
   const { release, delivery, controller, deadline } = process
-  const { whileBusy = 'wait', whilePaused = 'keep' } = delivery
+  const { whileBusy, whilePaused } = delivery
   const turnId = (delivery.message ?? delivery.cancel)?.turnId
   const thread = connect(world, process)
   if (delivery.isSent) {
-    await send(thread, inputOf(delivery), { turnId, whileBusy: whileBusy === 'steer' ? whileBusy : undefined })
+    await send(thread, inputOf(delivery), {
+      turnId,
+      caller: delivery.caller,
+      whileBusy: whileBusy === 'steer' ? whileBusy : undefined,
+    })
     return {}
   }
 
   const agent = (release.agent ??= buildAgent(world, release))
-  const options = { whileBusy, whilePaused, leaseMs: world.leaseMs, context: process.name }
+  const options = { whileBusy, whilePaused, leaseMs: world.leaseMs, ...actingOptions(world, process) }
   if (delivery.page) return { isAnswered: await post(world, process, agent, thread, options) }
   let listening: Promise<never> | undefined
   const onEvent = strikes(world, 'listener never settles') ? () => (listening ??= hang(world, process)) : undefined

@@ -44,7 +44,12 @@ function enterTurn(ledger: Ledger, process: Process, entry: AnyEntry): void {
     const all = [...turns.values()]
     for (const turn of all.slice(all.indexOf(messages.get(rewind)?.turn ?? turns.get(rewind)!))) turn.rewound = true
   }
-  if (type === 'turn') turns.set(turnId, (ledger.lastTurn = { id: turnId }))
+  if (type === 'turn') {
+    // Only for a turn that answers no message is the core's word taken. What moves in it is checked against that.
+    const author = ledger.messages.get(turnId)?.sender ?? process
+    const { caller } = input.length > 0 || entry.regenerate ? author.delivery : entry
+    turns.set(turnId, (ledger.lastTurn = { id: turnId, caller }))
+  }
   if ((type === 'turn' || type === 'join') && (input.length > 0 || entry.regenerate)) {
     messages.set(turnId, {
       sender: process,

@@ -75,6 +75,7 @@ export const flaws = [
   'a sub-agent never fits its deadline',
   'a sub-agent kills its process',
   'a hook always throws',
+  'contextFor throws for one caller',
 ] as const
 
 /** How long each run has in an app whose sub-agent never fits. The longest `timeoutMs` does not fit either. */

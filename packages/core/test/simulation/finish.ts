@@ -31,7 +31,7 @@ export async function finish(world: World, release: Release): Promise<void> {
       await clock.sleep(Math.max(0, dueAt - clock.now))
     }
     const { progress } = ledger
-    await deliver(world, release, delivery)
+    await deliver(world, release, { ...delivery, isWorker: true })
     if (ledger.progress > progress) idleRuns = -1
   }
   check(world, 'ends', false, `${maxIdleRuns} runs in a row got nowhere, and the thread is still due`)
@@ -64,13 +64,14 @@ async function checkAtRest(world: World): Promise<void> {
 /** With all faults gone, a message is answered. It may first be refused for a turn that can then be finished. */
 export async function askOnceMore(world: World, release: Release): Promise<void> {
   const whilePaused = world.random.pick([undefined, 'refuse', 'cancel'] as const)
-  const ask = (turnId = 'last') => deliver(world, release, { message: { text: turnId, turnId }, whilePaused })
+  const caller = world.contexts === 'plain, without callers' ? undefined : 'ann'
+  const ask = (turnId = 'last') => deliver(world, release, { message: { text: turnId, turnId }, whilePaused, caller })
   Object.assign(world, { curse: undefined, healed: true })
   if (world.brokenAgent === inChargeOf(world.ledger)) world.brokenAgent = undefined
   await world.clock.sleep(4 * world.leaseMs)
   let reply = await ask()
   if (reply.error?.code === 'thread_paused') {
-    await deliver(world, release, {})
+    await deliver(world, release, { isWorker: true })
     await finish(world, release)
     reply = await ask()
   }

@@ -47,6 +47,7 @@ export interface StoredAppend {
 /** A turn that has begun. */
 export interface StoredTurn {
   id: string
+  caller?: string
   ended?: boolean
   rewound?: boolean
   /** When an abort or a lasting error ended its last run, if nobody has taken the lease since. */

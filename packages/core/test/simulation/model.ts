@@ -1,6 +1,7 @@
 import { RunnerError, type Item, type Runner, type RunnerContext, type ToolCallItem } from 'pawl'
 import { oversized, poison, shortDeadlineMs } from './faults.ts'
 import { checkInCharge, checkSubAgentMemory } from './observe-agents.ts'
+import { checkServes } from './observe-callers.ts'
 import { checkNotStopped } from './observe-inbox.ts'
 import { expectStored } from './observe-log.ts'
 import { checkMemory, checkRequest } from './observe-model.ts'
@@ -20,6 +21,9 @@ export function simulatedModel(world: World, depth: number, name?: string): Runn
     note(world, `model call for ${text}`)
     count(world, `model call at depth ${depth}`)
     checkRequest(world, process, request.items)
+    const served =
+      depth > 0 && [...ledger.calls.values()].find(({ ref, hasChild }) => hasChild && ref === parseInt(text))
+    checkServes(world, process, served ? served.turn : ledger.lastTurn, `the model call for ${text}`)
     refuseIfDue(world, process, request.items)
     if (depth === 0) {
       checkMemory(world, process, request.items)

@@ -43,7 +43,11 @@ function checkTaking(world: World, process: Process, entry: AnyEntry): void {
   const expect = (holds: unknown, why: string) =>
     check(world, 'context', holds, `${process.name} runs "${text}" ${why}`)
   count(world, type === 'join' ? 'a message joins a running turn' : 'a message is taken from the inbox')
-  if (type === 'join') return expect(sender.delivery.whileBusy === 'steer', 'in its own turn')
+  if (type === 'join') {
+    const isSameCaller = sender.delivery.caller === world.ledger.lastTurn?.caller
+    const maySteer = sender.delivery.whileBusy === 'steer' && world.contexts !== 'plain, without callers'
+    return expect(maySteer && isSameCaller, 'in its own turn')
+  }
   expect(!own, 'though it has a message of its own')
   // A waiter loses its place by standing still for a lease, as it also does behind another that has.
   const waiters = world.processes.filter(({ delivery }) => delivery.whileBusy !== 'refuse' && !delivery.isSent)
@@ -71,4 +75,6 @@ function checkDelivery(world: World, { id, result, deliveredIn, turn }: StoredCa
   count(world, `a background result is delivered${deliveredIn.length > 0 ? ' again, after a rewind' : ''}`)
   const isDue = result && !turn.rewound && deliveredIn.every(({ rewound }) => rewound)
   check(world, 'delivered-once', isDue, `the result of ${id} is delivered though it is not due`)
+  const { caller } = world.ledger.lastTurn!
+  check(world, 'context', turn.caller === caller, `the result of ${id} is delivered in a turn of ${caller}`)
 }

@@ -100,6 +100,9 @@ function checkResult(world: World, process: Process, call: StoredCall, result: T
     else if (!attempts.some(({ succeeded }) => succeeded)) {
       count(world, 'cached result is used')
       expect(process.release.tools[call.name]!.cache, 'succeeded without running')
+      const isOwn = (other: StoredCall) =>
+        other.ref === call.ref && other.result?.ok && other.turn.caller === call.turn.caller
+      check(world, 'context', [...ledger.calls.values()].some(isOwn), `${call.id} reuses another caller's result`)
     }
   } else {
     expect(!notRun.includes(result.code) || !hadEffect(world, call), `ran, but its result is ${result.code}`)

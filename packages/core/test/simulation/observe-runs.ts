@@ -3,6 +3,7 @@ import { PawlError, ThreadBusyError, type Decision, type PendingRequest, type Tu
 import type { Delivery } from './deliver.ts'
 import { isUnusable } from './faults.ts'
 import { isOpen, openRequests, topOf, type Ledger, type StoredTurn } from './ledger.ts'
+import { hasPlainContext } from './observe-callers.ts'
 import { check, count, type Process, type World } from './world.ts'
 
 /** How long a run with no deadline waits for its thread, and how long any sits out an outage of the store. */
@@ -101,7 +102,9 @@ export function checkError(world: World, process: Process, error: unknown, refus
         ? process.deadline || world.clock.now >= process.startedAt + maxWaitMs
         : process.contended),
     plugin: process.hookThrew || (process.release.guard && process.deadline),
-    config: isRenamed(world, process) && !process.delivery.message && !process.delivery.isWakeUp,
+    config: Object(error).needsContext
+      ? meetsOthersWork(world, process)
+      : isRenamed(world, process) && !process.delivery.message && !process.delivery.isWakeUp,
     decision: decisions.some(({ output, amendedInput }: any) => output === 'invalid' || amendedInput),
     no_progress: world.ledger.idleLeases >= 3,
   }
@@ -112,6 +115,14 @@ export function checkError(world: World, process: Process, error: unknown, refus
   if (code === 'runner' || code === 'no_progress') {
     check(world, 'errors', (error as PawlError).result, `${process.name} rejects with ${code} and no result`)
   }
+}
+
+/** Whether a run with a plain context can have met only work that it may not do, and has done none. */
+function meetsOthersWork(world: World, process: Process): boolean {
+  const { turns, messages } = world.ledger
+  const callers = [...turns.values(), ...[...messages.values()].map(({ sender }) => sender.delivery)]
+  const hasOthers = callers.some(({ caller }) => caller && caller !== process.delivery.caller)
+  return hasOthers && hasPlainContext(world, process) && !process.wrote
 }
 
 function isRenamed({ ledger }: World, { release }: Process): boolean {

@@ -1,6 +1,7 @@
 import type { ToolContext } from 'pawl'
 import type { Input } from './agents.ts'
 import { attemptsAt, identity, subAgentOf, topOf, type Attempt, type StoredCall } from './ledger.ts'
+import { checkContext, checkServes } from './observe-callers.ts'
 import { checkNotStopped } from './observe-inbox.ts'
 import { checkApproved, expectStored, isHealthy } from './observe-log.ts'
 import type { Traits } from './release.ts'
@@ -37,7 +38,9 @@ export function observeAttempt(world: World, process: Process, name: string, inp
   check(world, 'approved', traits.readOnly || !call?.cutShort, `${what} comes from a response that was cut short`)
   check(world, 'truthful', ctx.threadId === 'thread', `${what} runs outside the thread`)
   checkApproved(world, process, name, input, call)
-  check(world, 'context', ctx.context === process.name, `${what} has the context of ${ctx.context}`)
+  const turn = (call ?? ledger.calls.get(ctx.path.at(-1)!))?.turn
+  checkServes(world, process, turn ?? ledger.lastTurn, what)
+  checkContext(world, ctx, turn, what)
   check(world, 'in-charge', !call || ctx.agent === call.agent, `${what} runs under ${ctx.agent}`)
   checkNotStopped(world, process, call ?? ledger.calls.get(ctx.path.at(-1)!), what)
   if (call) checkStops(world, attempt, call, earlier, what)
@@ -143,6 +146,7 @@ function checkCache(world: World, process: Process, call: StoredCall, what: stri
     .some(
       (other) =>
         other.ref === call.ref &&
+        other.turn.caller === call.turn.caller &&
         subAgentOf(other)?.name === subAgentOf(call)?.name &&
         topOf(other).agent === topOf(call).agent &&
         !isAmended(other) &&

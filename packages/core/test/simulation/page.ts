@@ -6,10 +6,12 @@ import { check, count, note, type Process, type World } from './world.ts'
 /** Posts a delivery to a handler, as a page would, and reads the response to its end. Gives whether it was answered. */
 export async function post(world: World, process: Process, agent: Agent, thread: Thread, options: RunOptions) {
   const { delivery, deadline, controller } = process
-  const { leaseMs, whileBusy, whilePaused } = options
+  const { leaseMs, whileBusy, whilePaused, caller, context, contextFor } = options
   const handler = (world.page === 'ui' ? uiMessageHandler : aguiHandler)(agent, {
     thread: () => thread,
-    context: () => options.context,
+    caller: () => caller!,
+    contextFor,
+    context: context && (() => context),
     canDecide: () => !delivery.page?.lacksRight && { by: 'manager', amend: true },
     timeLimitMs: deadline && deadline - process.startedAt,
     leaseMs,

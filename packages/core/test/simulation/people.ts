@@ -17,8 +17,24 @@ export interface Client {
 
 /** What somebody does next. */
 export function nextDelivery(world: World, client: Client): Delivery {
+  const delivery = chooseDelivery(world, client)
+  // One that comes a second time has its caller already.
+  if (!client.sent.includes(delivery)) delivery.caller ??= chooseCaller(world, delivery)
+  const text = delivery.message?.text
+  if (text) world.authors.set(text, delivery)
+  return delivery
+}
+
+function chooseDelivery(world: World, client: Client): Delivery {
   if (client.sent.length === 0) return byPage(world, client, newMessage(world, client))
   return mistake(world, client) ?? (world.talks ? byPage(world, client, talk(world, client)) : takeTurns(world, client))
+}
+
+/** Ann writes most, and the page is hers. Bob shares her thread, and Max is the manager. */
+function chooseCaller({ random, contexts, talks }: World, { decisions, page }: Delivery): string | undefined {
+  if (contexts === 'plain, without callers') return undefined
+  if (decisions && !page?.lacksRight && random.chance(contexts === 'plain' ? 0.3 : 0.8)) return 'max'
+  return page || !talks ? 'ann' : random.pick(['ann', 'ann', 'ann', 'bob', 'bob', undefined])
 }
 
 /** Where there is a page, it carries what its protocol has a form for, unless that is only sent. */

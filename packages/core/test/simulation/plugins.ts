@@ -1,8 +1,9 @@
-import { user, type AgentPlugin, type Runner, type Tool } from 'pawl'
+import { user, type AgentPlugin, type Runner, type Tool, type TurnContext } from 'pawl'
 import { compaction, largeResults, toolSearch } from 'pawl/plugins'
 import type { Input } from './agents.ts'
 import { guardWords, oversized } from './faults.ts'
 import { isRefused, labelsIn, refuseIfDue } from './model.ts'
+import { checkContext, checkHook } from './observe-callers.ts'
 import type { Release } from './release.ts'
 import { count, never, survives, type Process, type World } from './world.ts'
 
@@ -25,11 +26,12 @@ export function agentPlugins(world: World, { guard }: Release, agent: string | u
     throw new Error('simulated fault in a hook')
   }
 
-  const transformInput: AgentPlugin['transformInput'] = async (items) => {
+  const transformInput: AgentPlugin['transformInput'] = async (items, ctx) => {
     const process = clock.current!
     await dawdle(world)
     if (random.chance(0.2)) await clock.sleep(60)
     const texts = items.map((item) => String(Object(item).content))
+    checkContext(world, ctx, world.authors.get(texts.at(-1)!), 'the guard')
     const has = (fault: keyof typeof guardWords) => texts.some((text) => text.includes(guardWords[fault]))
     if (has('guard blocks a message')) return { blocked: 'No.' }
     if (has('guard throws on a message')) fail(process)
@@ -39,7 +41,8 @@ export function agentPlugins(world: World, { guard }: Release, agent: string | u
     return [user(oversized)]
   }
 
-  function extendTools(): void {
+  function extendTools(ctx: TurnContext): void {
+    checkHook(world, ctx, 'extendTools')
     if (agent === undefined || world.brokenAgent !== agent) return
     count(world, 'a hook always throws')
     fail(clock.current!)
@@ -65,7 +68,9 @@ function summariser(world: World): Runner {
 
 function stepHook(world: World, { dynamicParams, mailFrom }: Release, brought: Tool[]): AgentPlugin['dynamicParams'] {
   if (!dynamicParams && mailFrom !== 'dynamicParams') return undefined
-  return async ({ tools, history, iterations, setState }) => {
+  return async (progress) => {
+    const { tools, history, iterations, setState } = progress
+    checkHook(world, progress, 'dynamicParams')
     if (dynamicParams === 'state') setState({ iterations })
     if (dynamicParams) await dawdle(world)
     return {
@@ -76,7 +81,8 @@ function stepHook(world: World, { dynamicParams, mailFrom }: Release, brought: T
 }
 
 function ownPlugin(world: World, { policy, wrapTool, wrapRunner }: Release): AgentPlugin {
-  const approval: AgentPlugin['approval'] = async ({ input }) => {
+  const approval: AgentPlugin['approval'] = async ({ input }, ctx) => {
+    checkHook(world, ctx, 'approval')
     const { amount } = input as Input
     await dawdle(world)
     if (amount === 7) await world.clock.sleep(200)
@@ -84,7 +90,7 @@ function ownPlugin(world: World, { policy, wrapTool, wrapRunner }: Release): Age
     return amount === 8 || amount === 9
   }
   const toolWrappers: Record<string, AgentPlugin['wrapTool']> = {
-    slow: (_call, next) => dawdle(world).then(next),
+    slow: (_call, next, ctx) => (checkHook(world, ctx, 'wrapTool'), dawdle(world).then(next)),
     twice: (_call, next) => next().then(next, next),
     swallow: (_call, next) => next().catch(() => ({ ok: true, output: 'swallowed' })),
     impatient: (_call, next) =>
@@ -94,7 +100,7 @@ function ownPlugin(world: World, { policy, wrapTool, wrapRunner }: Release): Age
       ]),
   }
   const runnerWrappers: Record<string, AgentPlugin['wrapRunner']> = {
-    slow: (_request, next) => dawdle(world).then(() => next()),
+    slow: (_request, next, ctx) => (checkHook(world, ctx, 'wrapRunner'), dawdle(world).then(() => next())),
     retry: (_request, next) => next().catch(() => next()),
   }
   return {

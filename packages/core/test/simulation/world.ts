@@ -98,6 +98,12 @@ export interface World {
   flaw?: (typeof flaws)[number]
   /** The name of the agent whose hook has begun to throw. */
   brokenAgent?: string
+  /** The caller for whom `contextFor` has begun to throw. */
+  lockedOut?: string
+  /** How the app gives its runs a context. */
+  contexts: 'none' | 'contextFor' | 'plain' | 'plain, without callers'
+  /** Who wrote each message, by its text. */
+  authors: Map<string, { caller?: string }>
   /** The protocol of the page through which people write, if they use one. */
   page?: 'ui' | 'agui'
   /** Set once the thread is deleted: the world of the new thread that has its id. */
@@ -127,6 +133,8 @@ export function createWorld(seed: number, counts: Counts, trace?: World['trace']
   const share = random.pick([0.15, 0.3, 0.6])
   const flaw = random.chance(0.12) ? random.pick(flaws) : undefined
   const page = random.chance(0.1) ? random.pick(['ui', 'agui'] as const) : undefined
+  // A handler takes no plain context without a caller.
+  const contexts = random.pick(['none', 'contextFor', 'plain', page ? 'plain' : 'plain, without callers'] as const)
   return {
     random,
     clock: createClock(),
@@ -134,11 +142,13 @@ export function createWorld(seed: number, counts: Counts, trace?: World['trace']
     leaseMs: random.pick([1000, 5000, 30_000]),
     faults: new Set((Object.keys(faultRates) as Fault[]).filter(() => random.chance(share))),
     curse: random.chance(0.06) ? random.pick(['tools kill', 'model calls kill', 'time is short'] as const) : undefined,
-    talks: random.chance(0.5) || !!page || flaw === 'a hook always throws',
+    talks: random.chance(0.5) || !!page || !!flaw?.includes('throws'),
     interjects: seed % 5 === 0,
     indexed: random.chance(0.7),
     flaw,
     page,
+    contexts: flaw === 'contextFor throws for one caller' ? 'contextFor' : contexts,
+    authors: new Map(),
     queueEndsAt: 0,
     processes: [],
     refs: 0,
@@ -151,7 +161,13 @@ export function createWorld(seed: number, counts: Counts, trace?: World['trace']
 /** Deletes the thread. The processes that knew it stay in the old world, whose ledger no longer changes. */
 export function deleteThread(world: World): World {
   for (const process of world.processes) process.storeRefused = true
-  return (world.successor = { ...world, ledger: emptyLedger(), processes: [], brokenAgent: undefined })
+  return (world.successor = {
+    ...world,
+    ledger: emptyLedger(),
+    processes: [],
+    brokenAgent: undefined,
+    lockedOut: undefined,
+  })
 }
 
 /** Adds a line to the trace of a replay. */
