@@ -1,15 +1,16 @@
 import { expect, test } from 'vitest'
-import { faultRates } from './faults.ts'
+import { bundleSimulation, playBatch, seedsFrom } from '../../../../scripts/simulate-batch.ts'
+import { faultRates, flaws } from './faults.ts'
 import { changes } from './release.ts'
 import { simulate } from './simulate.ts'
-import type { Counts } from './world.ts'
 
 const each = (prefix: string, names: string) => names.split(' ').map((name) => `${prefix} ${name}`)
-const entries = 'lease release turn step ask decision start child result end input background unstart'
+const entries = 'lease release turn step ask decision start child result end input background unstart durable call'
 const failures = 'ok failed timeout denied expired cancelled invalid_input unknown_tool'
 
 const toReach = [
   ...Object.keys(faultRates),
+  ...flaws,
   ...each('kill before entry:', entries),
   ...each('kill after entry:', entries),
   ...each('deploy changes:', changes.join(' ')),
@@ -17,8 +18,13 @@ const toReach = [
   ...each('tool runs in a wrapper:', 'slow twice swallow impatient'),
   ...each('tool result:', `${failures} outcome_unknown`),
   ...each('sub-agent result:', failures),
-  ...each('run rejects:', 'aborted decision no_progress runner storage thread_busy thread_paused turn_conflict'),
-  ...each('run ends: paused', '(pending) (deadline)'),
+  ...each('durable tool result:', `${failures} outcome_unknown`),
+  ...['ui', 'agui'].flatMap((name) => each(`the ${name} handler answers`, '200 409')),
+  ...each(
+    'run rejects:',
+    'config plugin aborted decision no_progress runner storage thread_busy thread_paused turn_conflict',
+  ),
+  ...each('run ends: paused', '(pending) (deadline) (sleep)'),
   ...each('run ends: stopped', '(cancelled) (pending) (superseded)'),
   ...each('model call by', 'front back'),
   'a background result is delivered',
@@ -30,6 +36,7 @@ const toReach = [
   'a message joins a running turn',
   'a sub-agent inherits a history',
   'a sub-agent remembers an earlier call',
+  'a run works for another caller',
   'a summary is compared',
   'a thread is read from a checkpoint',
   'a turn begins for the background',
@@ -49,10 +56,8 @@ const toReach = [
 ]
 
 test('2,000 seeded scenarios reach every kind of fault and break no invariant', { timeout: 300_000 }, async () => {
-  const counts: Counts = {}
-  for (let seed = 1; seed <= 2000; seed++) {
-    expect(await simulate(seed, counts), `Replay it with: npm run simulate -- --seed ${seed}`).toEqual([])
-  }
+  const { counts, failures } = await playBatch(await bundleSimulation(), { seeds: seedsFrom(1, 2000), maxFailures: 5 })
+  expect(failures, 'Replay one with: npm run simulate -- --seed N').toEqual([])
   expect(toReach.filter((what) => !counts[what])).toEqual([])
 })
 
