@@ -92,7 +92,10 @@ export function deliver(world: World, release: Release, delivery: Delivery): Pro
       else if (result) checkResult(world, process, result, refusal)
       else if (!delivery.page) checkAccepted(world, process)
       else if (outcome.isAnswered) checkPage(world, process)
-      const isHeld = ledger.lease?.holder === process && isHealthy(process)
+      // After an abort, the lease is kept for as long as a background call runs.
+      const isStillAtWork =
+        process.controller.signal.aborted && [...ledger.calls.values()].some((call) => call.background && !call.result)
+      const isHeld = ledger.lease?.holder === process && isHealthy(process) && !isStillAtWork
       check(world, 'lease', !isHeld, `${process.name} ends without releasing its lease`)
       reply(outcome)
     }

@@ -4,7 +4,7 @@ import type { Process } from './world.ts'
 
 /** Notes an entry that the store has taken. It refuses nothing: judging is for the observers. */
 export function enter(ledger: Ledger, process: Process, entry: AnyEntry): void {
-  const takesMessage = entry.type === 'turn' && (entry.input.length > 0 || entry.regenerate)
+  const takesMessage = entry.type === 'turn' && !entry.background
   if (takesMessage || ['step', 'ask', 'decision', 'result'].includes(entry.type)) {
     ledger.progress++
     ledger.idleLeases = 0
@@ -47,14 +47,15 @@ function enterTurn(ledger: Ledger, process: Process, entry: AnyEntry): void {
   if (type === 'turn') {
     // Only for a turn that answers no message is the core's word taken. What moves in it is checked against that.
     const author = ledger.messages.get(turnId)?.sender ?? process
-    const { caller } = input.length > 0 || entry.regenerate ? author.delivery : entry
-    turns.set(turnId, (ledger.lastTurn = { id: turnId, caller }))
+    const { caller } = entry.background ? entry : author.delivery
+    turns.set(turnId, (ledger.lastTurn = { id: turnId, caller, agent: entry.agent }))
   }
-  if ((type === 'turn' || type === 'join') && (input.length > 0 || entry.regenerate)) {
+  if ((type === 'turn' || type === 'join') && !entry.background) {
     messages.set(turnId, {
       sender: process,
+      text: undefined,
       ...messages.get(turnId),
-      text: input.at(-1)?.content,
+      ...(input.length > 0 ? { text: input.at(-1).content } : { isDropped: !entry.regenerate }),
       turn: ledger.lastTurn,
     })
     for (const { content } of input) ledger.texts.add(content)
@@ -68,7 +69,8 @@ function enterInput(ledger: Ledger, process: Process, entry: AnyEntry): void {
   const { type, id, turnId, message, decision, at } = entry
   const request = ledger.requests.get(decision?.id)
   // The holder may have read a sent decision just before it was withdrawn, and it is still its sender's.
-  const isSenders = type === 'decision' && entry.sentAt !== undefined
+  const isOwn = process.delivery.decisions?.some((own) => own.id === decision?.id && own.type === decision?.type)
+  const isSenders = type === 'decision' && (request?.sent || !isOwn)
   if (request && !request.decision)
     Object.assign(request, { decision, decidedBy: isSenders ? request.decidedBy : process })
   if (request && type === 'decision') request.decidedIn = ledger.lastTurn

@@ -1,6 +1,7 @@
 import { deliver, type Delivery } from './deliver.ts'
 import { poison } from './faults.ts'
-import { inChargeOf, waitingMessages, type StoredCall } from './ledger.ts'
+import { inChargeOf, isOpen, isOrphaned, waitingMessages, type StoredCall } from './ledger.ts'
+import { isLockedOut } from './observe-callers.ts'
 import { reopen } from './observe-thread.ts'
 import { decide } from './people.ts'
 import type { Release } from './release.ts'
@@ -31,10 +32,25 @@ export async function finish(world: World, release: Release): Promise<void> {
       await clock.sleep(Math.max(0, dueAt - clock.now))
     }
     const { progress } = ledger
-    await deliver(world, release, { ...delivery, isWorker: true })
+    const { error } = await deliver(world, release, { ...delivery, isWorker: true })
+    // No agent carries on the turn of another. It says so, and the turn stays as it is until a message comes.
+    if (error?.code === 'config' && isOrphaned(ledger, release) && waitingMessages(ledger).length === 0) return
     if (ledger.progress > progress) idleRuns = -1
   }
-  check(world, 'ends', false, `${maxIdleRuns} runs in a row got nowhere, and the thread is still due`)
+  check(world, 'ends', isAllLockedOut(world), `${maxIdleRuns} runs in a row got nowhere, and the thread is still due`)
+}
+
+/** Whether all the work that is left, and needs no time to pass, is that of a caller for whom `contextFor` throws. */
+function isAllLockedOut(world: World): boolean {
+  const { calls, messages } = world.ledger
+  const senders = [...messages.values()].flatMap(({ turn, sender }) => (turn ? [] : sender.delivery))
+  const undone = [...calls.values()].filter(
+    (call) => isOpen(call) && !call.wakeAt && call.name !== 'flow' && !call.hasChild,
+  )
+  return (
+    !!world.lockedOut &&
+    [...senders, ...undone.map(({ turn }) => turn)].every(({ caller }) => isLockedOut(world, caller))
+  )
 }
 
 /** Checks a thread that is not due and has no open request. */

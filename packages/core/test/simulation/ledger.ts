@@ -1,5 +1,5 @@
 import type { Decision, Entry, ThreadSummary, ToolResultItem } from 'pawl'
-import type { Traits } from './release.ts'
+import type { Release, Traits } from './release.ts'
 import type { Process } from './world.ts'
 
 /** What has really happened, kept apart from the core: entries as the store took them, and tools as they ran. */
@@ -48,6 +48,8 @@ export interface StoredAppend {
 export interface StoredTurn {
   id: string
   caller?: string
+  /** The name of the agent that it was begun with. */
+  agent?: string
   ended?: boolean
   rewound?: boolean
   /** When an abort or a lasting error ended its last run, if nobody has taken the lease since. */
@@ -68,6 +70,8 @@ export interface StoredMessage {
   /** The turn that it began or joined. Until it has one, it waits in the inbox. */
   turn?: StoredTurn
   repeatedIn?: StoredTurn
+  /** Its turn only says that it could not be read. */
+  isDropped?: boolean
 }
 
 /** A call in a stored response, or one that a durable tool has made. */
@@ -175,6 +179,11 @@ export function subAgentOf({ parent }: StoredCall): StoredCall | undefined {
 export function inChargeOf({ calls }: Ledger): string {
   const handoffs = [...calls.values()].filter((call) => ['front', 'back'].includes(call.name) && call.result?.ok)
   return handoffs.findLast(({ turn }) => !turn.rewound)?.name ?? 'front'
+}
+
+/** Whether the last turn is unfinished, and was begun under another name than this release's agent has. */
+export function isOrphaned({ lastTurn }: Ledger, { name }: Release): boolean {
+  return !!lastTurn && !lastTurn.ended && lastTurn.agent !== name
 }
 
 /** Whether a call has no result, and is not about to be closed by a cancel. */

@@ -118,7 +118,9 @@ function chooseCalls(world: World, { items, tools }: RunnerContext, depth: numbe
     const id = style === 'unique' ? `c${ref}` : style === 'empty' ? '' : `p${calls.length}`
     const amount = strikes(world, 'call is invalid') ? 'many' : random.between(0, 9)
     const resultId = items.findLast((item) => item.type === 'tool_result')?.toolCallId
-    const forPlugin = { search_tools: { query: 'mail' }, read_result: { id: resultId } }[name]
+    const inBackground = [...world.ledger.calls.values()].filter(({ background }) => background)
+    const withdrawal = name === 'withdraw_request' && { toolCallId: random.pick(inBackground)?.id }
+    const forPlugin = { search_tools: { query: 'mail' }, read_result: { id: resultId } }[name] ?? withdrawal
     calls.push({ type: 'tool_call', id, name, arguments: JSON.stringify({ ref, amount, ...forPlugin }) })
   }
   return calls

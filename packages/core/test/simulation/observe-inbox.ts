@@ -12,7 +12,11 @@ export function observeConversation(world: World, process: Process, entry: AnyEn
   if (type === 'deliver') checkDelivery(world, calls.get(entry.callId)!)
   if (type === 'end') {
     const expect = (holds: unknown, detail: string) => check(world, 'stop-stands', holds, `${lastTurn?.id} ${detail}`)
-    expect(!lastTurn?.cancel || entry.stopped === 'cancelled', `was cancelled, but ends as ${entry.stopped ?? 'done'}`)
+    // A run that has given up on its store can no longer take its ending back.
+    expect(
+      !lastTurn?.cancel || process.settled || entry.stopped === 'cancelled',
+      `was cancelled, but ends as ${entry.stopped ?? 'done'}`,
+    )
     expect(!process.foundHalted || entry.stopped !== 'superseded', 'was halted, but its calls are kept')
   }
   if (type === 'turn') process.foundHalted = false
@@ -28,7 +32,8 @@ export function checkNotStopped(world: World, process: Process, call: StoredCall
 
 function checkTaking(world: World, process: Process, entry: AnyEntry): void {
   const { type, turnId, input, regenerate, rewind } = entry
-  if (input.length === 0 && !regenerate) return count(world, 'a turn begins for the background')
+  if (entry.background) return count(world, 'a turn begins for the background')
+  if (input.length === 0 && !regenerate) return checkDropping(world, process, turnId)
   const { messages, texts } = world.ledger
   const text = input.at(-1)?.content
   const isRepeat =
@@ -55,12 +60,25 @@ function checkTaking(world: World, process: Process, entry: AnyEntry): void {
   expect(!waiters.includes(sender) || sender.settled || !waiters.every(isOnTime), 'while its sender waits to')
 }
 
+/** A message is dropped only if it cannot be read, or if many runs in a row could not read it. */
+function checkDropping(world: World, { name }: Process, turnId: string): void {
+  const { messages, entries } = world.ledger
+  const { text, inputId } = messages.get(turnId) ?? {}
+  const tries = entries.filter(({ type, id }) => type === 'try' && id === inputId)
+  count(world, 'an unreadable message is dropped')
+  check(world, 'input-once', isUnusable(text) || tries.length >= 5, `${name} drops "${text}"`)
+}
+
 function checkGuarded(world: World, { release }: Process, text: string): void {
   if (!release.guard) return
   const { ledger } = world
-  const isSeenBy = (agent: string | undefined) => ledger.screened.has(`${agent}: ${text}`)
-  const inCharge = release.handoffs ? inChargeOf(ledger) : release.name
-  check(world, 'guarded', isSeenBy(inCharge), `"${text}" reaches ${inCharge} without passing its guard`)
+  const inCharge = release.handoffs ? inChargeOf(ledger) : 'the agent'
+  check(
+    world,
+    'guarded',
+    ledger.screened.has(`${inCharge}: ${text}`),
+    `"${text}" reaches ${inCharge} without passing its guard`,
+  )
 }
 
 function checkWithdrawal(world: World, process: Process, { id }: AnyEntry): void {

@@ -29,7 +29,7 @@ export function observeEntry(world: World, process: Process, entry: AnyEntry): v
     checkExclusive(world, process, call)
     checkApproved(world, process, call.name, JSON.parse(entry.input[0].content), call)
   }
-  if (entry.decision && entry.sentAt === undefined) {
+  if (entry.decision && !ledger.requests.get(entry.decision.id)?.sent) {
     check(
       world,
       'approved',
@@ -38,6 +38,10 @@ export function observeEntry(world: World, process: Process, entry: AnyEntry): v
     )
   }
   const call = entry.type === 'result' ? ledger.calls.get(entry.item.toolCallId) : undefined
+  if (call?.background && entry.item.error?.includes('it was withdrawn')) {
+    count(world, 'a background call is withdrawn')
+    check(world, 'context', call.turn.caller === ledger.lastTurn?.caller, `${call.id} is withdrawn by another caller`)
+  }
   if (call?.wakeAt && entry.item.ok) {
     count(world, 'a sleep ends')
     check(world, 'order', call.wakeAt <= clock.now, `the sleep ${call.id} ends early`)

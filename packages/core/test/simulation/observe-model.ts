@@ -37,8 +37,8 @@ export function checkMemory(world: World, process: Process, items: readonly Item
   const { messages, poisoned, lease } = world.ledger
   if (poisoned || process.release.compaction || lease?.holder !== process) return
   const shown = items.flatMap((item) => (item.type === 'message' ? item.content : []))
-  for (const { text, turn, repeatedIn } of messages.values()) {
-    const isDue = !!turn && !(repeatedIn ?? turn).rewound
+  for (const { text, turn, repeatedIn, isDropped } of messages.values()) {
+    const isDue = !!turn && !isDropped && !(repeatedIn ?? turn).rewound
     check(
       world,
       'remembers',

@@ -71,7 +71,12 @@ export function checkAccepted(world: World, { name, delivery }: Process): void {
   const isRecorded = ({ id }: Decision) => requests.get(id)?.decidedBy
   check(world, 'truthful', decisions.every(isRecorded), `${name} accepts a decision that is not stored`)
   const stored = message && messages.get(message.turnId)
-  check(world, 'input-once', !message || (isSent ? stored : stored?.turn), `${name} accepts a message that is lost`)
+  check(
+    world,
+    'input-once',
+    !message || isUnusable(message.text) || (isSent ? stored : stored?.turn),
+    `${name} accepts a message that is lost`,
+  )
   const turn = cancel && turns.get(cancel.turnId)
   check(world, 'stop-stands', !turn || turn.ended || (isSent && turn.cancel), `${name} accepts a cancel that is lost`)
 }
@@ -104,14 +109,20 @@ export function checkError(world: World, process: Process, error: unknown, refus
     plugin: process.hookThrew || (process.release.guard && process.deadline),
     config: Object(error).needsContext
       ? meetsOthersWork(world, process)
-      : isRenamed(world, process) && !process.delivery.message && !process.delivery.isWakeUp,
+      : isRenamed(world, process) && !isNew(ledger, process),
     decision: decisions.some(({ output, amendedInput }: any) => output === 'invalid' || amendedInput),
+    thread_paused: process.delivery.whilePaused === 'refuse' && process.contended,
     no_progress: world.ledger.idleLeases >= 3,
   }
   // A run that waits, or meets input on its way in, looks at the thread again.
   const isDue = code === refusal || code === dueRefusal(ledger, process.delivery)
   const isInherited = hostTurns(ledger, process).some((turn) => turn?.haltedBy?.includes(code))
-  check(world, 'errors', isDue || isInherited || causes[code], `${process.name} rejects without cause: ${error}`)
+  check(
+    world,
+    'errors',
+    isDue || isInherited || causes[code] || (world.successor && code === 'config'),
+    `${process.name} rejects without cause: ${error}`,
+  )
   if (code === 'runner' || code === 'no_progress') {
     check(world, 'errors', (error as PawlError).result, `${process.name} rejects with ${code} and no result`)
   }
@@ -126,14 +137,19 @@ function meetsOthersWork(world: World, process: Process): boolean {
 }
 
 function isRenamed({ ledger }: World, { release }: Process): boolean {
-  return ledger.entries.some(({ type, agent }) => type === 'turn' && agent !== release.name)
+  return [...ledger.turns.values()].some(({ agent }) => agent !== release.name)
 }
 
-/** The turns of other runs that have taken in this run's input. If such a turn is halted, this run fails as that one did. */
-function hostTurns({ messages, requests }: Ledger, { delivery, wrote }: Process): (StoredTurn | undefined)[] {
+function isNew({ messages }: Ledger, { delivery: { message } }: Process): boolean {
+  return !!message && !messages.get(message.turnId)?.turn
+}
+
+/** The turns of other runs that this one has waited for, or that have taken in its input. If such a turn is halted, this run fails as that one did. */
+function hostTurns({ messages, requests, turns }: Ledger, { delivery, wrote }: Process): (StoredTurn | undefined)[] {
   const { message, decisions = [], whileBusy } = delivery
   if (wrote) return []
-  if (message) return whileBusy === 'steer' ? [messages.get(message.turnId)?.turn] : []
+  if (message) return [messages.get(message.turnId)?.turn]
+  if (decisions.length === 0) return whileBusy === 'refuse' ? [] : [...turns.values()]
   return decisions.flatMap(({ id }) => {
     const request = requests.get(id)
     if (!request) return []
@@ -149,6 +165,6 @@ function mayGiveUp({ clock }: World, process: Process): boolean {
   if (storeRefused || slowStore || stalled) return true
   if (storeErrors === 0) return false
   if (process.controller.signal.aborted || clock.now >= deadline - 1000) return true
-  const sitsOut = process.hasStored && !process.delivery.isSent && !process.delivery.cancel
+  const sitsOut = process.hasStored && !process.isTidying && !process.delivery.isSent && !process.delivery.cancel
   return sitsOut ? clock.now >= failingSince + maxOutageMs - 1000 : storeErrors >= 5
 }

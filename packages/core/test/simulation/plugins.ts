@@ -13,12 +13,12 @@ export function buildPlugins(world: World, release: Release, brought: Tool[]): A
   if (release.mailFrom === 'toolSearch' && brought.length > 0) plugins.push(toolSearch(brought))
   if (release.largeResults) plugins.push(largeResults({ maxChars: 400 }))
   const unload = release.compaction === 'unload'
-  if (release.compaction) plugins.push(compaction({ runner: summariser(world), maxTokens: 500, countTokens, unload }))
+  if (release.compaction) plugins.push(compaction({ runner: summariser(world), maxTokens: 600, countTokens, unload }))
   return plugins
 }
 
 /** The hooks that each root agent has for itself: its guard, and one that may come to throw. */
-export function agentPlugins(world: World, { guard }: Release, agent: string | undefined): AgentPlugin[] {
+export function agentPlugins(world: World, { guard, handoffs }: Release, agent: string | undefined): AgentPlugin[] {
   const { clock, random, ledger } = world
 
   function fail(process: Process): never {
@@ -35,7 +35,7 @@ export function agentPlugins(world: World, { guard }: Release, agent: string | u
     const has = (fault: keyof typeof guardWords) => texts.some((text) => text.includes(guardWords[fault]))
     if (has('guard blocks a message')) return { blocked: 'No.' }
     if (has('guard throws on a message')) fail(process)
-    for (const text of texts) ledger.screened.add(`${agent}: ${text}`)
+    for (const text of texts) ledger.screened.add(`${handoffs ? agent : 'the agent'}: ${text}`)
     if (!has('guard makes a message too large')) return items
     process.storeRefused = true
     return [user(oversized)]

@@ -57,12 +57,12 @@ export function connect(world: World, process: Process): Thread {
     if (strikes(world, 'store is down for longer than the lease')) downUntil = clock.now + 2 * leaseMs
   }
 
-  function write(at: number, text: string): boolean {
+  function write(at: number, text: string, isFirst: boolean): boolean {
     const { entries, summary } = JSON.parse(text)
     if (!fits(at, entries[0])) return false
     if (world.successor) {
       // Nothing can tell the first write to a deleted thread from the first to a new one, so that one is not judged.
-      check(world, 'deleted', at === 0 && !process.hasStored, `${process.name} writes after its thread was deleted`)
+      check(world, 'deleted', at === 0 && isFirst, `${process.name} writes after its thread was deleted`)
       kill(process)
       return false
     }
@@ -108,9 +108,12 @@ export function connect(world: World, process: Process): Thread {
 
   async function append(at: number, entries: Entry[], summary?: ThreadSummary): Promise<boolean> {
     const text = JSON.stringify({ entries, summary })
+    const isFirst = !process.hasStored
+    const has = (type: string) => entries.some((entry) => entry.type === type)
+    process.isTidying = has('try') || has('withdraw') || (has('lease') && has('release') && !process.wrote)
     if (process.dead) return never()
     // A start is so seldom taken back that at the usual rate few scenarios would be killed there.
-    const killRate = entries.some(({ type }) => type === 'unstart') ? 0.4 : undefined
+    const killRate = has('unstart') ? 0.4 : undefined
     if (strikes(world, 'kill before an append', killRate)) return killAt('before', entries)
     if (strikes(world, 'append outlasts the lease')) {
       process.slowStore = true
@@ -118,7 +121,7 @@ export function connect(world: World, process: Process): Thread {
     }
     if (strikes(world, 'append is never answered')) {
       process.slowStore = true
-      if (random.chance(0.5) && !text.includes(oversized)) write(at, text)
+      if (random.chance(0.5) && !text.includes(oversized)) write(at, text, isFirst)
       return hang(world, process)
     }
     await travel()
@@ -128,11 +131,11 @@ export function connect(world: World, process: Process): Thread {
     if (clock.now < downUntil || strikes(world, 'append throws before writing')) fail()
     if (strikes(world, 'append is refused for good')) refuse('the disk is full')
     if (strikes(world, 'append throws and lands late')) {
-      const land = () => write(at, text) && count(world, 'a late append is written')
+      const land = () => write(at, text, isFirst) && count(world, 'a late append is written')
       clock.after(random.pick([0, 2, 5, 30, 700, leaseMs]), undefined, land)
       fail()
     }
-    const written = write(at, text)
+    const written = write(at, text, isFirst)
     if (process.dead) return never()
     if (!written && process.wrote && ledger.lease?.holder !== process) count(world, 'an old writer is fenced off')
     if (written && strikes(world, 'kill after an append', killRate)) return killAt('after', entries)

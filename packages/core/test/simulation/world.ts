@@ -59,6 +59,8 @@ export interface Process extends Owner {
   failingSince?: number
   /** The store has told it of a write of its own. */
   hasStored?: boolean
+  /** Its last append was a brief one outside any turn, for which nobody sits out an outage. */
+  isTidying?: boolean
   hookThrew?: boolean
   /** The store refused it something that it cannot do without. */
   storeRefused?: boolean
