@@ -3,6 +3,7 @@ import {
   createAgent,
   durableTool,
   handoff,
+  providerTool,
   tool,
   type Agent,
   type AgentPlugin,
@@ -16,7 +17,7 @@ import { simulatedModel } from './model.ts'
 import { observeAttempt, observeReturn } from './observe-tools.ts'
 import { agentPlugins, buildPlugins, dawdle } from './plugins.ts'
 import { subAgents, type Release, type Traits } from './release.ts'
-import { kill, never, strikes, survives, type World } from './world.ts'
+import { check, kill, never, strikes, survives, type World } from './world.ts'
 
 /** A call's validated input. `ref` is the model's own number for the call. */
 export interface Input {
@@ -49,7 +50,26 @@ export function buildAgent(world: World, release: Release): Agent {
 
   function rootAgent(name: string | undefined, tools: Tool[], shared: AgentPlugin[] = []): Agent {
     const plugins = [...shared, ...agentPlugins(world, release, name)]
-    return createAgent({ name, tools, plugins, toolConcurrency, runner: simulatedModel(world, 0, name) })
+    const hosted = release.hosted ? [providerTool({ name: 'shell', definition: { type: 'shell' } })] : []
+    const budget = release.budget ? { check: checkBudget } : undefined
+    return createAgent({
+      name,
+      tools: [...tools, ...hosted],
+      plugins,
+      budget,
+      toolConcurrency,
+      runner: simulatedModel(world, 0, name),
+    })
+  }
+
+  function checkBudget({ turnId, iterations }: { turnId: string; iterations: number }): undefined {
+    const stored = world.ledger.turns.get(turnId)?.steps ?? 0
+    check(
+      world,
+      'stored-first',
+      stored >= iterations,
+      `the budget is checked with ${stored} of ${iterations} responses stored`,
+    )
   }
 
   const all = toolsAt(0)

@@ -14,7 +14,15 @@ import { buildAgent } from './agents.ts'
 import { oversized, shortDeadlineMs } from './faults.ts'
 import { actingOptions } from './observe-callers.ts'
 import { isHealthy } from './observe-log.ts'
-import { checkAccepted, checkError, checkPage, checkResult, dueRefusal, mayBeStuck } from './observe-runs.ts'
+import {
+  checkAccepted,
+  checkError,
+  checkPage,
+  checkResult,
+  dueRefusal,
+  eventObserver,
+  mayBeStuck,
+} from './observe-runs.ts'
 import { post } from './page.ts'
 import type { Release } from './release.ts'
 import { connect } from './store.ts'
@@ -69,6 +77,7 @@ export function deliver(world: World, release: Release, delivery: Delivery): Pro
       deadline: delivery.isSent ? undefined : chooseDeadline(world),
       controller: new AbortController(),
       storeErrors: 0,
+      responses: new Map(),
       storeRefused: [delivery.message, ...(delivery.page?.unanswered ?? [])].some((each) =>
         each?.text?.includes(oversized),
       ),
@@ -133,7 +142,11 @@ async function callPawl(world: World, process: Process): Promise<Reply> {
   const options = { whileBusy, whilePaused, leaseMs: world.leaseMs, ...actingOptions(world, process) }
   if (delivery.page) return { isAnswered: await post(world, process, agent, thread, options) }
   let listening: Promise<never> | undefined
-  const onEvent = strikes(world, 'listener never settles') ? () => (listening ??= hang(world, process)) : undefined
+  const onEvent = strikes(world, 'listener never settles')
+    ? () => (listening ??= hang(world, process))
+    : world.random.chance(0.3)
+      ? eventObserver(world)
+      : undefined
   const { signal } = controller
   return { result: await run(agent, inputOf(delivery), { ...options, thread, turnId, deadline, signal, onEvent }) }
 }

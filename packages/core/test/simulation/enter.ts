@@ -20,6 +20,7 @@ function enterLease(ledger: Ledger, process: Process, { type, until, error, at }
   const turn = ledger.lastTurn?.ended ? undefined : ledger.lastTurn
   if (type === 'lease' && ledger.lease?.holder !== process) {
     ledger.idleLeases++
+    process.tookOver = !!ledger.lease
     process.foundHalted = turn?.haltedAt !== undefined && !isDecidedSince(ledger, turn.haltedAt)
     if (turn) turn.haltedAt = undefined
   }
@@ -48,7 +49,10 @@ function enterTurn(ledger: Ledger, process: Process, entry: AnyEntry): void {
     // Only for a turn that answers no message is the core's word taken. What moves in it is checked against that.
     const author = ledger.messages.get(turnId)?.sender ?? process
     const { caller } = entry.background ? entry : author.delivery
-    turns.set(turnId, (ledger.lastTurn = { id: turnId, caller, agent: entry.agent }))
+    turns.set(
+      turnId,
+      (ledger.lastTurn = { id: turnId, caller, agent: entry.agent, regenerates: entry.regenerate, steps: 0 }),
+    )
   }
   if ((type === 'turn' || type === 'join') && !entry.background) {
     messages.set(turnId, {
@@ -81,7 +85,13 @@ function enterInput(ledger: Ledger, process: Process, entry: AnyEntry): void {
     turn.cancelledAt ??= Date.now()
   }
   if (type === 'input' && message) {
-    ledger.messages.set(turnId, { text: message.items.at(-1)?.content, sender: process, inputId: id })
+    ledger.messages.set(turnId, {
+      text: message.items.at(-1)?.content,
+      sender: process,
+      inputId: id,
+      sentAt: ledger.entries.length,
+      steers: entry.steers,
+    })
   }
   if (type !== 'withdraw') return
   for (const [key, { inputId, turn }] of ledger.messages) if (inputId === id && !turn) ledger.messages.delete(key)
@@ -97,7 +107,7 @@ function enterCall(ledger: Ledger, process: Process, entry: AnyEntry): void {
   if (!call) return
   if (entry.type === 'start') call.starters.push(process)
   if (entry.type === 'unstart') call.starters.pop()
-  if (entry.type === 'result') call.result = entry.item
+  if (entry.type === 'result') Object.assign(call, { result: entry.item, settledAt: ledger.entries.length })
   if (entry.type === 'child') call.hasChild = true
 
   if (entry.type === 'background') call.background = true
@@ -111,6 +121,7 @@ function enterCall(ledger: Ledger, process: Process, entry: AnyEntry): void {
 function enterStep(ledger: Ledger, { items, parent: parentId, finishReason, agent }: AnyEntry): void {
   const parent = ledger.calls.get(parentId)
   const turn: StoredTurn = parent?.turn ?? ledger.lastTurn!
+  if (!parent) turn.steps++
   const siblings: StoredCall[] = []
   for (const item of items) {
     if (item.type === 'message') ledger.responses.add(item.content)

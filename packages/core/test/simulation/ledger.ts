@@ -1,4 +1,4 @@
-import type { Decision, Entry, ThreadSummary, ToolResultItem } from 'pawl'
+import type { Decision, Entry, Item, ThreadSummary, ToolResultItem } from 'pawl'
 import type { Release, Traits } from './release.ts'
 import type { Process } from './world.ts'
 
@@ -44,12 +44,26 @@ export interface StoredAppend {
   time: number
 }
 
+/** A request that a model has been sent. */
+export interface ModelCall {
+  process: Process
+  items: readonly Item[]
+  depth: number
+  /** The name of the root agent that makes it. */
+  agent?: string
+  /** The text of its response. */
+  label: string
+}
+
 /** A turn that has begun. */
 export interface StoredTurn {
   id: string
   caller?: string
   /** The name of the agent that it was begun with. */
   agent?: string
+  regenerates?: boolean
+  /** How many responses of the root agent it has. */
+  steps: number
   ended?: boolean
   rewound?: boolean
   /** When an abort or a lasting error ended its last run, if nobody has taken the lease since. */
@@ -67,6 +81,9 @@ export interface StoredMessage {
   sender: Process
   /** The id of its entry in the inbox, if it came that way. */
   inputId?: string
+  /** The position of that entry, and the writer whose turn it asks to join. */
+  sentAt?: number
+  steers?: string
   /** The turn that it began or joined. Until it has one, it waits in the inbox. */
   turn?: StoredTurn
   repeatedIn?: StoredTurn
@@ -95,6 +112,8 @@ export interface StoredCall {
   approval?: StoredRequest
   answer?: StoredRequest
   result?: ToolResultItem
+  /** The position of that result in the log. */
+  settledAt?: number
   background?: boolean
 
   /** The turns in which its result was given to the agent, if it went to the background. */
@@ -127,7 +146,7 @@ export interface Attempt {
   /** It began with no stored start, as only a `readOnly` call may. */
   early: boolean
   endedAt?: number
-  /** It returned before it was told to stop. */
+  /** It returned before it was told to stop, or in the time that a cancel leaves it. */
   succeeded?: boolean
   /** What it returned is too large to store. */
   oversized?: boolean

@@ -1,10 +1,7 @@
 import { RunnerError, type Item, type Runner, type RunnerContext, type ToolCallItem } from 'pawl'
 import { oversized, poison, shortDeadlineMs } from './faults.ts'
-import { checkInCharge, checkSubAgentMemory } from './observe-agents.ts'
-import { checkServes } from './observe-callers.ts'
-import { checkNotStopped } from './observe-inbox.ts'
 import { expectStored } from './observe-log.ts'
-import { checkMemory, checkRequest } from './observe-model.ts'
+import { observeModelCall } from './observe-model.ts'
 import { nesting, subAgents } from './release.ts'
 import { check, count, kill, never, note, strikes, survives, type Process, type World } from './world.ts'
 
@@ -20,16 +17,9 @@ export function simulatedModel(world: World, depth: number, name?: string): Runn
     const { step, text } = nextLabel(request, depth)
     note(world, `model call for ${text}`)
     count(world, `model call at depth ${depth}`)
-    checkRequest(world, process, request.items)
-    const served =
-      depth > 0 && [...ledger.calls.values()].find(({ ref, hasChild }) => hasChild && ref === parseInt(text))
-    checkServes(world, process, served ? served.turn : ledger.lastTurn, `the model call for ${text}`)
+    const asked = { process, items: request.items.slice(), depth, agent: name, label: text }
+    observeModelCall(world, asked)
     refuseIfDue(world, process, request.items)
-    if (depth === 0) {
-      checkMemory(world, process, request.items)
-      checkNotStopped(world, process, undefined, `the model call for ${text}`)
-      checkInCharge(world, process, name)
-    } else checkSubAgentMemory(world, process, parseInt(text), request.items)
     // A writer that does not yet know that it was taken over may waste a model call, which is never stored.
     const isRepeat = ledger.responses.has(text) && ledger.lease?.holder === process
     check(world, 'finished', !isRepeat || ledger.hasGaps, `the model is asked again for ${text}`)
@@ -59,7 +49,10 @@ export function simulatedModel(world: World, depth: number, name?: string): Runn
       process.storeRefused = true
       return { items: [{ type: 'reasoning', text: oversized }, ...calls] }
     }
-    if (!request.signal.aborted) expectStored(world, process, `the response ${text}`, () => ledger.responses.has(text))
+    process.responses.set(text, asked)
+    const mayBeOvertaken = () => depth === 0 && ledger.entries.some(({ steers }) => steers)
+    const isStored = () => ledger.responses.has(text) || request.signal.aborted || mayBeOvertaken()
+    expectStored(world, process, `the response ${text}`, isStored)
     return {
       items: [{ type: 'message', role: 'assistant', content: text }, ...calls],
       finishReason: strikes(world, 'response is cut short') ? 'length' : 'stop',
@@ -111,7 +104,7 @@ function chooseCalls(world: World, { items, tools }: RunnerContext, depth: numbe
     const ref = ++world.refs
     const name = random.pick(names.length > 0 ? names : ['pay'])
     const twin = [...items, ...calls].findLast((item) => item.type === 'tool_call' && item.name === name)
-    if (twin?.type === 'tool_call' && !nesting.includes(name) && random.chance(0.3)) {
+    if (twin?.type === 'tool_call' && !nesting.includes(name) && name !== 'call_tool' && random.chance(0.3)) {
       calls.push({ type: 'tool_call', id: `twin${ref}`, name, arguments: twin.arguments })
       continue
     }
@@ -121,7 +114,9 @@ function chooseCalls(world: World, { items, tools }: RunnerContext, depth: numbe
     const inBackground = [...world.ledger.calls.values()].filter(({ background }) => background)
     const withdrawal = name === 'withdraw_request' && { toolCallId: random.pick(inBackground)?.id }
     const forPlugin = { search_tools: { query: 'mail' }, read_result: { id: resultId } }[name] ?? withdrawal
-    calls.push({ type: 'tool_call', id, name, arguments: JSON.stringify({ ref, amount, ...forPlugin }) })
+    const json = JSON.stringify({ ref, amount, ...forPlugin })
+    const throughSearch = name === 'call_tool' && JSON.stringify({ name: 'mail', arguments: json })
+    calls.push({ type: 'tool_call', id, name, arguments: throughSearch || json })
   }
   return calls
 }

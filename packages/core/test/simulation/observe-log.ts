@@ -24,6 +24,7 @@ export function observeEntry(world: World, process: Process, entry: AnyEntry): v
   if (lease && lease.until <= clock.now) {
     check(world, 'lease', !isHealthy(lease.holder), `${lease.holder.name} let its lease lapse for no reason`)
   }
+  if (entry.type === 'start') checkSequence(world, process, ledger.calls.get(entry.callId)!)
   if (entry.type === 'child') {
     const call = ledger.calls.get(entry.callId)!
     checkExclusive(world, process, call)
@@ -48,6 +49,17 @@ export function observeEntry(world: World, process: Process, entry: AnyEntry): v
   }
   // The tools of the shipped plugins have no effect, and tests of their own.
   if (call && call.name in process.release.tools) checkResult(world, process, call, entry.item)
+}
+
+/** Checks that a tool, a hook or a model call begins only under a live lease. */
+export function checkLease(world: World, process: Process, what: string): void {
+  const { lease } = world.ledger
+  check(
+    world,
+    'lease',
+    lease?.holder === process && lease.until > world.clock.now,
+    `${what} begins without a live lease`,
+  )
 }
 
 /** Whether no fault has touched a process or its store. Aborts and deadlines are no excuse for anything. */
@@ -78,6 +90,17 @@ export function checkApproved(world: World, process: Process, name: string, inpu
   const { amendedInput } = Object(approval)
   if (amendedInput) count(world, 'a call runs with amended arguments')
   expect(isDeepStrictEqual(amendedInput ?? request.input, input), 'runs with an input other than the one approved')
+}
+
+function checkSequence(world: World, { release }: Process, call: StoredCall): void {
+  // The log does not keep `sequential`, so a call whose tool a deploy has removed holds nothing back.
+  const isSequential = ({ name }: StoredCall) => release.tools[name]?.sequential && !release.tools[name].removed
+  if (!isSequential(call)) return
+  count(world, 'sequential tool runs')
+  const overtaken = call.siblings
+    .slice(0, call.siblings.indexOf(call))
+    .find((each) => !each.result && isSequential(each))
+  check(world, 'order', !overtaken, `${call.id} overtakes the sequential call ${overtaken?.id}`)
 }
 
 function checkResult(world: World, process: Process, call: StoredCall, result: ToolResultItem): void {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { PawlError, ThreadBusyError, type Decision, type PendingRequest, type TurnResult } from 'pawl'
+import { PawlError, ThreadBusyError, type AgentEvent, type Decision, type PendingRequest, type TurnResult } from 'pawl'
 import type { Delivery } from './deliver.ts'
 import { isUnusable } from './faults.ts'
 import { isOpen, openRequests, topOf, type Ledger, type StoredTurn } from './ledger.ts'
@@ -167,4 +167,22 @@ function mayGiveUp({ clock }: World, process: Process): boolean {
   if (process.controller.signal.aborted || clock.now >= deadline - 1000) return true
   const sitsOut = process.hasStored && !process.isTidying && !process.delivery.isSent && !process.delivery.cancel
   return sitsOut ? clock.now >= failingSince + maxOutageMs - 1000 : storeErrors >= 5
+}
+
+/** A listener that checks that each event which reports a fact comes once that is stored, and in the order of the log. */
+export function eventObserver(world: World): (event: AgentEvent) => void {
+  let position = 0
+  return (event) => {
+    if (event.type !== 'tool.call' && event.type !== 'tool.result') return
+    const call = world.ledger.calls.get(event.toolCallId)
+    const expect = (holds: unknown, when: string) =>
+      check(world, 'events', holds, `the ${event.type} event of ${event.toolCallId} comes ${when}`)
+    // A background call is reported as pending first, and later under a call that Pawl makes up.
+    if (call?.background || event.toolCallId.includes('_result')) return
+    count(world, 'an event is compared')
+    expect(event.type === 'tool.call' ? call : call?.result, 'before it is stored')
+    if (event.type === 'tool.call' || !call?.settledAt) return
+    expect(call.settledAt > position, 'out of order')
+    position = call.settledAt
+  }
 }

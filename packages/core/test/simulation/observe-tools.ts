@@ -1,10 +1,11 @@
-import type { ToolContext } from 'pawl'
+import type { ToolCallInfo, ToolContext } from 'pawl'
 import type { Input } from './agents.ts'
 import { attemptsAt, identity, subAgentOf, topOf, type Attempt, type StoredCall } from './ledger.ts'
 import { checkContext, checkServes } from './observe-callers.ts'
 import { checkNotStopped } from './observe-inbox.ts'
-import { checkApproved, expectStored, isHealthy } from './observe-log.ts'
-import type { Traits } from './release.ts'
+import { checkApproved, checkLease, expectStored, isHealthy } from './observe-log.ts'
+
+import { nesting } from './release.ts'
 import { check, count, note, type Process, type World } from './world.ts'
 
 /** Judges and records an entry into a tool's `execute`, which is when its effect is taken to happen. */
@@ -31,8 +32,7 @@ export function observeAttempt(world: World, process: Process, name: string, inp
   if (attempt.early) count(world, 'tool starts early')
   if (call?.approval) count(world, `approved tool runs at depth ${ctx.path.length}`)
 
-  const { lease } = ledger
-  check(world, 'lease', lease?.holder === process && lease.until > clock.now, `${what} begins without a live lease`)
+  checkLease(world, process, what)
   check(world, 'finished', !call?.result, `${what} begins though it has a result`)
   check(world, 'at-most-once', traits.readOnly || !attempt.early, `${what} begins before its start is stored`)
   check(world, 'approved', traits.readOnly || !call?.cutShort, `${what} comes from a response that was cut short`)
@@ -46,7 +46,7 @@ export function observeAttempt(world: World, process: Process, name: string, inp
   if (call) checkStops(world, attempt, call, earlier, what)
   checkRepeat(world, attempt, earlier, what)
   checkKey(world, attempt, earlier, what)
-  checkOrder(world, attempt, call, what)
+  checkOrder(world, attempt, what)
   if (!earlier.some((other) => other.process === process)) {
     const fits = clock.now + (traits.timeoutMs ?? 0) < (process.deadline ?? Infinity)
     check(world, 'deadline', fits, `${what} begins though its timeout does not fit`)
@@ -60,8 +60,9 @@ export function observeAttempt(world: World, process: Process, name: string, inp
 /** Records that a tool has returned. Unless it had been told to stop, its result must now be stored. */
 export function observeReturn(world: World, attempt: Attempt, callId: string): void {
   attempt.endedAt = world.clock.now
-  if (attempt.signal.aborted) return
-  attempt.succeeded = true
+  const { aborted, reason } = attempt.signal
+  attempt.succeeded = !aborted || (reason?.code === 'aborted' && !!world.ledger.lastTurn?.cancel)
+  if (aborted) return
   const isStored = () => world.ledger.calls.get(callId)?.result?.ok === !attempt.oversized
   if (!attempt.early) expectStored(world, attempt.process, `the result of ${attempt.identity}`, isStored)
 }
@@ -113,7 +114,7 @@ function checkKey(world: World, attempt: Attempt, earlier: Attempt[], what: stri
   check(world, 'same-key', isOwn, `${what} has the key of ${first.identity}`)
 }
 
-function checkOrder(world: World, attempt: Attempt, call: StoredCall | undefined, what: string): void {
+function checkOrder(world: World, attempt: Attempt, what: string): void {
   const { process, traits, path } = attempt
   const beside = [...world.ledger.attempts.values()]
     .flat()
@@ -121,13 +122,6 @@ function checkOrder(world: World, attempt: Attempt, call: StoredCall | undefined
   if (beside.length > 0) count(world, 'tools run in parallel')
   const isAlone = beside.length === 0 || ![attempt, ...beside].some((each) => each.traits.sequential)
   check(world, 'order', isAlone, `${what} overlaps another call, and one of them is sequential`)
-  if (!call || !traits.sequential) return
-  count(world, 'sequential tool runs')
-  const ahead = call.siblings.slice(0, call.siblings.indexOf(call))
-  // The log does not keep `sequential`, so a call whose tool a deploy has removed holds nothing back.
-  const isSequential = ({ sequential, removed }: Traits) => sequential && !removed
-  const overtakes = ahead.some(({ name, result }) => !result && isSequential(process.release.tools[name] ?? {}))
-  check(world, 'order', !overtakes, `${what} overtakes an earlier sequential call`)
 }
 
 function isRunning({ process, endedAt, signal }: Attempt, within: Process): boolean {
@@ -160,4 +154,15 @@ function checkCache(world: World, process: Process, call: StoredCall, what: stri
   const twins = call.siblings.slice(0, call.siblings.indexOf(call)).filter(({ ref }) => ref === call.ref)
   const isRacing = twins.some((twin) => attemptsAt(ledger, twin).some((other) => isRunning(other, process)))
   check(world, 'finished', !isRacing, `${what} does not wait for the result of an equal call`)
+}
+
+/** Checks a `wrapTool` hook as it begins. Around a tool with an effect, it counts as that effect. */
+export function observeWrapper(world: World, { name }: ToolCallInfo, { toolCallId }: ToolContext): void {
+  const process = world.clock.current!
+  const what = `the wrapTool hook of ${toolCallId}`
+  checkLease(world, process, what)
+  const traits = process.release.tools[name]
+  if (!traits || traits.readOnly || nesting.includes(name)) return
+  const isStored = world.ledger.calls.get(toolCallId)?.starters.includes(process)
+  check(world, 'stored-first', isStored, `${what} begins before its start is stored`)
 }

@@ -4,6 +4,7 @@ import type { Input } from './agents.ts'
 import { guardWords, oversized } from './faults.ts'
 import { isRefused, labelsIn, refuseIfDue } from './model.ts'
 import { checkContext, checkHook } from './observe-callers.ts'
+import { observeWrapper } from './observe-tools.ts'
 import type { Release } from './release.ts'
 import { count, never, survives, type Process, type World } from './world.ts'
 
@@ -90,7 +91,11 @@ function ownPlugin(world: World, { policy, wrapTool, wrapRunner }: Release): Age
     return amount === 8 || amount === 9
   }
   const toolWrappers: Record<string, AgentPlugin['wrapTool']> = {
-    slow: (_call, next, ctx) => (checkHook(world, ctx, 'wrapTool'), dawdle(world).then(next)),
+    slow(call, next, ctx) {
+      checkHook(world, ctx, 'wrapTool')
+      observeWrapper(world, call, ctx)
+      return dawdle(world).then(next)
+    },
     twice: (_call, next) => next().then(next, next),
     swallow: (_call, next) => next().catch(() => ({ ok: true, output: 'swallowed' })),
     impatient: (_call, next) =>

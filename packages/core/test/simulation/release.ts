@@ -43,6 +43,10 @@ export interface Release {
   /** The root is called `front`. It can hand over to `back`, which has the same tools and can hand back. */
   handoffs?: boolean
   largeResults?: boolean
+  /** The root offers a tool that the provider runs, so its model calls may have effects. */
+  hosted?: boolean
+  /** The root has a `budget.check`, which always passes. */
+  budget?: boolean
   toolConcurrency?: number
   agent?: Agent
 }
@@ -99,6 +103,8 @@ export function firstRelease({ random, talks, flaw }: World): Release {
     handoffs,
     name: handoffs ? 'front' : sometimes(0.5, 'support'),
     guard: sometimes(0.25, true),
+    hosted: sometimes(0.1, true),
+    budget: sometimes(0.1, true),
     compaction: sometimes(0.25, 'keep', 'unload', 'unload'),
     largeResults: sometimes(0.15, true),
     toolConcurrency: sometimes(0.2, 1, 2),

@@ -3,6 +3,7 @@ import { enter } from './enter.ts'
 import { maxEntryBytes, oversized } from './faults.ts'
 import { observeConversation } from './observe-inbox.ts'
 import { observeEntry } from './observe-log.ts'
+import { observeResponse } from './observe-model.ts'
 import { reopen } from './observe-thread.ts'
 import { check, count, hang, kill, never, note, strikes, survives, type Process, type World } from './world.ts'
 
@@ -66,6 +67,7 @@ export function connect(world: World, process: Process): Thread {
       kill(process)
       return false
     }
+    for (const entry of entries) if (entry.type === 'step') observeResponse(world, process, entry)
     for (const entry of entries) {
       note(world, `${process.name} stores`, entry)
       observeEntry(world, process, entry)

@@ -1,7 +1,7 @@
 import { createClock, epoch, type Clock, type Owner } from './clock.ts'
 import type { Delivery } from './deliver.ts'
 import { faultRates, flaws, type Fault } from './faults.ts'
-import { emptyLedger, type Ledger } from './ledger.ts'
+import { emptyLedger, type Ledger, type ModelCall } from './ledger.ts'
 import { createRandom, type Random } from './random.ts'
 import type { Release } from './release.ts'
 
@@ -30,6 +30,8 @@ export type Invariant =
   | 'wake-up'
   | 'summary'
   | 'in-charge'
+  | 'stored-first'
+  | 'events'
   | 'guarded'
   | 'fails-alone'
   | 'deleted'
@@ -73,6 +75,10 @@ export interface Process extends Owner {
   mayBeLetIn?: boolean
   /** When it took the lease, an abort or a lasting error had ended the run before it. */
   foundHalted?: boolean
+  /** It took the lease from a run that had not let go. */
+  tookOver?: boolean
+  /** The model calls that have answered it, by the text of each response. */
+  responses: Map<string, ModelCall>
   /** It has held the lease. */
   wrote?: boolean
   /** Another process held the lease when it read, or wrote before it did. */
