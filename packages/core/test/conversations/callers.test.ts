@@ -12,7 +12,7 @@ import {
   user,
 } from 'pawl'
 import { describe, expect, test } from 'vitest'
-import { call, rejection, scripted, spyTool } from '../support.ts'
+import { call, never, rejection, scripted, spyTool } from '../support.ts'
 import { amountsPaid, begin, depths, desk, drain, endings, pass, soon, transcript, useFakeClock } from './desk.ts'
 
 useFakeClock()
@@ -171,5 +171,22 @@ describe('send with the agent', () => {
     const { agent, thread } = guarded()
     expect(await send(thread, 'rude', { agent })).toEqual({ blocked: 'Be kind.' })
     expect(await thread.read()).toEqual([])
+  })
+})
+
+describe('a caller whose context cannot be had', () => {
+  test("does not keep another's message refused for ever", async () => {
+    const { agent, thread } = desk()
+    await send(thread, 'hello', { caller: 'u1' })
+    const broken = () => Promise.reject(new Error('The account is gone.'))
+    for (let tries = 0; tries < 5; tries++)
+      await rejection(run(agent, resume(), { thread, contextFor: broken }), PluginError)
+    expect((await run(agent, 'hi', { thread, whilePaused: 'refuse', ...as('u2') })).text).toBe('Re: hi')
+  })
+
+  test('by the deadline is told so, and not that the thread is busy', async () => {
+    const { agent, thread } = desk()
+    const running = run(agent, 'hi', { thread, contextFor: never, deadline: Date.now() + 1000 })
+    expect((await soon(rejection(running, PluginError))).message).toMatch(/contextFor.*deadline/)
   })
 })

@@ -1,6 +1,6 @@
 import { callHook } from '../../define/agent/plugin.ts'
 import { ConfigError } from '../../define/contracts/errors.ts'
-import { untilStopped } from '../../define/contracts/stopper.ts'
+import { beforeTurn } from './interruptions.ts'
 import type { RunOptions } from './options.ts'
 import type { Run } from './run-turn.ts'
 
@@ -24,7 +24,7 @@ export async function contextOf(options: Identity, caller: string | undefined, t
 export async function loadContext({ options, contexts, stopper }: Run, caller: string | undefined): Promise<unknown> {
   if (!options.contextFor) return options.context
   if (!contexts.has(caller))
-    contexts.set(caller, await untilStopped(stopper, contextOf(options, caller, options.thread.id)))
+    contexts.set(caller, await beforeTurn(stopper, 'run', 'contextFor', contextOf(options, caller, options.thread.id)))
   return contexts.get(caller)
 }
 

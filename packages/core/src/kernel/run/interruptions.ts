@@ -1,6 +1,6 @@
-import { StoreUnavailableError, TurnAbortedError, type StorageError } from '../../define/contracts/errors.ts'
-import { childStopper, createStopper, stop, type Stopper } from '../../define/contracts/stopper.ts'
-import { stopForDeadline, type Clock } from '../scope/clock.ts'
+import { PluginError, StoreUnavailableError, TurnAbortedError, type StorageError } from '../../define/contracts/errors.ts'
+import { childStopper, createStopper, stop, untilStopped, type Stopper } from '../../define/contracts/stopper.ts'
+import { PauseError, stopForDeadline, type Clock } from '../scope/clock.ts'
 import type { RunOptions } from './options.ts'
 
 /** What ends a run from outside: first its work, and a little later its waiting. */
@@ -61,6 +61,13 @@ export function watchInterruptions({ signal, deadline = Infinity }: RunOptions<a
       timers.forEach(clearTimeout)
     },
   }
+}
+
+/** Waits for a hook that runs before there is a turn that could pause, so that the deadline is its failure. */
+export function beforeTurn<T>(stopper: Stopper, plugin: string, hook: string, work: Promise<T>): Promise<T> {
+  return untilStopped(stopper, work).catch((error: unknown) => {
+    throw error instanceof PauseError ? new PluginError(plugin, hook, 'It had not ended by the deadline.') : error
+  })
 }
 
 /** The error for a caller's abort. */

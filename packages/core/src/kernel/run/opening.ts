@@ -5,7 +5,7 @@ import { belongsTo, teamOf } from '../../features/handoff/team.ts'
 import { decide } from '../loop/decide.ts'
 import { movesAt, nextWork } from '../state/due.ts'
 import { decidedCall, isCancelRequested, messageNamed, sentMessage, turnNamed } from '../state/inbox.ts'
-import { hasFailedForGood, isHalted } from '../state/status.ts'
+import { hasFailedForGood, isHalted, maxFailures } from '../state/status.ts'
 import { callerOf, findRequest, unfinishedTurn } from '../state/tree.ts'
 import type { QueuedInput, ThreadState, Turn } from '../state/types.ts'
 import { waitReason } from '../state/waits.ts'
@@ -144,7 +144,7 @@ function canGoOn(state: ThreadState, agent: Agent): boolean {
   if (!turn || isCancelRequested(state) || wrongAgentError(turn, agent)) return false
   // A decision counts as progress, so a turn with an open request always has a way on.
   if (waitReason(turn.root) === 'pending') return true
-  if (hasFailedForGood(state, turn)) return false
+  if (hasFailedForGood(state, turn) || turn.failures >= maxFailures) return false
   // A thread from the first release does not say why a turn failed.
   const { type } = decide(turn.root, { maxToolIterations: agent['~config'].maxToolIterations })
   return type !== 'exceed_iterations' && !(type === 'read_output' && turn.root.repairedStep !== undefined)

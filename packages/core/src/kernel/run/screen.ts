@@ -1,17 +1,18 @@
 import type { Agent } from '../../define/agent/agent.ts'
 import { callHook } from '../../define/agent/plugin.ts'
-import { PluginError } from '../../define/contracts/errors.ts'
+
 import type { Item } from '../../define/contracts/items.ts'
 import { canonicalJson } from '../../define/contracts/json.ts'
 import { sortInput, type Message } from '../../define/contracts/sort-input.ts'
 import { copyData } from '../../define/contracts/state.ts'
-import { untilStopped, type Stopper } from '../../define/contracts/stopper.ts'
+import type { Stopper } from '../../define/contracts/stopper.ts'
 import { nextInCharge, screensLeft } from '../../features/handoff/team.ts'
-import { PauseError } from '../scope/clock.ts'
+
 import { turnContext } from '../scope/contexts.ts'
 import type { HookScope, RunInfo } from '../scope/scope.ts'
 import { frameWithoutTurn } from '../state/create.ts'
 import type { ThreadState } from '../state/types.ts'
+import { beforeTurn } from './interruptions.ts'
 
 /** A hook's refusal of a message, with the text for its sender. */
 export interface Blocked {
@@ -52,12 +53,7 @@ export async function screen(
     const transforming = callHook(name, 'transformInput', async () =>
       checkReturned((await transformInput?.(copyData(items), turnContext(scope))) ?? items),
     )
-    const returned = await untilStopped(stopper, transforming).catch((error: unknown) => {
-      // There is no turn yet that could pause.
-      throw error instanceof PauseError
-        ? new PluginError(name, 'transformInput', 'It had not ended by the deadline.')
-        : error
-    })
+    const returned = await beforeTurn(stopper, name, 'transformInput', transforming)
     if ('blocked' in returned) return returned
     items = returned
   }
