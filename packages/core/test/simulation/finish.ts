@@ -1,4 +1,4 @@
-import { deliver, type Delivery } from './deliver.ts'
+import { deliver, type Delivery, type Reply } from './deliver.ts'
 import { poison } from './faults.ts'
 import { inChargeOf, isOpen, isOrphaned, waitingMessages, type StoredCall } from './ledger.ts'
 import { isLockedOut } from './observe-callers.ts'
@@ -79,11 +79,16 @@ async function checkAtRest(world: World): Promise<void> {
 
 /** With all faults gone, a message is answered. It may first be refused for a turn that can then be finished. */
 export async function askOnceMore(world: World, release: Release): Promise<void> {
-  const whilePaused = world.random.pick([undefined, 'refuse', 'cancel'] as const)
+  // A request of a caller who is locked out can never be settled, so it would refuse every message.
+  const mayRefuse = !world.lockedOut || !world.ledger.requests.size
+  const whilePaused = world.random.pick([undefined, 'cancel', mayRefuse ? 'refuse' : undefined] as const)
   const caller = world.contexts === 'plain, without callers' ? undefined : 'ann'
-  const ask = (turnId = 'last') => deliver(world, release, { message: { text: turnId, turnId }, whilePaused, caller })
+  function ask(turnId = 'last'): Promise<Reply> {
+    if (world.brokenAgent === inChargeOf(world.ledger)) world.brokenAgent = undefined
+    return deliver(world, release, { message: { text: turnId, turnId }, whilePaused, caller })
+  }
   Object.assign(world, { curse: undefined, healed: true })
-  if (world.brokenAgent === inChargeOf(world.ledger)) world.brokenAgent = undefined
+
   await world.clock.sleep(4 * world.leaseMs)
   let reply = await ask()
   if (reply.error?.code === 'thread_paused') {

@@ -106,7 +106,7 @@ export function checkError(world: World, process: Process, error: unknown, refus
       (whileBusy !== 'refuse' && !process.wrote
         ? process.deadline || world.clock.now >= process.startedAt + maxWaitMs
         : process.contended),
-    plugin: process.hookThrew || (process.release.guard && process.deadline),
+    plugin: process.hookThrew || (process.deadline && String(error).includes('by the deadline')),
     config: Object(error).needsContext
       ? meetsOthersWork(world, process)
       : isRenamed(world, process) && !isNew(ledger, process),

@@ -115,7 +115,7 @@ function checkKey(world: World, attempt: Attempt, earlier: Attempt[], what: stri
 }
 
 function checkOrder(world: World, attempt: Attempt, what: string): void {
-  const { process, traits, path } = attempt
+  const { process, path } = attempt
   const beside = [...world.ledger.attempts.values()]
     .flat()
     .filter((other) => other.path === path && isRunning(other, process))

@@ -1,4 +1,9 @@
-import { PluginError, StoreUnavailableError, TurnAbortedError, type StorageError } from '../../define/contracts/errors.ts'
+import {
+  PluginError,
+  StoreUnavailableError,
+  TurnAbortedError,
+  type StorageError,
+} from '../../define/contracts/errors.ts'
 import { childStopper, createStopper, stop, untilStopped, type Stopper } from '../../define/contracts/stopper.ts'
 import { PauseError, stopForDeadline, type Clock } from '../scope/clock.ts'
 import type { RunOptions } from './options.ts'
