@@ -52,33 +52,20 @@ export function hasToolError<const Name extends string = never>(
 /** Stops once the model has made one call, with equal arguments, `times` times in the turn. */
 export function repeatedCalls(times: number = 3): StopCondition<unknown, State, 'repeated_calls', never> {
   checkOptions('repeatedCalls()', wholeNumber(2), times)
-  // A turn's items only grow, so each check carries on the tally of the last, which it finds by that one's last item.
-  const tallies = new WeakMap<Item, Tally>()
-  return {
-    type: 'repeated_calls',
-    check({ items }) {
-      const counted = items.findLast((item, at) => tallies.get(item)?.length === at + 1)
-      const tally = (counted && tallies.get(counted)) ?? { length: 0, most: 0, counts: new Map() }
-      if (counted) tallies.delete(counted)
-      for (const item of items.slice(tally.length)) addToTally(tally, item)
-      if (items.length > 0) tallies.set(items.at(-1) as Item, tally)
-      return tally.most >= times
-    },
+  // A turn's items only grow, so each check carries on the tally that it finds by the first of them.
+  const tallies = new WeakMap<object, { length: number; most: number; counts: Map<string, number> }>()
+  function check({ items }: Progress): boolean {
+    const first = items[0] ?? items
+    const tally = tallies.get(first) ?? { length: 0, most: 0, counts: new Map() }
+    tallies.set(first, tally)
+    for (const item of items.slice(tally.length)) {
+      if (item.type !== 'tool_call') continue
+      const signature = callSignature(item)
+      tally.counts.set(signature, (tally.counts.get(signature) ?? 0) + 1)
+      tally.most = Math.max(tally.most, tally.counts.get(signature) as number)
+    }
+    tally.length = items.length
+    return tally.most >= times
   }
-}
-
-/** How often each call was made among a turn's first `length` items, and the highest of those counts. */
-interface Tally {
-  length: number
-  counts: Map<string, number>
-  most: number
-}
-
-function addToTally(tally: Tally, item: Item): void {
-  tally.length++
-  if (item.type !== 'tool_call') return
-  const signature = callSignature(item)
-  const count = (tally.counts.get(signature) ?? 0) + 1
-  tally.counts.set(signature, count)
-  tally.most = Math.max(tally.most, count)
+  return { type: 'repeated_calls', check }
 }

@@ -44,29 +44,33 @@ export type OnLoss = (description: string) => void
  * becomes its description, once `onLoss` has been told, which by default throws. So does a cycle.
  */
 export function toJson(value: unknown, onLoss: OnLoss = refuseLoss): Json {
-  const ancestors = new Set<object>()
+  const ancestors: object[] = []
 
   function copy(given: unknown): Json | undefined {
     if (typeof given === 'string' || typeof given === 'boolean' || given === null) return given
     if (typeof given === 'number') return Number.isFinite(given) ? given + 0 : null
     if (typeof given === 'bigint') return String(given)
     if (typeof given !== 'object') return undefined
-    if (ancestors.has(given)) throw new TypeError('It has a circular reference.')
-    ancestors.add(given)
-    const copied = copyContents(contentsOf(given, onLoss))
-    ancestors.delete(given)
+    if (ancestors.includes(given)) throw new TypeError('It has a circular reference.')
+    ancestors.push(given)
+    const isOrdinary = Object.getPrototypeOf(given) === Object.prototype && !('toJSON' in given)
+    const copied = copyContents(isOrdinary ? given : contentsOf(given, onLoss))
+    ancestors.pop()
     return copied
   }
 
   function copyContents(contents: unknown): Json | undefined {
     if (Array.isArray(contents)) return [...contents].map((member) => copy(member) ?? null)
     if (!isRecord(contents)) return copy(contents)
-    const fields: [string, Json][] = []
+    const fields: Record<string, Json> = {}
     for (const key of Object.keys(contents)) {
       const field = copy(contents[key])
-      if (field !== undefined) fields.push([key, field])
+      // Assigning to this key would set the prototype.
+      if (key === '__proto__' && field !== undefined)
+        Object.defineProperties(fields, Object.getOwnPropertyDescriptors({ [key]: field }))
+      else if (field !== undefined) fields[key] = field
     }
-    return Object.fromEntries(fields)
+    return fields
   }
 
   return copy(value) ?? null

@@ -24,11 +24,18 @@ export function shortenPatch(stored: StatePatch, patch: StatePatch): StoredPatch
   const tails = Object.entries(patch).flatMap(([key, list]) => {
     const before = stored[key]
     if (!Array.isArray(before) || !Array.isArray(list) || before.length === 0) return []
-    const isKept = before.every((item, at) => item === list[at] || JSON.stringify(item) === JSON.stringify(list[at]))
+    const isKept = before.every((item, at) => isSameJson(item, list[at]))
     return isKept ? [[key, list.slice(before.length)] as const] : []
   })
   if (tails.length === 0) return { patch }
   return { patch: { ...patch, ...Object.fromEntries(tails) }, appends: tails.map(([key]) => key) }
+}
+
+function isSameJson(a: any, b: any): boolean {
+  if (a === b || typeof a !== 'object' || typeof b !== 'object' || !a || !b) return a === b
+  const [keys, others] = [Object.keys(a), Object.keys(b)]
+  const isSameShape = keys.length === others.length && Array.isArray(a) === Array.isArray(b)
+  return isSameShape && keys.every((key, at) => key === others[at] && isSameJson(a[key], b[key]))
 }
 
 /** The key of `declared` that differs from `key` by one slip of the fingers, if `key` is not there itself. */
@@ -54,16 +61,10 @@ export function copyData<T>(value: T, copies: Map<unknown, object> = new Map()):
   if (!Array.isArray(value) && !isPlain(value)) return value
   const known = copies.get(value)
   if (known) return known as T
-  const copy = (Array.isArray(value) ? [...value] : { ...value }) as T & object
+  const copy = (Array.isArray(value) ? [...value] : { ...value }) as Record<string, unknown>
   copies.set(value, copy)
-  return copyMembers(copy, copies)
-}
-
-/** Finishes a shallow copy, by putting copies in the place of the arrays and plain objects that it still shares. */
-export function copyMembers<T extends object>(copy: T, copies: Map<unknown, object> = new Map()): T {
-  const keys = (Array.isArray(copy) ? copy.keys() : Object.keys(copy)) as Iterable<keyof T>
-  for (const key of keys) if (typeof copy[key] === 'object') copy[key] = copyData(copy[key], copies)
-  return copy
+  for (const key of Array.isArray(copy) ? copy.keys() : Object.keys(copy)) copy[key] = copyData(copy[key], copies)
+  return copy as T
 }
 
 /** Whether a value holds only arrays, plain objects and JSON's own values, so that a copy is as good as the original. */

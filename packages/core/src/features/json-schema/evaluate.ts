@@ -1,9 +1,20 @@
 import { canonicalJson, isRecord } from '../../define/contracts/json.ts'
 import type { Verdict } from '../../define/schema/issues.ts'
-import { checkNumber, checkSize, checkString, checkType, checkValue } from './assertions.ts'
+import {
+  absorb,
+  checkNumber,
+  checkSize,
+  checkString,
+  checkType,
+  checkValue,
+  fail,
+  isFull,
+  passed,
+  report,
+  type Outcome,
+} from './assertions.ts'
 import type { Keywords, Subschema } from './keywords.ts'
 import type { Links } from './link.ts'
-import { absorb, fail, isFull, passed, report, type Outcome } from './outcome.ts'
 import { createMatcher, type Matcher } from './pattern/matcher.ts'
 
 // Both come with one import().

@@ -54,32 +54,24 @@ export interface Keywords {
 
 const typeNames: unknown[] = ['null', 'boolean', 'object', 'array', 'number', 'integer', 'string']
 
-/** Whether a keyword has a value that the validator can act on. Unknown keywords only describe, so they all pass. */
+// The keywords by the form of their values. Unknown keywords only describe.
+const counts = /^(min|max)(Length|Items|Properties|Contains)$/
+const bounds = /^(minimum|maximum|exclusive(Minimum|Maximum))$/
+const texts = ['pattern', '$id', '$ref', '$anchor', '$dynamicRef', '$dynamicAnchor']
+const oneSchema = /^(not|if|then|else|items|contains|propertyNames|(additional|unevaluated)(Items|Properties))$/
+const listsOfSchemas = ['allOf', 'anyOf', 'oneOf']
+const schemasByName = ['properties', 'patternProperties', 'dependencies', 'dependentSchemas', '$defs', 'definitions']
+
+/** Whether a keyword has a value that the validator can act on. */
 export function isWellFormed(keyword: string, value: unknown): boolean {
+  if (counts.test(keyword)) return Number.isInteger(value) && Number(value) >= 0
+  if (bounds.test(keyword)) return Number.isFinite(value)
+  if (texts.includes(keyword)) return typeof value === 'string'
+  if (listsOfSchemas.includes(keyword)) return isFilledList(value)
+  if (schemasByName.includes(keyword)) return isRecord(value)
   switch (keyword) {
-    case 'minLength':
-    case 'maxLength':
-    case 'minItems':
-    case 'maxItems':
-    case 'minProperties':
-    case 'maxProperties':
-    case 'minContains':
-    case 'maxContains':
-      return Number.isInteger(value) && Number(value) >= 0
-    case 'minimum':
-    case 'maximum':
-    case 'exclusiveMinimum':
-    case 'exclusiveMaximum':
-      return Number.isFinite(value)
     case 'multipleOf':
       return typeof value === 'number' && value > 0
-    case 'pattern':
-    case '$id':
-    case '$ref':
-    case '$anchor':
-    case '$dynamicRef':
-    case '$dynamicAnchor':
-      return typeof value === 'string'
     case 'type':
       return isFilledList(value) ? value.every((name) => typeNames.includes(name)) : typeNames.includes(value)
     case 'required':
@@ -89,65 +81,28 @@ export function isWellFormed(keyword: string, value: unknown): boolean {
     case 'enum':
     case 'prefixItems':
       return Array.isArray(value)
-    case 'allOf':
-    case 'anyOf':
-    case 'oneOf':
-      return isFilledList(value)
     case 'dependentRequired':
       return isRecord(value) && Object.values(value).every(isNameList)
-    case 'properties':
-    case 'patternProperties':
-    case 'dependencies':
-    case 'dependentSchemas':
-    case '$defs':
-    case 'definitions':
-      return isRecord(value)
     case '$schema':
       return /^https?:\/\/json-schema\.org\//.test(String(value))
-    case '$recursiveRef':
-      return false
     default:
-      return true
+      return keyword !== '$recursiveRef'
   }
 }
 
 /** The schemas that a well-formed keyword holds. Each has its name or index, unless the keyword holds just one. */
 export function subschemasOf(keyword: string, value: unknown): [name: string | undefined, schema: unknown][] {
-  switch (keyword) {
-    case 'not':
-    case 'if':
-    case 'then':
-    case 'else':
-    case 'contains':
-    case 'propertyNames':
-    case 'additionalItems':
-    case 'additionalProperties':
-    case 'unevaluatedItems':
-    case 'unevaluatedProperties':
-      return [[undefined, value]]
-    case 'allOf':
-    case 'anyOf':
-    case 'oneOf':
-    case 'prefixItems':
-    case 'properties':
-    case 'patternProperties':
-    case 'dependentSchemas':
-    case '$defs':
-    case 'definitions':
-      return Object.entries(value as object)
-    case 'items':
-      // Draft 7 writes a tuple as a list here.
-      return Array.isArray(value) ? Object.entries(value) : [[undefined, value]]
-    case 'dependencies':
-      return Object.entries(value as object).filter(([, rule]) => !isNameList(rule))
-    default:
-      return []
+  // Draft 7 writes a tuple as a list in `items`.
+  const isTuple = keyword === 'prefixItems' || (keyword === 'items' && Array.isArray(value))
+  if (isTuple || listsOfSchemas.includes(keyword) || schemasByName.includes(keyword)) {
+    return Object.entries(value as object).filter(([, rule]) => keyword !== 'dependencies' || !isNameList(rule))
   }
+  return oneSchema.test(keyword) ? [[undefined, value]] : []
 }
 
 /** Whether a keyword applies its schemas to the value itself, and not to an item or a field of it. */
 export function appliesInPlace(keyword: string): boolean {
-  return ['allOf', 'anyOf', 'oneOf', 'not', 'if', 'then', 'else', 'dependencies', 'dependentSchemas'].includes(keyword)
+  return [...listsOfSchemas, 'not', 'if', 'then', 'else', 'dependencies', 'dependentSchemas'].includes(keyword)
 }
 
 /** The regular expressions that a well-formed keyword holds. */

@@ -149,6 +149,8 @@ export const functionExecutor: Executor = {
     const mayRepeat = retries > 0 || scope.plugins.some((plugin) => plugin.wrapTool)
     for (let retry = 0; ; retry++) {
       const input = mayRepeat ? await untilStopped(scope.stopper, inputForAttempt(job)) : job.input
+      // A Stop may have been stored during the last attempt, however short that was.
+      if (job.attempts > 0) await untilStopped(scope.stopper, scope.log.catchUp())
       // The lease is checked for each attempt, since a writer that has stalled may have been taken over.
       const ending = await begin(scope, job, () => attempt(scope, job, input))
       if (isSuspended(ending) || retry >= retries || (ending.code !== 'failed' && ending.code !== 'timeout'))
