@@ -4,6 +4,7 @@ import { hasTime, throwUnlessRunning } from '../scope/clock.ts'
 import { note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { pendingOutcome, repeatsBackgroundCall } from '../state/background.ts'
+import { backoffMs, maxBackoffMs } from '../state/due.ts'
 import { cacheKey, frameOf } from '../state/tree.ts'
 import type { Call } from '../state/types.ts'
 import { commitRequest, commitResult, noteStart, noteWritten, type Settlement } from './commit.ts'
@@ -24,6 +25,9 @@ export interface CallSetting {
 /** How deep sub-agents and durable tools may nest, so that one which calls itself comes to an end. */
 const maxDepth = 32
 
+/** How long after its approval a call may still wait for a tool that is unavailable. */
+const maxOutageMs = 24 * 3_600_000
+
 /**
  * The life of a call: prepare, execute, commit. Gives an open call its result, or leaves it open and says that it is
  * suspended. It rejects only when the scope is stopped.
@@ -40,8 +44,11 @@ export async function advanceCall(scope: Scope, call: Call, setting: CallSetting
       return suspended
     case 'ask':
       return commitRequest(scope, call, action, draft)
-    case 'settle':
+    case 'settle': {
+      const isAway = action.outcome.code === 'unknown_tool' && scope.memo.lacksTools
+      if (isAway && postpone(scope, call)) return suspended
       return commitResult(scope, call, { outcome: action.outcome, draft })
+    }
     case 'start': {
       // What it has written is stored also if it is stopped, or has to wait.
       const executing = execute(scope, newJob(scope, call, action, draft))
@@ -87,11 +94,25 @@ async function execute(scope: Scope, job: Job): Promise<Settlement | Suspended> 
   noteStart(scope, job)
   let ending: Settlement | Suspended = suspended
   try {
-    return (ending = await executeInHooks(scope, job, executor))
+    ending = await executeInHooks(scope, job, executor)
+    const { code, toolName } = Object(job.draft.cause)
+    // With this error a tool promises that it did nothing. One from another tool, which it called, promises less.
+    const wasAway = code === 'tool_unavailable' && toolName === job.tool.name && job.attempts === 1
+    if (isSuspended(ending) || ending.outcome.ok || !wasAway || !postpone(scope, job.call)) return ending
+    job.attempts = 0
+    return (ending = suspended)
   } finally {
     // If the run stopped before `execute` was reached, the start is taken back, or the next run would take it for a crash.
     if (isSuspended(ending) && job.attempts === 0) note(scope, { type: 'unstart', callId: job.call.item.id })
   }
+}
+
+/** Has an approved call wait for its tool, as long again as it already has. Gives `false` for one that is to fail. */
+function postpone(scope: Scope, { approval, item }: Call): boolean {
+  const waitedMs = Date.now() - (approval?.decision?.at ?? -Infinity)
+  if (waitedMs >= maxOutageMs) return false
+  note(scope, { type: 'postpone', callId: item.id, retryAt: Date.now() + backoffMs(1, Math.min(waitedMs, maxBackoffMs)) })
+  return true
 }
 
 function newJob({ state }: Scope, call: Call, { tool, input }: { tool: Tool; input: unknown }, draft: Draft): Job {

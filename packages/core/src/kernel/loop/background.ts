@@ -17,7 +17,7 @@ import type { Fact } from '../state/entries.ts'
 import { limitReached } from '../state/status.ts'
 import { frameOf, openCalls, ownBackgroundCalls, requestOf, stepOf } from '../state/tree.ts'
 import type { Background, Call } from '../state/types.ts'
-import { isWaitingInLog } from '../state/waits.ts'
+import { isWaitingInLog, waitsToRetry } from '../state/waits.ts'
 import { toolsOfStoredStep } from '../step/stored-step.ts'
 import { applyQueuedDecisions } from './decisions.ts'
 
@@ -31,7 +31,7 @@ export async function advanceBackground(root: Scope, turnIs: 'working' | 'waitin
     if (!isOpenInBackground(call)) return false
     const { wasCut, lastTry } = call.background as Background
     if (turnIs === 'working' && stepOf(state, call).calls.some(isCutShort)) return false
-    if (!wasCut) return movesAt(state, call) <= Date.now()
+    if (!wasCut && !waitsToRetry([call])) return movesAt(state, call) <= Date.now()
     // It gets one try in each run, however long its backoff, and may hold up each answer only once.
     const isSameAnswer = lastTry?.turnId === info.turnId && lastTry.stepCount === root.frame.steps.length
     return lastTry?.writer !== info.runId && !(turnIs === 'answered' && isSameAnswer)

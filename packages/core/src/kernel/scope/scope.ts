@@ -60,6 +60,8 @@ export interface Scope extends EventScope {
   /** What has been worked out for this agent once in this run. */
   memo: {
     resolvedTools?: Promise<ResolvedTools>
+    /** Whether a plugin has warned that some of its tools are unavailable. */
+    lacksTools?: boolean
     /** For the first agent, the try at background calls that is under way. It never rejects. */
     backgroundTry?: Promise<void> | undefined
     /** For the first agent, the scopes of those that it has handed over to. */

@@ -3,7 +3,7 @@ import { decidedCall, placeEndsAt } from './inbox.ts'
 import { isHalted, isPaused, maxFailures, statusOf } from './status.ts'
 import { backgroundCalls, callerOf, openCalls, unfinishedTurn } from './tree.ts'
 import type { Background, Call, QueuedInput, ThreadState, Turn } from './types.ts'
-import { firstEndOf, pendingRequests, waitsOf } from './waits.ts'
+import { firstEndOf, pendingRequests, waitsOf, waitsToRetry } from './waits.ts'
 
 // When is a thread due, and what does `resume()` then do? Both come from `workOf`, so they cannot disagree.
 
@@ -19,7 +19,8 @@ export type Work = ({ turn: Turn } | { message: QueuedInput } | { call: Call }) 
 }
 
 const firstBackoffMs = 1000
-const maxBackoffMs = 15 * 60_000
+/** The longest wait between two tries. */
+export const maxBackoffMs = 15 * 60_000
 
 /** How long to leave work alone after `failures` errors in a row. */
 export function backoffMs(failures: number, askedMs: number = 0): number {
@@ -57,7 +58,7 @@ function workOf(state: ThreadState): Work[] {
   // An interrupted turn goes on before its caller's other work. Only a message passes it, once it keeps failing.
   const isBehindTurn = (work: Work): boolean => {
     if (!own || own.dueAt === Infinity || work.caller !== own.caller) return false
-    return own.mayBeEarly && !('message' in work && turn.failures >= maxFailures)
+    return !isPaused(state, turn) && !('message' in work && turn.failures >= maxFailures)
   }
   const others = [...messages, ...calls].filter((work) => !isBehindTurn(work))
   return [...(own ? [own] : []), ...others].filter((work) => work.dueAt < Infinity)
@@ -66,7 +67,9 @@ function workOf(state: ThreadState): Work[] {
 function workOnTurn(state: ThreadState, turn: Turn): Work {
   const { message, failures } = turn
   const dueAt = turnDueAt(state, turn)
-  return { turn, caller: message.caller, dueAt, mayBeEarly: !isPaused(state, turn), isFailing: failures > 1 }
+  const isRetry = waitsToRetry(openCalls(turn.root))
+  const mayBeEarly = isRetry || !isPaused(state, turn)
+  return { turn, caller: message.caller, dueAt, mayBeEarly, isFailing: isRetry || failures > 1 }
 }
 
 function turnDueAt(state: ThreadState, turn: Turn): number {
@@ -97,7 +100,7 @@ function workOnCall(state: ThreadState, call: Call): Work {
   const turn = unfinishedTurn(state)
   // A result cannot be delivered in the middle of a step, and is no reason to end its own caller's paused turn.
   const mustWait = call.result && turn && turn.message.caller === caller && isPaused(state, turn)
-  const isFailing = !call.result && call.background?.retryAt !== undefined
+  const isFailing = !call.result && (call.background?.retryAt !== undefined || waitsToRetry([call]))
   return { call, caller, dueAt: mustWait ? Infinity : movesAt(state, call), mayBeEarly: isFailing, isFailing }
 }
 

@@ -88,6 +88,7 @@ function fieldsByType() {
     decision: { decision: decisionSchema(), sentAt: count },
     start: { callId: text, idempotent: mark, readOnly: mark },
     unstart: { callId: text },
+    postpone: { callId: text, retryAt: v.number() },
     child: { callId: text, input: items, keptAs: optionalText, inherits: mark },
     durable: { callId: text },
     call: { parent: text, key: text, id: text, name: text, arguments: text, wakeAt: count },

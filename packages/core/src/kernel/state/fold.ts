@@ -3,7 +3,7 @@ import { unloadHistory } from '../../features/checkpoints/fold.ts'
 import { addInnerCall, beginDurable } from '../../features/durable/fold.ts'
 import { summarize } from './due.ts'
 import { isFromSender, type LogEntry } from './entries.ts'
-import { expectFrame, fail } from './expect.ts'
+import { expectFrame, expectOpenCall, fail } from './expect.ts'
 import { deliverResult, moveToBackground } from './fold-background.ts'
 import { addDecision, addRequest, addResult, addStart, beginChild, takeStartBack } from './fold-call.ts'
 import { joinTurn, pruneInbox, recordInput, recordTry, withdrawInput } from './fold-inbox.ts'
@@ -66,6 +66,8 @@ function apply(state: ThreadState, entry: LogEntry): void {
       return addStart(state, entry)
     case 'unstart':
       return takeStartBack(state, entry)
+    case 'postpone':
+      return void (expectOpenCall(state, entry.callId).retryAt = entry.retryAt)
     case 'child':
       return beginChild(state, entry)
     case 'durable':

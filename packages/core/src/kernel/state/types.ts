@@ -222,6 +222,8 @@ export interface Call {
   innerKey?: string
   /** If it is a sleep, when that ends. */
   wakeAt?: number | undefined
+  /** If it is approved and its tool was unavailable, when to try again. */
+  retryAt?: number
   result?: ToolResultItem
   settledAt?: number
   background?: Background

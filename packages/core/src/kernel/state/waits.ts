@@ -6,7 +6,7 @@ import type { Call, Frame, PersonRequest, ThreadState, Turn } from './types.ts'
 /** Why an open call, with no open call beneath it, is not running. */
 export type Wait =
   | { for: 'person'; call: Call; request: PersonRequest }
-  | { for: 'time'; at: number }
+  | { for: 'time'; at: number; isRetry?: true }
   /** Nothing in the log holds it. It needs a run, or the end of a call that goes before it. */
   | { for: 'run' }
 
@@ -17,8 +17,15 @@ export function waitsOf(calls: readonly Call[]): Wait[] {
     if (request && !request.decision) return { for: 'person', call, request }
     if (call.wakeAt !== undefined) return { for: 'time', at: call.wakeAt }
     const beneath = openCallsBeneath(call)
-    return beneath.length > 0 ? waitsOf(beneath) : { for: 'run' }
+    if (beneath.length > 0) return waitsOf(beneath)
+    const isRetry = call.retryAt !== undefined && call.starts.length === 0 && !call.child && !call.inner
+    return isRetry ? { for: 'time', at: call.retryAt!, isRetry } : { for: 'run' }
   })
+}
+
+/** Whether one of these calls waits for an unavailable tool. Any run may try it before its time. */
+export function waitsToRetry(calls: readonly Call[]): boolean {
+  return waitsOf(calls).some((wait) => 'isRetry' in wait)
 }
 
 /** Whether a call, or everything beneath it, waits for a person or for a time. */
