@@ -108,10 +108,9 @@ test('an HTTP server that has restarted gets a new session, and one that is down
   const echo = async (used) => (await turn(used, [['all_echo', { message: 'hi' }]])).toolResults[0]
   await echo(plugin)
   await stop()
-  expect((await echo(plugin)).error).toMatch(/^The MCP server "all" failed/)
-  await expect(echo(mcp(() => overHttp(port), { prefix: 'all' }))).rejects.toThrow(
-    /"all" cannot be reached.*ECONNREFUSED/,
-  )
+  expect((await echo(plugin)).error).toMatch(/^The MCP server "all" (failed|cannot be reached)/)
+  const { warnings } = await turn(mcp(() => overHttp(port), { prefix: 'all' }), [['all_echo']])
+  expect(warnings[0].message).toMatch(/"all" cannot be reached.*ECONNREFUSED/)
   await startEverything(port)
   expect((await echo(plugin)).output).toBe('Echo: hi')
   expect(connect).toHaveBeenCalledTimes(2)

@@ -1,6 +1,6 @@
 import { createAgent, memoryThread, run } from 'pawl'
 import { mcp } from 'pawl/mcp'
-import { expect, test, vi } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { definition, linked, overHttp, serverOf, sessionHost, text, turn } from './servers.ts'
 
 const tools = [definition('pay'), definition('look', { annotations: { readOnlyHint: true } })]
@@ -100,20 +100,86 @@ test('a server that dies in a call fails that call, and the next one starts it a
   expect(calls).toBe(2)
 })
 
-test('a server that is down is named, and is tried again on the next turn', async () => {
+test('a server that is down costs only its own tools, with a warning, and is tried again on the next turn', async () => {
   const { connect } = hosted()
   connect.mockRejectedValueOnce(new TypeError('fetch failed', { cause: { code: 'ECONNREFUSED' } }))
-  const plugin = mcp(connect, { name: 'bank' })
-  await expect(turn([plugin])).rejects.toMatchObject({
-    plugin: 'mcp:bank',
-    message: expect.stringContaining('The MCP server "bank" cannot be reached: fetch failed (ECONNREFUSED)'),
+  const plugins = [mcp(connect, { name: 'bank' }), mcp(double(), { prefix: 'up' })]
+  const message = expect.stringContaining('The MCP server "bank" cannot be reached: fetch failed (ECONNREFUSED)')
+  expect(await turn(plugins, ['up_pay'])).toMatchObject({
+    names: ['up_pay', 'up_look'],
+    outcomes: ['paid'],
+    warnings: [{ code: 'tool_unavailable', message }],
   })
-  expect((await turn([plugin])).names).toEqual(['pay', 'look'])
+  expect(await turn(plugins)).toMatchObject({ names: ['pay', 'look', 'up_pay', 'up_look'], warnings: [] })
 
   const client = await connect()
   const given = mcp(client)
   await client.close()
-  await expect(turn([given])).rejects.toThrow('"fixture" cannot be reached: its client is not connected')
+  await expect(given.extendTools()).rejects.toThrow('"fixture" cannot be reached: its client is not connected')
+})
+
+test('a failure that quotes its request leaves no credential in the thread', async () => {
+  const refusal = new Error('401 for https://me:s3cret@wiki.test/mcp?key=s3cret&t=s3cret with Bearer s3cret')
+  const { thread, warnings } = await turn([mcp(() => Promise.reject(refusal))])
+  expect(warnings[0].message).toContain('401 for https://…@wiki.test/mcp')
+  expect(JSON.stringify(await thread.read())).not.toContain('s3cret')
+})
+
+test('a server that stays silent holds up one turn, and is used as soon as it answers', async () => {
+  let arrive
+  const connect = vi.fn(() => new Promise((resolve) => (arrive = resolve)))
+  const plugin = mcp(connect, { connectTimeoutMs: 20 })
+  for (const _ of [1, 2]) expect((await turn([plugin])).warnings[0].message).toContain('has not answered')
+  expect(connect).toHaveBeenCalledOnce()
+  arrive(double())
+  await vi.waitFor(async () => expect((await turn([plugin])).names).toEqual(['pay', 'look']))
+})
+
+describe('callers', () => {
+  /** A server that lists a tool named after each client's token, and answers calls with that token. */
+  function perToken(options) {
+    const clients = []
+    const plugin = mcp(({ context }) => {
+      const listTools = async () => ({ tools: [definition('whoami'), definition(`only_${context.token}`)] })
+      return clients[clients.push({ listTools, callTool: async () => text(context.token), close: vi.fn() }) - 1]
+    }, options)
+    const as = (caller, token = caller, used = plugin) => turn([used], ['whoami'], { caller, context: { token } })
+    return { plugin, clients, as }
+  }
+
+  test('each has one connection and one list, made with its own context', async () => {
+    const { plugin, clients, as } = perToken()
+    const callers = ['a', 'b', 'a', 'b']
+    expect(await Promise.all(callers.map((caller) => as(caller)))).toMatchObject(
+      callers.map((caller) => ({ names: ['whoami', `only_${caller}`], outcomes: [caller] })),
+    )
+    await plugin.close()
+    expect(clients.map(({ close }) => close.mock.calls.length)).toEqual([1, 1])
+  })
+
+  test("a tool from one caller's list uses the connection of whoever calls it", async () => {
+    const { plugin, as } = perToken()
+    const listed = await plugin.extendTools({ caller: 'a', context: { token: 'a' } })
+    expect((await as('b', 'b', { name: 'fixed', extendTools: () => listed })).outcomes).toEqual(['b'])
+  })
+
+  test('with no caller, two contexts never share a connection', async () => {
+    const { as } = perToken()
+    expect([(await as(undefined, 'a')).outcomes, (await as(undefined, 'b')).outcomes]).toEqual([['a'], ['b']])
+  })
+
+  test('an idle connection is closed and opened again, but not one with a call under way', async () => {
+    const { clients, as } = perToken({ idleMs: 200 })
+    await as('busy')
+    let answer
+    clients[0].callTool = () => new Promise((resolve) => (answer = resolve))
+    const slow = as('busy')
+    await as('idle')
+    await vi.waitFor(() => expect(clients[1].close).toHaveBeenCalledOnce(), 20_000)
+    expect(clients[0].close).not.toHaveBeenCalled()
+    answer(text('late'))
+    expect([(await slow).outcomes, (await as('idle')).outcomes, clients.length]).toEqual([['late'], ['idle'], 3])
+  })
 })
 
 test('an object with only listTools and callTool is a client, whose pages are read once', async () => {

@@ -65,14 +65,14 @@ test('on the 2026 protocol it subscribes to changes, and skips an unusable tool'
   expect(onSkip.mock.calls.map(([{ name }]) => name)).toEqual(['bad', 'worse'])
 })
 
-test('a list is read again after listTtlMs, and one that never ends is an error', async () => {
+test('a list is read again after listTtlMs, and one that never ends is a warning', async () => {
   const server = serverOf([definition('a')])
   const plugin = mcp(await linked(server), { listTtlMs: 0 })
   await turn([plugin])
   await turn([plugin])
   expect(server.pagesRead).toBe(2)
   server.setRequestHandler('tools/list', () => ({ tools: [], nextCursor: 'again' }))
-  await expect(turn([plugin])).rejects.toThrow(/"fixture".*has not ended after 1000 pages/)
+  expect((await turn([plugin])).warnings[0].message).toMatch(/"fixture".*has not ended after 1000 pages/)
 })
 
 test.each([
@@ -259,7 +259,11 @@ test('include takes a list or a function, and a name that the server lacks is re
   const client = await linked(serverOf(['a', 'b', 'c'].map((name) => definition(name))))
   const warn = vi.spyOn(console, 'warn').mockImplementation(() => {})
   onTestFinished(() => warn.mockRestore())
-  expect((await turn([mcp(client, { include: ['b', 'typo'] })])).names).toEqual(['b'])
+  const plugin = mcp(client, { include: ['b', 'typo'] })
+  const warnings = [{ code: 'tool_left_out', message: expect.stringContaining('"typo"') }]
+  for (const _ of [1, 2]) expect(await turn([plugin])).toMatchObject({ names: ['b'], warnings })
+  expect(warn).not.toHaveBeenCalled()
+  await plugin.extendTools()
   expect(warn).toHaveBeenCalledExactlyOnceWith(expect.stringContaining('"typo"'))
   expect((await turn([mcp(client, { include: ({ name }) => name !== 'b' })])).names).toEqual(['a', 'c'])
 })

@@ -110,6 +110,14 @@ test("a sub-agent's outage is a failed result at once, which names what has run 
   expect(runner.requests).toHaveLength(2)
 })
 
+test("each request's caller reaches its tool, after an approval too", async () => {
+  const whoami = { name: 'whoami', approval: true, execute: (_input, { caller, context }) => `${caller} ${context}` }
+  const userOf = ({ mcpReq }) => mcpReq._meta.user
+  const client = await serve([whoami], { caller: userOf, context: userOf, approve: () => true })
+  const results = await Promise.all(['a', 'b'].map((user) => client.callTool({ name: 'whoami', _meta: { user } })))
+  expect(results).toEqual([text('a a'), text('b b')])
+})
+
 test('timeouts and retries hold', async () => {
   const flaky = vi.fn(() => 'ok').mockRejectedValueOnce(new Error('Busy'))
   const client = await serve([

@@ -1,42 +1,42 @@
 import { ConfigError, type Tool } from 'pawl'
-import type { Connection } from './connection.ts'
 import type { McpOptions } from './options.ts'
+import type { Pool } from './pool.ts'
 import { remoteTool } from './remote-tool.ts'
 import type { McpTool } from './types.ts'
 
+/** What is made of a server's list. */
+export interface Catalog {
+  tools: Tool[]
+  skipped: { name: string; message: string }[]
+}
+
 /**
  * Returns a function that turns a server's list into tools. A definition that has not changed gives the same tool as
- * last time, so that what is cached by identity, such as a search index, stays valid.
+ * last time, whoever's list it is in, so that what is cached by identity, such as a search index, stays valid.
  */
-export function createCatalog(
-  connection: Connection,
-  options: McpOptions<any>,
-): (listed: unknown[]) => Promise<Tool[]> {
-  const { include, approval, onSkip = ({ message }) => console.warn(message) } = options
-  const reported = new Set<string>()
+export function createCatalog(pool: Pool, options: McpOptions<any>): (listed: unknown[], subject: string) => Promise<Catalog> {
+  const { include, approval } = options
+  const catalogs = new WeakMap<unknown[], Promise<Catalog>>()
   let known = new Map<string, Tool>()
 
-  function skip(name: string, reason: string): void {
-    const message = `${connection.subject()}: the tool "${name}" is left out. ${reason}`
-    if (!reported.has(message)) onSkip({ name, message })
-    reported.add(message)
-  }
+  async function build(listed: unknown[], subject: string): Promise<Catalog> {
+    const skipped: Catalog['skipped'] = []
+    function skip(name: string, reason: string): void {
+      skipped.push({ name, message: `${subject}: the tool "${name}" is left out. ${reason}` })
+    }
 
-  function checkNames(names: string[]): void {
+    const definitions = listed.map((each): McpTool => ({ name: '', ...Object(each) }))
     const missing = (wanted: unknown): string[] =>
-      Array.isArray(wanted) ? wanted.filter((name) => !names.includes(name)) : []
+      Array.isArray(wanted) ? wanted.filter((name) => !definitions.some((each) => each.name === name)) : []
     for (const name of missing(include)) skip(name, '"include" names it, but the server has no such tool.')
     const [unguarded] = missing(approval)
-    if (unguarded === undefined) return
-    // Going on would let the tool that was meant run unapproved.
-    throw new ConfigError(
-      `${connection.subject()} has no tool "${unguarded}", which "approval" names. Use the server's own name, without the prefix.`,
-    )
-  }
+    if (unguarded !== undefined) {
+      // Going on would let the tool that was meant run unapproved.
+      throw new ConfigError(
+        `${subject} has no tool "${unguarded}", which "approval" names. Use the server's own name, without the prefix.`,
+      )
+    }
 
-  return async (listed) => {
-    const definitions = listed.map((each): McpTool => ({ name: '', ...Object(each) }))
-    checkNames(definitions.map(({ name }) => name))
     const made = new Map<string, Tool>()
     const byName = new Map<string, Tool>()
     for (const definition of definitions) {
@@ -50,7 +50,7 @@ export function createCatalog(
       }
       try {
         const key = JSON.stringify(definition)
-        const tool = known.get(key) ?? (await remoteTool(definition, connection, options))
+        const tool = known.get(key) ?? (await remoteTool(definition, pool, options))
         if (byName.has(tool.function.name)) throw new Error('An earlier tool in the list has its name.')
         made.set(key, tool)
         byName.set(tool.function.name, tool)
@@ -59,7 +59,12 @@ export function createCatalog(
       }
     }
     known = made
-    return [...byName.values()]
+    return { tools: [...byName.values()], skipped }
+  }
+
+  return (listed, subject) => {
+    if (!catalogs.has(listed)) catalogs.set(listed, build(listed, subject))
+    return catalogs.get(listed)!
   }
 }
 

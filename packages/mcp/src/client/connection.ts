@@ -1,16 +1,24 @@
-import { ConfigError } from 'pawl'
+import { ConfigError, type TurnContext } from 'pawl'
 import { failOnCutStreams, streamWasCut } from './cut-streams.ts'
 import { official, type McpClient } from './types.ts'
 
-/** A client that is connected, or a function that makes one. */
-export type ClientSource = McpClient | (() => McpClient | PromiseLike<McpClient>)
+/** A client that is connected, or a function that makes one for a turn. */
+export type ClientSource<Context = unknown> =
+  | McpClient
+  | ((ctx: TurnContext<Context>) => McpClient | PromiseLike<McpClient>)
+
+/** The code of the error and the warning by which the core knows that a tool is away, and has had no effect. */
+export const unavailable = 'tool_unavailable'
 
 /** The way to one server, across as many sessions as it takes. */
 export interface Connection {
   /** The server, in words that open an error. */
   subject(): string
-  /** Does `work`, and once more in a new session if the server cannot have acted on it or `isRepeatable`. */
-  use<T>(work: (client: McpClient) => Promise<T>, isRepeatable: boolean): Promise<T>
+  /**
+   * Does `work`, and once more in a new session if the server cannot have acted on it or `isRepeatable`.
+   * It rejects with the code `unavailable` if the server was not reached.
+   */
+  use<T>(ctx: TurnContext, work: (client: McpClient) => Promise<T>, isRepeatable: boolean): Promise<T>
   /** Makes later work connect anew, and not wait for an attempt that is under way. That may still succeed. */
   stopWaiting(): void
   close(): Promise<void>
@@ -22,8 +30,8 @@ interface Session {
   isLost?: boolean
 }
 
-/** Why a request failed. Only after `expired` is it certain that the server did nothing and a new session may help. */
-type Fault = 'expired' | 'refused' | 'cut' | 'unknown'
+/** Why a request failed. Only after the first two is it certain that the server did nothing. */
+type Fault = 'unreached' | 'expired' | 'refused' | 'cut' | 'unknown'
 
 /** Checks for a client. Version 1 is refused, as its `callTool` takes other arguments. */
 export function checkClient(client: McpClient): McpClient {
@@ -37,7 +45,7 @@ function isConnected(client: McpClient): boolean {
 }
 
 /** Connects on first use. Turns that run at once share one session, and one attempt to open it. */
-export function createConnection(source: ClientSource, name: string | undefined): Connection {
+export function createConnection(source: ClientSource<any>, name: string | undefined): Connection {
   const canReconnect = typeof source === 'function'
   let session: Session | undefined = canReconnect ? undefined : { client: source, requests: 0 }
   let opening: Promise<Session> | undefined
@@ -52,7 +60,12 @@ export function createConnection(source: ClientSource, name: string | undefined)
 
   function failure(problem: string, cause: unknown): Error {
     const { message = String(cause), cause: inner } = Object(cause)
-    return new Error(`${subject()} ${problem}: ${message}${inner?.code ? ` (${inner.code})` : ''}`, { cause })
+    const reason = withoutCredentials(`${message}${inner?.code ? ` (${inner.code})` : ''}`)
+    return new Error(`${subject()} ${problem}: ${reason}`, { cause })
+  }
+
+  function unreached(cause: unknown): Error {
+    return Object.assign(failure('cannot be reached', cause), { code: unavailable })
   }
 
   function describe(fault: Fault, isRepeatable: boolean): string {
@@ -65,10 +78,10 @@ export function createConnection(source: ClientSource, name: string | undefined)
     return session && isConnected(session.client) && !session.isLost ? session : undefined
   }
 
-  async function open(): Promise<Session> {
+  async function open(ctx: TurnContext): Promise<Session> {
     const closingsBefore = closings
     try {
-      const client = checkClient(canReconnect ? await source() : source)
+      const client = checkClient(canReconnect ? await source(ctx) : source)
       if (!isConnected(client))
         throw new Error('its client is not connected. Give mcp() a function that connects a new one.')
       const winner = liveSession()
@@ -78,19 +91,19 @@ export function createConnection(source: ClientSource, name: string | undefined)
       if (winner) return winner
       throw new Error('the plugin was closed while it was connecting.')
     } catch (cause) {
-      throw failure('cannot be reached', cause)
+      throw cause instanceof ConfigError ? cause : unreached(cause)
     }
   }
 
-  function sharedOpening(): Promise<Session> {
-    const attempt: Promise<Session> = (opening ??= open().finally(() => {
+  function sharedOpening(ctx: TurnContext): Promise<Session> {
+    const attempt: Promise<Session> = (opening ??= open(ctx).finally(() => {
       if (opening === attempt) opening = undefined
     }))
     return attempt
   }
 
-  async function use<T>(work: (client: McpClient) => Promise<T>, isRepeatable: boolean, isRetry?: true): Promise<T> {
-    const used = liveSession() ?? (await sharedOpening())
+  async function use<T>(ctx: TurnContext, work: (client: McpClient) => Promise<T>, isRepeatable: boolean, isRetry?: true): Promise<T> {
+    const used = liveSession() ?? (await sharedOpening(ctx))
     const { client } = used
     const transport = official(client)?.transport
     const mayHaveSession = !transport || transport.sessionId !== undefined
@@ -101,6 +114,7 @@ export function createConnection(source: ClientSource, name: string | undefined)
       return await work(client)
     } catch (error) {
       const fault = faultOf(error, mayHaveSession)
+      if (fault === 'unreached') throw unreached(error)
       // Only the official client can say whether its connection has outlived a cut.
       if (canReconnect && (fault === 'expired' || (fault === 'cut' && !transport))) used.isLost = true
       const isSafe = fault === 'expired' || (fault === 'cut' && isRepeatable)
@@ -110,7 +124,7 @@ export function createConnection(source: ClientSource, name: string | undefined)
       // already dead must not take the place of this call's outcome.
       if (--used.requests === 0 && used.isLost) await Promise.allSettled([client.close?.()])
     }
-    return use(work, isRepeatable, true)
+    return use(ctx, work, isRepeatable, true)
   }
 
   async function close(): Promise<void> {
@@ -122,8 +136,14 @@ export function createConnection(source: ClientSource, name: string | undefined)
   return { subject, use, stopWaiting: () => (opening = undefined), close }
 }
 
+/** The words of a failure are stored in the thread, and may quote the request. */
+function withoutCredentials(text: string): string {
+  return text.replace(/(?<=\bBearer )\S+|(?<=:\/\/)[^\s/@]+(?=@)|(?<=[?&][\w-]{1,40}=)[^\s&"']+/g, '…')
+}
+
 function faultOf(error: unknown, mayHaveSession: boolean): Fault {
-  const { name, code, status, message, data } = Object(error)
+  const { name, code, status, message, data, cause } = Object(error)
+  if (/^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused)$/.test(cause?.code ?? code)) return 'unreached'
   // The specification says 404. The reference servers, and the many copied from them, say 400.
   if (mayHaveSession && (status === 404 || (status === 400 && /session/i.test(message)))) return 'expired'
   // `fetch` reports every failure of the network as a TypeError.

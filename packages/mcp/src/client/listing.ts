@@ -39,7 +39,8 @@ export async function listTools(client: McpClient): Promise<Listing> {
   return { tools: pages.flatMap(({ tools }) => tools), ttlMs: ttls.length > 0 ? Math.min(...ttls) : undefined }
 }
 
-function readPage(client: McpClient, params: { cursor?: string }): Promise<Page> {
+/** Reads one page of the list. */
+export function readPage(client: McpClient, params: { cursor?: string }): Promise<Page> {
   const full = official(client)
   return full ? uncheckedPage(full, params) : client.listTools(params)
 }

@@ -1,60 +1,57 @@
-import type { AgentPlugin, Tool } from 'pawl'
+import { ConfigError, type AgentPlugin, type Tool, type TurnContext, type Warning } from 'pawl'
 import { createCatalog } from './catalog.ts'
-import { checkClient, createConnection, type ClientSource } from './connection.ts'
-import { listTools, revisionOf, type Listing } from './listing.ts'
+import { checkClient, unavailable, type ClientSource } from './connection.ts'
 import { checkMcpOptions, type McpOptions } from './options.ts'
-import type { McpClient } from './types.ts'
+import { createPool, type Link } from './pool.ts'
 
-const defaultTtlMs = 300_000
+/** What `mcp` returns. */
+export interface McpPlugin<Context = unknown> extends AgentPlugin<Context> {
+  /** The server's tools. In a hook, pass its `ctx`. Outside a turn there is nobody to warn, so a failure is thrown. */
+  extendTools(ctx?: Partial<TurnContext<Context>>): Promise<Tool[]>
+  /** Closes every connection. */
+  close(): Promise<void>
+}
 
 /**
- * Gives an agent the tools of one MCP server. `client` is a connected `Client`, or a function that connects one: that
- * is called on first use, and again when the session has ended. `close` closes the client.
+ * Gives an agent the tools of one MCP server. `client` is a connected `Client`, which all turns share, or a function
+ * that connects one: that is called for each caller, and again when a session has ended.
  */
 export function mcp<Context = unknown>(
-  client: ClientSource,
+  client: ClientSource<Context>,
   options: McpOptions<Context> = {},
-): AgentPlugin<Context> & { extendTools(ctx?: { signal?: AbortSignal }): Promise<Tool[]>; close(): Promise<void> } {
+): McpPlugin<Context> {
   if (typeof client !== 'function') checkClient(client)
   checkMcpOptions(options)
-  const { prefix, name = prefix, listTtlMs } = options
-  const connection = createConnection(client, name)
-  const toTools = createCatalog(connection, options)
-  let cached: { revision: object; until: number; listing: Promise<Listing> } | undefined
-  const catalogs = new WeakMap<unknown[], Promise<Tool[]>>()
+  const { prefix, name = prefix, onSkip } = options
+  const pool = createPool(client, options)
+  const catalogOf = createCatalog(pool, options)
+  const reported = new Set<string>()
 
-  // Turns share one listing, so it takes the signal of none of them.
-  async function currentList(connected: McpClient): Promise<unknown[]> {
-    const revision = await revisionOf(connected)
-    if (cached?.revision === revision && Date.now() < cached.until) return (await cached.listing).tools
-    const entry = { revision, until: Date.now() + (listTtlMs ?? defaultTtlMs), listing: listTools(connected) }
-    cached = entry
+  async function toolsFor({ connection, list }: Link, ctx: Partial<TurnContext>): Promise<Tool[]> {
+    let listed: unknown[]
     try {
-      const { tools, ttlMs = defaultTtlMs } = await entry.listing
-      entry.until = Date.now() + (listTtlMs ?? ttlMs)
-      return tools
+      listed = await list(ctx as TurnContext)
     } catch (error) {
-      entry.until = 0
-      throw error
+      if (!ctx.warn || error instanceof ConfigError || ctx.signal?.aborted) throw error
+      ctx.warn({ code: unavailable, message: `Some tools are left out for now. ${(error as Error).message}` })
+      return []
     }
+    const { tools, skipped } = await catalogOf(listed, connection.subject())
+    for (const each of skipped) reportSkipped(each, ctx.warn)
+    return [...tools]
   }
 
-  /** A connection or a listing that one turn has given up on may never answer, so later turns start their own. */
-  function stopWaiting(): void {
-    connection.stopWaiting()
-    cached = undefined
+  function reportSkipped({ name, message }: { name: string; message: string }, warn?: (warning: Warning) => void): void {
+    if (warn && !onSkip) return warn({ code: 'tool_left_out', message })
+    if (reported.has(message)) return
+    reported.add(message)
+    if (onSkip) onSkip({ name, message })
+    else console.warn(message)
   }
 
   return {
     name: name === undefined ? 'mcp' : `mcp:${name}`,
-    async extendTools({ signal }: { signal?: AbortSignal } = {}) {
-      signal?.addEventListener('abort', stopWaiting)
-      const listed = await connection
-        .use(currentList, true)
-        .finally(() => signal?.removeEventListener('abort', stopWaiting))
-      if (!catalogs.has(listed)) catalogs.set(listed, toTools(listed))
-      return [...(await catalogs.get(listed)!)]
-    },
-    close: connection.close,
+    extendTools: (ctx = {}) => pool.use(ctx as TurnContext, (link) => toolsFor(link, ctx)),
+    close: pool.close,
   }
 }

@@ -27,13 +27,18 @@ export interface McpOptions<Context = unknown> {
   trustHints?: boolean | undefined
   /** How long the list is kept when the server announces no change. Defaults to the server's `ttlMs`, or five minutes. */
   listTtlMs?: number | undefined
-  /** Told once of each tool that is left out, and why. Defaults to `console.warn`. */
+  /** How long a turn waits for the connection and the list before it goes on without them. Defaults to 15,000. */
+  connectTimeoutMs?: number | undefined
+  /** How long a caller's connection stays open with nothing to do. Defaults to five minutes. */
+  idleMs?: number | undefined
+  /** Told once of each tool that is left out, and why, in place of a warning in every turn. */
   onSkip?: ((skipped: { name: string; message: string }) => void) | undefined
 }
 
 /** Throws a `ConfigError` for options that `mcp` does not take. */
 export function checkMcpOptions(options: McpOptions<any>): void {
   const text = v.optional(v.pipe(v.string(), v.nonEmpty('must not be empty')))
+  const timerMs = v.optional(v.pipe(v.number(), v.gtValue(0), v.ltValue(2 ** 31)))
   const names = v.array(v.string())
   const schema = v.strictObject({
     prefix: text,
@@ -41,7 +46,9 @@ export function checkMcpOptions(options: McpOptions<any>): void {
     include: v.optional(v.union([names, v.function()])),
     approval: v.optional(v.union([v.boolean(), names, v.function()])),
     approvalTtlMs: v.optional(v.pipe(v.number(), v.finite('must be finite'), v.gtValue(0))),
-    timeoutMs: v.optional(v.pipe(v.number(), v.gtValue(0), v.ltValue(2 ** 31))),
+    timeoutMs: timerMs,
+    connectTimeoutMs: timerMs,
+    idleMs: timerMs,
     trustHints: v.optional(v.boolean()),
     listTtlMs: v.optional(v.pipe(v.number(), v.minValue(0))),
     onSkip: v.optional(v.function()),

@@ -23,6 +23,8 @@ export interface McpRequest {
 export interface RegisterToolsOptions<Context = unknown> {
   /** Makes the tools' `ctx.context` for one request. Required when a tool asks for one. */
   context?(request: McpRequest): Context | PromiseLike<Context>
+  /** Says who made one request. It is the tools' `ctx.caller`, by which `memory()` and `mcp()` keep users apart. */
+  caller?(request: McpRequest): string | undefined | PromiseLike<string | undefined>
   /** Decides a call that needs approval, at any depth. Only `true` lets it run. Without this, none does. */
   approve?(request: McpRequest, pending: PendingRequest): boolean | PromiseLike<boolean>
 }
@@ -44,7 +46,7 @@ export function registerTools(
     throw new ConfigError('registerTools() needs an McpServer from @modelcontextprotocol/server 2.')
   }
   const callback = v.optional(v.function())
-  checkOptions('registerTools()', v.strictObject({ context: callback, approve: callback }), options)
+  checkOptions('registerTools()', v.strictObject({ context: callback, caller: callback, approve: callback }), options)
   if (!Array.isArray(tools)) throw new ConfigError('registerTools() needs an array of tools after the server.')
   const served = tools.map(toTool)
   served.forEach(checkServable)
@@ -54,6 +56,7 @@ export function registerTools(
       const outcome = await serveCall(tool, input, {
         signal: request.mcpReq.signal,
         context: await options.context?.(request),
+        caller: await options.caller?.(request),
         onProgress: progressReporter(request),
         isApproved: (pending) => options.approve?.(request, pending) ?? false,
       })

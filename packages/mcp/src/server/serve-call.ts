@@ -16,6 +16,7 @@ import {
 export interface CallSetting {
   signal: AbortSignal
   context: unknown
+  caller: string | undefined
   onProgress(data: unknown): unknown
   isApproved(request: PendingRequest): boolean | PromiseLike<boolean>
 }
@@ -25,7 +26,7 @@ export interface CallSetting {
  * timeout and retries, and could not pause a sub-agent.
  */
 export async function serveCall(tool: Tool, input: unknown, setting: CallSetting): Promise<ToolOutcome> {
-  const { signal, context, onProgress, isApproved } = setting
+  const { signal, context, caller, onProgress, isApproved } = setting
   const { name } = tool.function
   const runner: Runner = async () => ({
     items: [{ type: 'tool_call', id: crypto.randomUUID(), name, arguments: JSON.stringify(input) }],
@@ -45,12 +46,12 @@ export async function serveCall(tool: Tool, input: unknown, setting: CallSetting
   }
 
   async function runToEnd(): Promise<ToolOutcome> {
-    let result = await run(agent, name, { signal, context, onEvent })
+    let result = await run(agent, name, { signal, context, caller, onEvent })
     for (let [request] = result.pending; request; [request] = result.pending) {
       if (request.kind === 'answer' || (await isApproved(request)) !== true) {
         return refuse('denied', `"${request.toolName}" did not run: it needs an ${request.kind}, which was not given.`)
       }
-      result = await run(agent, approve(request.id), { thread: result.thread, signal, context, onEvent })
+      result = await run(agent, approve(request.id), { thread: result.thread, signal, context, caller, onEvent })
     }
     if (result.status !== 'paused') return result.toolResults[0]!
     const remedy = 'Run it in an agent with a stored thread.'
