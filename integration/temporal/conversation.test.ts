@@ -289,7 +289,7 @@ describe.concurrent('the workflow wakes a thread', () => {
     await stop()
     const controller = new AbortController()
     const runner = () => (controller.abort(), new Promise(() => {}))
-    await expect(run(createAgent({ runner }), 'Other', { thread, signal: controller.signal })).rejects.toThrow(
+    await expect(run(createAgent({ runner }), 'Other', { thread, signal: controller.signal, whilePaused: 'cancel' })).rejects.toThrow(
       'aborted',
     )
     await startWorker()

@@ -3,7 +3,7 @@ import { checkOptions, ConfigError, PawlError, type AgentInput, type PendingRequ
 import * as v from 'valibot'
 import { outlineOf } from './inputs.ts'
 import { bytesOf, maxPayloadBytes, maxQueuedBytes } from './payload.ts'
-import { names, type Delivery, type Outcome, type Policies, type TurnReport, type WorkflowInput } from './protocol.ts'
+import { names, type Delivery, type Outcome, type Policies, type Sender, type TurnReport, type WorkflowInput } from './protocol.ts'
 import { durationMs, identifier, policyEntries } from './schemas.ts'
 
 /** The options of `temporalThreads`. A workflow that is already open keeps the times that it began with. */
@@ -19,7 +19,7 @@ export interface TemporalThreadsOptions {
 type Input = AgentInput | readonly AgentInput[]
 
 /** The options of one input. `whileBusy` and `whilePaused` default to those of the worker's `turnActivities`. */
-interface InputOptions extends Policies {
+interface InputOptions extends Policies, Sender {
   /** For a message, the id of its turn, which makes a repeat harmless. For `cancel()`, the turn to end. */
   turnId?: string | undefined
 }
@@ -50,7 +50,13 @@ const optionsSchema = v.strictObject({
 
 const deliverySchema = v.object({
   threadId: identifier,
-  options: v.strictObject({ turnId: v.optional(identifier), ...policyEntries }),
+  options: v.strictObject({
+    turnId: v.optional(identifier),
+    caller: v.optional(v.string()),
+    // JSON would drop a scope or a label that is `undefined`, and so let the input reach further.
+    scope: v.exactOptional(v.record(v.string(), v.string())),
+    ...policyEntries,
+  }),
 })
 
 /** Sends messages and decisions to threads through Temporal, starting each thread's workflow when it is needed. */

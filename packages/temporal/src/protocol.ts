@@ -15,8 +15,16 @@ export const names = {
 /** What an input does to a turn that is running or unfinished. */
 export type Policies = Pick<RunOptions, 'whileBusy' | 'whilePaused'>
 
+/** Who sent an input. */
+export interface Sender {
+  /** As on `run`: whose message it is, or who decides. */
+  caller?: string | undefined
+  /** The worker opens the thread through `store.scope(scope)`, so an input for anyone else's thread is `forbidden`. */
+  scope?: Record<string, string>
+}
+
 /** One input on its way to a thread. */
-export interface Delivery extends Policies {
+export interface Delivery extends Policies, Sender {
   /** Also the id of the turn that a message begins, unless `turnId` is set. */
   id: string
   input: AgentInput | readonly AgentInput[]

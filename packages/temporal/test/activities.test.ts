@@ -1,5 +1,5 @@
 import { asyncLocalStorage } from '@temporalio/activity'
-import { createAgent, memoryThread, readThread, run, StorageError } from 'pawl'
+import { createAgent, memoryThread, readThread, resume, run, send, StorageError } from 'pawl'
 import { turnActivities } from 'pawl/temporal'
 import { mockRunner } from 'pawl/testing'
 import { expect, test, vi } from 'vitest'
@@ -39,4 +39,16 @@ test.each([
   release(said('Slowly.'))
   await other
   expect((await attempt()).report.text).toBe(steering ? 'Steered.' : 'Hi')
+})
+
+test('a wake does not undo an abort that comes while it makes its context', async () => {
+  const thread = memoryThread()
+  await send(thread, 'Hello')
+  async function context() {
+    const controller = new AbortController()
+    const runner = () => (controller.abort(), new Promise(() => {}))
+    await run(createAgent({ runner }), resume(), { thread, signal: controller.signal }).catch(() => {})
+  }
+  await perform({ thread: () => thread, context }, { input: resume(), isWake: true }).catch(() => {})
+  expect((await readThread(thread)).status).toBe('interrupted')
 })

@@ -9,6 +9,8 @@ const client = { workflow: { signalWithStart: vi.fn() } }
 
 test.each([
   ['"thread"', () => turnActivities(agent, { thread: memoryThread() })],
+  ['either "store" or "thread"', () => turnActivities(agent, {})],
+  ['not both', () => turnActivities(agent, { thread, context() {}, contextFor() {} })],
   ['"deadline" is not an option', () => turnActivities(agent, { thread, deadline: 1 })],
   ['"maxAttempts"', () => turnActivities(agent, { thread, maxAttempts: 0 })],
   ['"whileBusy"', () => turnActivities(agent, { thread, whileBusy: 'queue' })],
@@ -25,6 +27,7 @@ test('a thread id that Temporal could confuse with another, an unknown option or
   await expect(threads.send('\ud800', 'Hi')).rejects.toThrow('"threadId" must be well-formed')
   await expect(threads.run('t', 'Hi', { context: {} })).rejects.toThrow('is not an option')
   await expect(threads.send('t', 'Hi', { whilePaused: 'wait' })).rejects.toThrow('whilePaused')
+  for (const scope of [undefined, { user: undefined }]) await expect(threads.send('t', 'Hi', { scope })).rejects.toThrow('scope')
   await expect(threads.send('t', 'é'.repeat(800_000))).rejects.toThrow('over 1500000 bytes')
   expect(client.workflow.signalWithStart).not.toHaveBeenCalled()
 })

@@ -1,37 +1,33 @@
 import type { Context as ActivityContext } from '@temporalio/activity'
-import { PawlError, readThread, run, ThreadBusyError, type Agent, type RunOptions, type Thread } from 'pawl'
+import { PawlError, readThread, run, ThreadBusyError, type Thread } from 'pawl'
 import { kindOf, newTurnIdOf } from '../inputs.ts'
 import { fitsPayload, maxPayloadBytes } from '../payload.ts'
 import type { ActivityInput, ActivityResult, Standing, TurnReport } from '../protocol.ts'
 import { answerOffer, isRefusedWhileBusy } from './answer-offer.ts'
 import { finalFailure, isPassing, passingFailure } from './failures.ts'
 import { readStanding } from './standing.ts'
-
-/** What a worker runs every turn with. */
-export interface WorkerSettings extends Pick<RunOptions, 'leaseMs' | 'onEvent'> {
-  agent: Agent
-  openThread(threadId: string): Thread | PromiseLike<Thread>
-  makeContext: ((threadId: string) => unknown) | undefined
-  maxAttempts: number
-}
+import type { WorkerSettings } from './worker-settings.ts'
 
 /** Gives one input to `run`, and says what came of it in a form that the workflow can act on. */
 export async function runTurn(
-  { agent, openThread, makeContext, maxAttempts, ...runOptions }: WorkerSettings,
+  settings: WorkerSettings,
   job: ActivityInput,
   { cancellationSignal: signal, info }: ActivityContext,
 ): Promise<ActivityResult> {
+  const { agent, openThread, contextsOf, maxAttempts, ...runOptions } = settings
   const deadline = Date.now() + job.timeLimitMs
   const isRetry = info.attempt > 1
   let thread: Thread | undefined
   try {
-    thread = await openThread(job.threadId)
+    thread = await openThread(job)
     // Since the timer was set, another process may have aborted the turn, and `resume()` would undo that.
     if (job.isWake && !isRetry) {
       const standing = await readStanding(thread)
       if ((standing.dueAt ?? Infinity) > Date.now()) return fitted({ idle: standing })
+      // This covers an abort from here on. A copy of a class's instance would have no methods.
+      if (Object.hasOwn(thread, 'append')) thread = { ...thread, onlyIfDue: true }
     }
-    const context = await makeContext?.(job.threadId)
+    const contextFor = await contextsOf(job.threadId)
     const turnId = await turnIdFor(job, thread, isRetry)
     const options = {
       ...runOptions,
@@ -40,7 +36,8 @@ export async function runTurn(
       whilePaused: job.whilePaused,
       turnId,
       thread,
-      context,
+      caller: job.caller,
+      contextFor,
       deadline,
       signal,
     }
@@ -48,7 +45,7 @@ export async function runTurn(
     return toResult(report, await readStanding(thread))
   } catch (error) {
     if (signal.aborted) throw signal.reason
-    if (thread && error instanceof ThreadBusyError) return whenBusy(job, thread, error)
+    if (thread && error instanceof ThreadBusyError) return whenBusy(settings, job, thread, error)
     if (!(error instanceof PawlError)) throw error
     // Only an error with a `result` has left the input in the thread. Giving up before that would lose it.
     const isFinal = !isPassing(error) || (!!error.result && info.attempt >= maxAttempts)
@@ -66,9 +63,9 @@ async function turnIdFor(job: ActivityInput, thread: Thread, isRetry: boolean): 
 }
 
 /** Waiting for another writer is no failure, and must not use up attempts. */
-async function whenBusy(job: ActivityInput, thread: Thread, error: ThreadBusyError): Promise<ActivityResult> {
+async function whenBusy(settings: WorkerSettings, job: ActivityInput, thread: Thread, error: ThreadBusyError): Promise<ActivityResult> {
   if (job.whileBusy === 'refuse' && isRefusedWhileBusy(job, await readThread(thread))) throw await finalFailure(error)
-  if (job.whileBusy === 'steer' && kindOf(job) === 'message') await answerOffer(job, async () => thread)
+  if (job.whileBusy === 'steer' && kindOf(job) === 'message') await answerOffer(settings, job)
   return { busyMs: error.retryAfterMs }
 }
 

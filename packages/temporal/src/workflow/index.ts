@@ -45,8 +45,9 @@ export async function pawlThread({
 
   setHandler(defineSignal<[Partial<Delivery>?]>(names.send), (sent) => {
     // Anything thrown here would block the workflow, so `run` is left to refuse a bad input.
-    const { turnId, whileBusy, whilePaused, heldBy } = sent ?? {}
-    const delivery = { id: sent?.id ?? uuid4(), input: sent?.input ?? [], turnId, whileBusy, whilePaused, heldBy }
+    const { turnId, whileBusy, whilePaused, heldBy, caller, scope } = sent ?? {}
+    const options = { turnId, whileBusy, whilePaused, heldBy, caller, scope }
+    const delivery = { id: sent?.id ?? uuid4(), input: sent?.input ?? [], ...options }
     if (isQueued(queue, delivery.id) || queue.outcomes.has(delivery.id)) return
     if (hasInput() && patched(patches.offers)) addBehind(queue, delivery)
     else deliveries.push(delivery)
