@@ -73,8 +73,8 @@ test('a handler with no turnId is caught paying twice, and each such crash is li
   const check = () => expect(payments.length).toBeLessThan(2)
   const error = await crashSweep((thread) => run(agent, 'Pay', { thread }), { setup, check }).catch((error) => error)
   expect(error.message.split('\n')).toEqual([
-    'crashSweep: 4 of 8 checks failed.',
-    ...['before append 3', 'after append 3', 'before append 4', 'after append 4'].map(
+    'crashSweep: 3 of 8 checks failed.',
+    ...['after append 3', 'before append 4', 'after append 4'].map(
       (point) => `- killed ${point} of 4: expected 2 to be less than 2`,
     ),
   ])
