@@ -109,7 +109,10 @@ test('an HTTP server that has restarted gets a new session, and one that is down
   await echo(plugin)
   await stop()
   expect((await echo(plugin)).error).toMatch(/^The MCP server "all" (failed|cannot be reached)/)
-  const { warnings } = await turn(mcp(() => overHttp(port), { prefix: 'all' }), [['all_echo']])
+  const { warnings } = await turn(
+    mcp(() => overHttp(port), { prefix: 'all' }),
+    [['all_echo']],
+  )
   expect(warnings[0].message).toMatch(/"all" cannot be reached.*ECONNREFUSED/)
   await startEverything(port)
   expect((await echo(plugin)).output).toBe('Echo: hi')

@@ -65,11 +65,16 @@ describe.concurrent('on Temporal', () => {
     await startWorker()
     const first = threads.run('t', 'Slow', ann)
     await started()
-    const inputs = [['Hi', { ...bob, whileBusy: 'steer' }], [cancel(), bob], ['Hi', bob]]
+    const inputs = [
+      ['Hi', { ...bob, whileBusy: 'steer' }],
+      [cancel(), bob],
+      ['Hi', bob],
+    ]
     for (const [input, options] of inputs) await threads.send('t', input, options)
     gate.release()
     expect((await first).text).toBe('Slowly.')
-    for (const input of ['Hi', cancel()]) await expect(threads.run('t', input, bob)).rejects.toMatchObject({ code: 'forbidden' })
+    for (const input of ['Hi', cancel()])
+      await expect(threads.run('t', input, bob)).rejects.toMatchObject({ code: 'forbidden' })
     expect(await inputsOf(store.scope(ann.scope).thread('t'))).toEqual(['Slow'])
   })
 

@@ -289,9 +289,9 @@ describe.concurrent('the workflow wakes a thread', () => {
     await stop()
     const controller = new AbortController()
     const runner = () => (controller.abort(), new Promise(() => {}))
-    await expect(run(createAgent({ runner }), 'Other', { thread, signal: controller.signal, whilePaused: 'cancel' })).rejects.toThrow(
-      'aborted',
-    )
+    await expect(
+      run(createAgent({ runner }), 'Other', { thread, signal: controller.signal, whilePaused: 'cancel' }),
+    ).rejects.toThrow('aborted')
     await startWorker()
     await eventually(async () => expect(await threads.pending('t')).toEqual([]))
     expect(await scheduledActivities(handle, 'runPawlTurn')).toBe(2)

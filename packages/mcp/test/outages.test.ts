@@ -163,6 +163,7 @@ test('a kill at any point of an outage never pays twice', async () => {
   }
   await crashSweep(scenario, {
     setup: () => (agent = createAgent({ runner, plugins: [(bank = bankServer()).plugin()] })),
-    check: ({ status, toolResults: [{ ok }] }) => status === 'done' && bank.pay.mock.calls.length <= 1 && (!ok || bank.pay.mock.calls.length === 1),
+    check: ({ status, toolResults: [{ ok }] }) =>
+      status === 'done' && bank.pay.mock.calls.length <= 1 && (!ok || bank.pay.mock.calls.length === 1),
   })
 })

@@ -25,7 +25,11 @@ test.each([
     return thread
   }
   const runner = mockRunner().enqueueToolCall('search_tools', { query: 'refund' }).enqueueToolCall('call_tool', call)
-  await talk(replayRunner(await talk(runner.enqueueToolCall('withdraw_request', { toolCallId: 'call_2' }).enqueueResponse(done))))
+  await talk(
+    replayRunner(
+      await talk(runner.enqueueToolCall('withdraw_request', { toolCallId: 'call_2' }).enqueueResponse(done)),
+    ),
+  )
   expect(namesIn(runner.requests[2])).toEqual(['search_tools', 'call_tool', 'withdraw_request'])
   expect(execute).not.toHaveBeenCalled()
 })

@@ -23,7 +23,10 @@ type ThreadSource =
 /** How a worker makes contexts: one for each thread, which serves any caller, or one for each caller. */
 type ContextSource<Context> =
   | { context: PerThread<Context>; contextFor?: undefined }
-  | { context?: undefined; contextFor: (caller: string | undefined, about: { threadId: string }) => Context | PromiseLike<Context> }
+  | {
+      context?: undefined
+      contextFor: (caller: string | undefined, about: { threadId: string }) => Context | PromiseLike<Context>
+    }
 
 /** The options of `turnActivities`. An input that is sent with its own `whileBusy` or `whilePaused` uses that. */
 export type TurnActivitiesOptions<Output = unknown, Context = unknown> = ThreadSource & {

@@ -3,7 +3,15 @@ import { checkOptions, ConfigError, PawlError, type AgentInput, type PendingRequ
 import * as v from 'valibot'
 import { outlineOf } from './inputs.ts'
 import { bytesOf, maxPayloadBytes, maxQueuedBytes } from './payload.ts'
-import { names, type Delivery, type Outcome, type Policies, type Sender, type TurnReport, type WorkflowInput } from './protocol.ts'
+import {
+  names,
+  type Delivery,
+  type Outcome,
+  type Policies,
+  type Sender,
+  type TurnReport,
+  type WorkflowInput,
+} from './protocol.ts'
 import { durationMs, identifier, policyEntries } from './schemas.ts'
 
 /** The options of `temporalThreads`. A workflow that is already open keeps the times that it began with. */

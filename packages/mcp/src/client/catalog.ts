@@ -14,7 +14,10 @@ export interface Catalog {
  * Returns a function that turns a server's list into tools. A definition that has not changed gives the same tool as
  * last time, whoever's list it is in, so that what is cached by identity, such as a search index, stays valid.
  */
-export function createCatalog(pool: Pool, options: McpOptions<any>): (listed: unknown[], subject: string) => Promise<Catalog> {
+export function createCatalog(
+  pool: Pool,
+  options: McpOptions<any>,
+): (listed: unknown[], subject: string) => Promise<Catalog> {
   const { include, approval } = options
   const catalogs = new WeakMap<unknown[], Promise<Catalog>>()
   let known = new Map<string, Tool>()

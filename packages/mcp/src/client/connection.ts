@@ -4,8 +4,7 @@ import { official, type McpClient } from './types.ts'
 
 /** A client that is connected, or a function that makes one for a turn. */
 export type ClientSource<Context = unknown> =
-  | McpClient
-  | ((ctx: TurnContext<Context>) => McpClient | PromiseLike<McpClient>)
+  McpClient | ((ctx: TurnContext<Context>) => McpClient | PromiseLike<McpClient>)
 
 /** The code of the error and the warning by which the core knows that a tool is away, and has had no effect. */
 export const unavailable = 'tool_unavailable'
@@ -102,7 +101,12 @@ export function createConnection(source: ClientSource<any>, name: string | undef
     return attempt
   }
 
-  async function use<T>(ctx: TurnContext, work: (client: McpClient) => Promise<T>, isRepeatable: boolean, isRetry?: true): Promise<T> {
+  async function use<T>(
+    ctx: TurnContext,
+    work: (client: McpClient) => Promise<T>,
+    isRepeatable: boolean,
+    isRetry?: true,
+  ): Promise<T> {
     const used = liveSession() ?? (await sharedOpening(ctx))
     const { client } = used
     const transport = official(client)?.transport
@@ -143,7 +147,8 @@ function withoutCredentials(text: string): string {
 
 function faultOf(error: unknown, mayHaveSession: boolean): Fault {
   const { name, code, status, message, data, cause } = Object(error)
-  if (/^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused)$/.test(cause?.code ?? code)) return 'unreached'
+  if (/^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused)$/.test(cause?.code ?? code))
+    return 'unreached'
   // The specification says 404. The reference servers, and the many copied from them, say 400.
   if (mayHaveSession && (status === 404 || (status === 400 && /session/i.test(message)))) return 'expired'
   // `fetch` reports every failure of the network as a TypeError.

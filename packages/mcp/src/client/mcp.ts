@@ -41,7 +41,10 @@ export function mcp<Context = unknown>(
     return [...tools]
   }
 
-  function reportSkipped({ name, message }: { name: string; message: string }, warn?: (warning: Warning) => void): void {
+  function reportSkipped(
+    { name, message }: { name: string; message: string },
+    warn?: (warning: Warning) => void,
+  ): void {
     if (warn && !onSkip) return warn({ code: 'tool_left_out', message })
     if (reported.has(message)) return
     reported.add(message)

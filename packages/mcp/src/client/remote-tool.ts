@@ -51,14 +51,19 @@ export async function remoteTool(listed: McpTool, pool: Pool, options: McpOption
       // Without the output schema: a result that departs from it is still the result of a call that has run.
       toolDefinition: { name, inputSchema },
     }
-    return connection.use(ctx, (client) => client.callTool({ name, arguments: input }, settings), readOnly || idempotent)
+    return connection.use(
+      ctx,
+      (client) => client.callTool({ name, arguments: input }, settings),
+      readOnly || idempotent,
+    )
   }
 
   return rawTool({
     name: toolName,
     description: description ?? title ?? undefined,
     parameters: { type: 'object', ...inputSchema },
-    approval: typeof approval === 'function' ? (input, ctx) => approval({ name, input, annotations }, ctx) : mayNeedApproval,
+    approval:
+      typeof approval === 'function' ? (input, ctx) => approval({ name, input, annotations }, ctx) : mayNeedApproval,
     approvalTtlMs,
     timeoutMs,
     readOnly,

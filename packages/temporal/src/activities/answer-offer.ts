@@ -45,7 +45,10 @@ function turnToCancel({ turnId: named, currentTurnId }: Offer, { turns: [last] }
   return isCurrent ? last.turnId : undefined
 }
 
-async function passDecisions({ input, turnId, caller, whilePaused = 'keep' }: Offer, thread: Thread): Promise<OfferResult> {
+async function passDecisions(
+  { input, turnId, caller, whilePaused = 'keep' }: Offer,
+  thread: Thread,
+): Promise<OfferResult> {
   const { pending } = await readThread(thread, { last: 1 })
   const isForBackground = (decision: unknown): boolean =>
     pending.some(({ id, background }) => background && id === Object(decision).id)

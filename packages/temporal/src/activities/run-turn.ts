@@ -63,7 +63,12 @@ async function turnIdFor(job: ActivityInput, thread: Thread, isRetry: boolean): 
 }
 
 /** Waiting for another writer is no failure, and must not use up attempts. */
-async function whenBusy(settings: WorkerSettings, job: ActivityInput, thread: Thread, error: ThreadBusyError): Promise<ActivityResult> {
+async function whenBusy(
+  settings: WorkerSettings,
+  job: ActivityInput,
+  thread: Thread,
+  error: ThreadBusyError,
+): Promise<ActivityResult> {
   if (job.whileBusy === 'refuse' && isRefusedWhileBusy(job, await readThread(thread))) throw await finalFailure(error)
   if (job.whileBusy === 'steer' && kindOf(job) === 'message') await answerOffer(settings, job)
   return { busyMs: error.retryAfterMs }
