@@ -6,6 +6,7 @@ import { aguiHandler } from 'pawl/http'
 import * as v from 'valibot'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { hangOnCall, longTurn, shop, showAll } from '../../packages/http/test/shop.ts'
+import { timeless } from './clients.ts'
 import { lossyFetch, serve } from './loopback.ts'
 import { forbidClientWarnings } from './serving.ts'
 
@@ -30,7 +31,8 @@ async function connect(app = shop(), options = {}) {
   const cancellations = () => client.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: 'cancelled' }))
   const history = async () => (await fetch(`${url}?threadId=t`)).json()
   async function expectInStepWithHistory() {
-    const byId = (messages: any[]) => Object.fromEntries(messages.map(({ error, ...each }) => [each.id, each]))
+    const byId = (messages: any[]) =>
+      Object.fromEntries(timeless(messages).map(({ error, ...each }) => [each.id, each]))
     const { messages, interrupts } = await history()
     for (const message of messages) MessageSchema.parse(message)
     expect(byId(client.messages)).toEqual(byId(messages))
@@ -173,10 +175,10 @@ test('running again, with or without the answer in hand, repeats nothing', async
   await say('Where is it?')
   const messages = client.messages
   await post()
-  expect(client.messages).toEqual(messages)
+  expect(timeless(client.messages)).toEqual(timeless(messages))
   client.setMessages(messages.slice(0, 1))
   await post()
-  expect(client.messages).toEqual(messages)
+  expect(timeless(client.messages)).toEqual(timeless(messages))
   expect(model.requests).toHaveLength(2)
   await expectInStepWithHistory()
 })
@@ -198,7 +200,10 @@ test('a new client gets the history and the interrupts by running with no messag
   await say('Refund me')
   const reloaded = new HttpAgent({ url, threadId: 't' })
   await reloaded.runAgent()
-  expect([reloaded.messages, reloaded.pendingInterrupts]).toEqual([client.messages, client.pendingInterrupts])
+  expect([timeless(reloaded.messages), reloaded.pendingInterrupts]).toEqual([
+    timeless(client.messages),
+    client.pendingInterrupts,
+  ])
 })
 
 test('reasoning, and arguments that the runner rewrote after streaming them, arrive as they are stored', async () => {
@@ -272,7 +277,7 @@ test.each([1, 2])('wherever response %i is cut, running again gives what an unbr
       await Promise.allSettled([client.runAgent({ resume })])
     }
     expect(paid).toEqual([40])
-    return { messages: client.messages, hasLost: fetch.hasLost }
+    return { messages: timeless(client.messages), hasLost: fetch.hasLost }
   }
   const unbroken = await messagesAfter(Infinity)
   let keep = 1

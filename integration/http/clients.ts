@@ -112,3 +112,8 @@ export const protocols = [
   { name: 'useChat', create: uiMessageHandler, open: openChat },
   { name: 'AG-UI', create: aguiHandler, open: openAgent },
 ]
+
+/** Messages without `createdAt`, which a client does not have for its own, and has only roughly for a live answer. */
+export function timeless(messages: any[]): any[] {
+  return messages.map(({ metadata: { createdAt: _, ...metadata } = {}, ...message }) => ({ ...message, metadata }))
+}

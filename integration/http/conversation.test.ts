@@ -160,7 +160,7 @@ describe.each(protocols)('$name', (protocol) => {
       await Promise.all([answering, second])
     })
 
-    test('one of two messages that began a turn together can be edited after a reload', async () => {
+    test('a message that came with a later one can be edited after a reload', async () => {
       const { model, newTab, answering, release } = await inMidAnswer({ edits: true, whileBusy: 'refuse' })
       const tab = await newTab()
       await expect(tab.say('order A-17')).rejects.toThrow('thread_busy')
@@ -576,7 +576,7 @@ test('a useChat message says why its turn was interrupted, live and after a relo
   const { tab, newTab, model } = await visit(protocols[0]!)
   model.enqueueError(new RunnerError('Slow down', { kind: 'rate_limit', retryable: true }))
   await expect(tab.say('first')).rejects.toThrow()
-  const ending = { status: 'interrupted', reason: 'runner', retryable: true }
+  const ending = { status: 'interrupted', reason: 'runner', retryable: true, createdAt: expect.any(Number) }
   expect([tab.ending(), (await newTab()).ending()]).toEqual([ending, ending])
 })
 

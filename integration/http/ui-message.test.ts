@@ -9,7 +9,7 @@ import { prepareSendMessagesRequest, uiMessageHandler } from 'pawl/http'
 import * as v from 'valibot'
 import { expect, test, vi } from 'vitest'
 import { hangOnCall, longTurn, shop, showAll } from '../../packages/http/test/shop.ts'
-import { Chat } from './clients.ts'
+import { Chat, timeless } from './clients.ts'
 import { lossyFetch, serve } from './loopback.ts'
 
 const automatic = { sendAutomaticallyWhen: (chat: any) => afterApprovals(chat) || afterToolCalls(chat) }
@@ -29,7 +29,7 @@ async function connect(app = shop(), options = {}, chatOptions = {}) {
       20_000,
     )
   const history = async () => validateUIMessages(await (await fetch(`${url}?threadId=t`)).json())
-  const expectInStepWithHistory = async () => expect(chat.messages).toEqual(await history())
+  const expectInStepWithHistory = async () => expect(timeless(chat.messages)).toEqual(timeless(await history()))
   return { ...app, url, handler, chat, parts, asked, finished, history, expectInStepWithHistory }
 }
 
@@ -186,10 +186,10 @@ test('a deadline pause is told from an ending, and carrying on takes back the te
   const { model, chat, parts } = await connect(app, { timeLimitMs: () => limits.shift() })
   model.enqueueToolCall('look_up').enqueueResponse({ content: 'Shipped.' })
   await chat.sendMessage({ text: 'Where is it?' })
-  expect(chat.lastMessage.metadata).toEqual({ status: 'paused', reason: 'deadline' })
+  expect(chat.lastMessage.metadata).toEqual({ status: 'paused', reason: 'deadline', createdAt: expect.any(Number) })
   expect(JSON.stringify(parts())).toContain('HALF A SENT')
   await chat.sendMessage()
-  expect(chat.lastMessage.metadata).toEqual({ status: 'done', reason: null })
+  expect(chat.lastMessage.metadata).toEqual({ status: 'done', reason: null, createdAt: expect.any(Number) })
   expect(parts()).toMatchObject([{ output: 'shipped' }, { text: 'Shipped.' }])
 })
 

@@ -49,7 +49,7 @@ export function createAudience(options: CommonOptions, request: Request, reader:
   async function requests(pending: PendingRequest[], turnId: string): Promise<PendingRequest[]> {
     const shown: PendingRequest[] = []
     for (const each of pending) {
-      if (exposure.maySeeCallOf(each, turnId) || (await permission(each))) shown.push(each)
+      if (each.client || exposure.maySeeCallOf(each, turnId) || (await permission(each))) shown.push(each)
     }
     return shown
   }

@@ -52,7 +52,9 @@ export async function authorizeClosing(requests: PendingRequest[], visit: Visit)
 }
 
 /** Refuses the HTTP request unless its client may decide `request`. */
-async function authorize(request: PendingRequest, { audience, options }: Visit): Promise<Permission> {
+async function authorize(request: PendingRequest, { audience, options, caller }: Visit): Promise<Permission> {
+  // A client tool is there to be answered by the page of whoever's turn called it.
+  if (request.client && (request.caller === undefined || request.caller === (await caller()))) return {}
   const permission = await audience.permission(request)
   if (permission) return permission
   if (options.canDecide) throw new Refusal(403, 'forbidden', 'You may not decide this request.')
@@ -61,7 +63,8 @@ async function authorize(request: PendingRequest, { audience, options }: Visit):
 
 function requestFor(reply: Reply, { pending, decisions }: ThreadRecord): PendingRequest | undefined {
   if (reply.type === 'output') {
-    return pending.find(({ kind, toolCallId }) => kind === 'answer' && toolCallId === reply.toolCallId)
+    const request = pending.find(({ kind, toolCallId }) => kind === 'answer' && toolCallId === reply.toolCallId)
+    return reply.isForClientTool && !request?.client ? undefined : request
   }
   const open = pending.find(({ id }) => id === reply.id)
   if (reply.type === 'resolve') return open ?? decisions.find(({ id }) => id === reply.id)?.request

@@ -1,11 +1,13 @@
-import type { AgentEvent, TurnView } from 'pawl'
-import { shownMessages, type ShownMessage } from './user-message.ts'
+import type { AgentEvent, DataPart, Item, TurnView } from 'pawl'
+import { shownMessages, writtenParts, type ShownMessage } from './user-message.ts'
 
 /** What a chat shows as one question and its answer: a turn, and any turns that wrote its answer again. */
 export interface Exchange {
   /** The id of the user's message. An edit keeps it, although it makes a new turn. */
   messageId: string
-  /** The messages that began it. There are none if the outcome of a background call did. */
+  /** All that began it, which for an import is a whole conversation. */
+  input: Item[]
+  /** The messages among that. There are none if the outcome of a background call did. */
   messages: ShownMessage[]
   /** The messages that joined it while it ran. */
   steered: ShownMessage[]
@@ -49,7 +51,9 @@ export function exchangesOf(turns: TurnView[]): Exchange[] {
   for (const turn of turns) {
     if (turn.rewound) continue
     const events = eventsOf(turn)
-    const steered = events.flatMap((event) => (event.type === 'input' ? shownMessages(event.id, event.items) : []))
+    const steered = events.flatMap((event) =>
+      event.type === 'input' ? shownMessages(event.id, event.items, turn.startedAt) : [],
+    )
     const replaced = turn.replaces && exchanges.findLast((each) => each.turn.turnId === turn.replaces)
     if (replaced) {
       // Any turns in between moved background calls on, and gave no answer.
@@ -59,9 +63,10 @@ export function exchangesOf(turns: TurnView[]): Exchange[] {
       replaced.steered.push(...steered)
     } else {
       const messageId = messageIdOf(turn.turnId)
-      const messages = shownMessages(messageId, turn.input)
+      const messages = shownMessages(messageId, turn.input, turn.startedAt)
       exchanges.push({
         messageId,
+        input: turn.input,
         messages,
         steered,
         firstTurnId: turn.turnId,
@@ -76,7 +81,15 @@ export function exchangesOf(turns: TurnView[]): Exchange[] {
 
 /** A turn that has ended will never write its cut-off response again, so that stays as its user last saw it. */
 function eventsOf(turn: TurnView): AgentEvent[] {
-  return [...(turn.events ?? []), ...(turn.status === 'stopped' ? cutOffEvents(turn) : [])]
+  const { turnId, input, events = [] } = turn
+  const inputs = [...input, ...events.flatMap((event) => (event.type === 'input' ? event.items : []))]
+  const written = writtenParts(inputs).map((part) => dataEvent(part, turnId))
+  return [...written, ...events, ...(turn.status === 'stopped' ? cutOffEvents(turn) : [])]
+}
+
+/** The event for a data part that no call wrote. */
+export function dataEvent({ name, id = name, data }: DataPart, turnId: string): AgentEvent {
+  return { type: 'data', name, id, data, toolCallId: '', turnId, path: [] }
 }
 
 /** The words of a turn's response that never ended, as the events that streamed them. */

@@ -16,7 +16,7 @@ export interface Exposure {
 /** What sub-agents and durable tools do inside their calls stays on the server, unless `expose` says otherwise. */
 const rootOnly: Exposure = {
   isFiltered: false,
-  maySee: ({ path }) => path.length === 0,
+  maySee: ({ type, path }) => path.length === 0 || type === 'data',
   maySeeCallOf: ({ path }) => path.length === 0,
   recallCalls: async () => {},
 }

@@ -2,11 +2,13 @@ import { checkOptions, ConfigError, type Agent } from 'pawl'
 import * as v from 'valibot'
 import { createAudience } from './audience.ts'
 import { readJson } from './body.ts'
+import { withClientTools } from './client-tools.ts'
 import { checkSent, describeFailure, Refusal, type Failure } from './failures.ts'
 import { follow } from './follow.ts'
 import { overviewOf, readHistory } from './history.ts'
-import { checkIdentityOptions, identityOf } from './identity.ts'
+import { callerOf, checkIdentityOptions, identityOf } from './identity.ts'
 import { intentOf } from './intent.ts'
+import { createWrites } from './on-message.ts'
 import { argumentsSchema, deadlineOf, pageSizeSchema, type HandlerOptions } from './options.ts'
 import type { Protocol, Submission } from './protocol.ts'
 import { createReader } from './record.ts'
@@ -47,7 +49,18 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     }
     const reader = createReader(thread)
     const audience = createAudience(options, request, reader)
-    return { protocol, options, request, audience, reader, report: (error) => report(error, request) }
+    let caller: Promise<string | undefined> | undefined
+    return {
+      protocol,
+      options,
+      request,
+      thread,
+      caller: () => (caller ??= callerOf(options, request)),
+      audience,
+      reader,
+      writes: createWrites(),
+      report: (error) => report(error, request),
+    }
   }
 
   async function get(request: Request): Promise<Response> {
@@ -83,11 +96,12 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     const submission = protocol.read(body)
     const visit = await admit(request, submission.threadId)
     if (submission.action === 'join') return respond(watching(visit, deadline), submission, visit)
+    const equipped = options.clientTools ? withClientTools(agent, body) : agent
+    const identity = await identityOf(options, visit, body)
     const intent = await intentOf(submission, visit)
-    const identity = await identityOf(options, request, body)
     const { leaseMs, whileBusy, whilePaused } = options
     const runOptions = { thread: visit.reader.live, deadline, ...identity, leaseMs, whileBusy, whilePaused }
-    return respond(running(agent, intent, runOptions, visit), submission, visit)
+    return respond(running(equipped, intent, runOptions, visit), submission, visit)
   }
 
   function report(error: unknown, request: Request): Failure {

@@ -3,12 +3,14 @@ import type { Audience } from './audience.ts'
 import { cutOffEvents, hasEnded, messageIdOf, type Exchange } from './exchanges.ts'
 import { malformed } from './failures.ts'
 import { createNarrator, type Update } from './narrator.ts'
+import { openingOf, type GivenAnswer } from './opening.ts'
 import { readRecord, type Page, type ThreadRecord } from './record.ts'
 import { shownMessages, type ShownMessage } from './user-message.ts'
 
 /** One exchange, as far as the client may know it. */
 export interface Transcript {
   exchange: Exchange
+  opening: (ShownMessage | GivenAnswer)[]
   updates: Update[]
   /** The open requests of its own calls. */
   pending: PendingRequest[]
@@ -76,9 +78,7 @@ export function overviewOf({ status, reason, error, wakeAt, dueAt = Infinity, qu
 
 /** As many of the last transcripts as fit in `room` bytes, and at least one. */
 function latestWithin(room: number, transcripts: Transcript[]): Transcript[] {
-  const tooMany = transcripts.findLastIndex(
-    ({ exchange, updates }) => (room -= sizeOf([exchange.messages, updates])) < 0,
-  )
+  const tooMany = transcripts.findLastIndex(({ opening, updates }) => (room -= sizeOf([opening, updates])) < 0)
   return transcripts.slice(Math.min(tooMany + 1, transcripts.length - 1))
 }
 
@@ -88,8 +88,8 @@ function sizeOf(value: unknown): number {
 
 /** An edit that waits is left out, because the message that it replaces is still there under the same id. */
 function queuedMessages({ queued }: ThreadRecord): ShownMessage[] {
-  return queued.flatMap(({ turnId, messages }) =>
-    messageIdOf(turnId) === turnId ? shownMessages(turnId, messages) : [],
+  return queued.flatMap(({ turnId, messages, at }) =>
+    messageIdOf(turnId) === turnId ? shownMessages(turnId, messages, at) : [],
   )
 }
 
@@ -118,6 +118,7 @@ function transcriptsOf(exchanges: Exchange[], pending: PendingRequest[], audienc
     const wordsSoFar = hasEnded(exchange) ? [] : cutOffEvents(exchange.turn)
     return {
       exchange,
+      opening: openingOf(exchange, audience),
       updates: createNarrator(audience).retell([...exchange.events, ...wordsSoFar, ...results]),
       pending: pending.filter(({ toolCallId }) => makers.get(toolCallId) === exchange),
     }

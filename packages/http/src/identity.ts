@@ -1,5 +1,6 @@
 import { ConfigError, type RunOptions } from 'pawl'
 import type { HandlerOptions } from './options.ts'
+import type { Visit } from './visit.ts'
 
 /** Who a run acts for, and with what. */
 export type Identity = Pick<RunOptions, 'caller' | 'context' | 'contextFor'>
@@ -15,19 +16,20 @@ export function checkIdentityOptions(
   )
 }
 
-async function callerOf(options: HandlerOptions<any>, request: Request): Promise<string | undefined> {
+/** Who sends a request. */
+export async function callerOf(options: HandlerOptions<any>, request: Request): Promise<string | undefined> {
   const caller: unknown = await options.caller?.(request)
   if ((typeof caller === 'string' && caller !== '') || (caller === undefined && !options.context)) return caller
   throw new ConfigError('"caller" must return a string that is not empty. Refuse a stranger in "thread".')
 }
 
 /** The identity of a request's run. With both options, `context` serves the sender and `contextFor` everybody else. */
-export async function identityOf(options: HandlerOptions<any>, request: Request, body: unknown): Promise<Identity> {
+export async function identityOf(options: HandlerOptions<any>, visit: Visit, body: unknown): Promise<Identity> {
   const { contextFor } = options
-  const caller = await callerOf(options, request)
+  const caller = await visit.caller()
   if (!options.context) return { caller, contextFor }
   // A run with no context at all may do anybody's work, so one that is `undefined` must not pass for that.
-  const context = (await options.context(request, body)) ?? null
+  const context = (await options.context(visit.request, body)) ?? null
   if (!contextFor) return { caller, context }
   return { caller, contextFor: (other, info) => (other === caller ? context : contextFor(other, info)) }
 }

@@ -1,11 +1,29 @@
-import { resume, ThreadPausedError, TurnConflictError, user, type AgentInput, type Decision } from 'pawl'
+import {
+  DecisionError,
+  record as recordOf,
+  resume,
+  send,
+  ThreadPausedError,
+  TurnConflictError,
+  type AgentInput,
+  type Decision,
+  type MessageItem,
+} from 'pawl'
 import { decisionsOf, isSentAlready } from './decisions.ts'
 import { answerAgain, replace } from './edits.ts'
 import { hasEnded, hasMessage, messageIdsOf, type Exchange } from './exchanges.ts'
-import { isInputTooLarge, malformed } from './failures.ts'
+import { malformed } from './failures.ts'
+import { admitMessage } from './on-message.ts'
 import type { Reply, Submission } from './protocol.ts'
 import type { ThreadRecord } from './record.ts'
-import { isMadeUpId, isSameContent, shownMessages, type SentMessage, type ShownMessage } from './user-message.ts'
+import {
+  isMadeUpId,
+  isSameContent,
+  shownMessages,
+  toItem,
+  type SentMessage,
+  type ShownMessage,
+} from './user-message.ts'
 import type { Visit } from './visit.ts'
 
 /** What to give `run`. */
@@ -16,6 +34,8 @@ export interface Intent {
   decisions?: Decision[]
   /** Whether it only carries on a turn that is under way. */
   isResume?: boolean
+  /** What must reach the thread first. The client is not shown its turns. */
+  earlier?: Intent[]
   /** What to try instead if `run` refuses the input. */
   recover?(error: unknown): Promise<Intent | undefined>
 }
@@ -31,8 +51,13 @@ export async function intentOf(submission: Submission, visit: Visit): Promise<In
   const unsent = replies.filter((reply) => !isSentAlready(reply, record))
   const decisions = await decisionsOf(unsent, visit)
   if (decisions.length > 0 || unsent.length < replies.length) {
-    await refuseNewMessage(message, visit)
-    return decisions.length > 0 ? { input: decisions, decisions } : carryOn()
+    if (!message || !(await isNewMessage(message, visit)))
+      return decisions.length > 0 ? decide(decisions, unsent, visit) : carryOn()
+    // A client may keep a client tool's output until its user writes again. It is stored ahead of the message.
+    const isForClientTool = ({ id }: Decision): boolean => record.pending.some((each) => each.id === id && each.client)
+    if (!decisions.every(isForClientTool)) throw malformed('A decision cannot come with a new message. Send it first.')
+    if (decisions.length > 0) await send(visit.thread, decisions, { caller: await visit.caller() })
+    visit.reader.forget()
   }
 
   // A message with an answer is the client's history, even under an id that the log lacks, and must not run again.
@@ -54,53 +79,84 @@ function meantReplies({ replies, message, action }: Submission, record: ThreadRe
   return asksForMore ? replies.filter(({ type }) => type !== 'cancel') : replies
 }
 
-async function refuseNewMessage(message: Message | undefined, { reader, options }: Visit): Promise<void> {
+async function isNewMessage(message: Message, { reader, options }: Visit): Promise<boolean> {
   // Under `refuse` such a message has been turned away, and cannot be sent until the request is decided.
-  if (!message || message.isAnswered || options.whilePaused === 'refuse') return
+  if (message.isAnswered || options.whilePaused === 'refuse') return false
   const isKnown = (record: ThreadRecord): boolean => knownIds(record).has(message.id)
-  if (isKnown(await reader.find(isKnown))) return
-  throw malformed('A new message would close the turn that is being decided. Send it afterwards.')
+  return !isKnown(await reader.find(isKnown))
+}
+
+/** An output that came as text and reads as JSON may be the text all the same, such as the postcode 10115. */
+function decide(decisions: Decision[], replies: Reply[], visit: Visit): Intent {
+  const asText = (reply: Reply): Reply => ('text' in reply ? { ...reply, output: reply.text } : reply)
+  return {
+    input: decisions,
+    decisions,
+    async recover(error) {
+      if (!(error instanceof DecisionError) || !replies.some((reply) => 'text' in reply)) return undefined
+      const again = await decisionsOf(replies.map(asText), visit)
+      return { input: again, decisions: again }
+    },
+  }
 }
 
 async function messageIntent(message: Message, action: Submission['action'], visit: Visit): Promise<Intent> {
-  const { whilePaused } = visit.options
+  const { reader, options } = visit
   const regenerates = action === 'regenerate'
   // Looking for a message among all turns would make each new one read the whole thread. `run` knows an old id anyway.
   const mustBeFound = regenerates || isMadeUpId(message.id)
-  const record = await visit.reader.find((last) => !mustBeFound || exchangeWith(message.id, last))
+  const record = await (mustBeFound
+    ? reader.find((last) => exchangeWith(message.id, last))
+    : reader.findTurn(message.id))
   const exchange = exchangeWith(message.id, record)
   if (exchange) {
     // Only `run` can tell an edit from a message that a plugin changed before it was stored.
-    if (isChanged(message, exchange.messages)) return begin(exchange.firstTurnId, [], message, visit)
-    if (isChanged(message, exchange.steered)) return begin(message.id, [], message, visit)
-    return regenerates && hasEnded(exchange) ? answerAgain(exchange, visit) : carryOn(exchange)
+    if (isChanged(message, exchange.messages)) return begin(exchange.firstTurnId, message, visit)
+    if (isChanged(message, exchange.steered)) return begin(message.id, message, visit)
+    if (regenerates && hasEnded(exchange)) return answerAgain(exchange, visit)
+    return carryOn(exchange)
   }
   const queued = record.queued.find(({ turnId }) => turnId === message.id)
-  if (queued) {
-    const isEdit = isChanged(message, shownMessages(message.id, queued.messages))
-    return isEdit ? begin(message.id, [], message, visit) : { input: queued.input, turnId: queued.turnId }
-  }
+  if (queued && isChanged(message, shownMessages(message.id, queued.messages))) return begin(message.id, message, visit)
+  if (queued) return { input: resume(), turnId: queued.turnId, isResume: true }
 
-  const intent = begin(message.id, await missingBefore(message, visit), message, visit)
+  const intent = await newMessageIntent(message, record, visit)
   // `useChat` has one call for sending again and for carrying on. A turn that refuses the message has to go on first.
-  if (whilePaused !== 'refuse' || action === undefined || record.reason === 'pending') return intent
+  if (options.whilePaused !== 'refuse' || action === undefined || record.reason === 'pending') return intent
   return {
     ...intent,
     recover: async (error) => (error instanceof ThreadPausedError ? carryOn() : intent.recover?.(error)),
   }
 }
 
-/** A turn for a message, and for the earlier ones that the thread lacks. */
-function begin(turnId: string, earlier: SentMessage[], message: SentMessage, visit: Visit): Intent {
+/**
+ * A turn for a new message, after the client's earlier ones that nobody is answering. Each of those is stored under its
+ * own id, so that a request which is still on its way with the same message cannot store it again.
+ */
+async function newMessageIntent(message: Message, record: ThreadRecord, visit: Visit): Promise<Intent> {
+  const earlierIds = new Set(message.earlier.map(({ id }) => id))
+  const abandoned = record.queued.filter(({ turnId, awaited }) => earlierIds.has(turnId) && !awaited)
+  const earlier: Intent[] = abandoned.map(({ turnId }) => ({ input: resume(), turnId }))
+  const isFirst = (): boolean => record.turns.length + record.queued.length + earlier.length === 0
+  for (const missing of await missingBefore(message, visit)) {
+    const item = await admitMessage(missing, isFirst(), visit)
+    // A client keeps a message that was refused, and it must not block every later one.
+    if (!(item instanceof Response)) earlier.push({ input: recordOf([item]), turnId: missing.id })
+  }
+  return { ...begin(message.id, message, visit, await admitted(message, isFirst(), visit)), earlier }
+}
+
+async function admitted(message: SentMessage, isFirst: boolean, visit: Visit): Promise<MessageItem> {
+  const item = await admitMessage(message, isFirst, visit)
+  if (item instanceof Response) throw item
+  return item
+}
+
+function begin(turnId: string, message: SentMessage, visit: Visit, item: MessageItem = toItem(message)): Intent {
   return {
-    input: [...earlier, message].map(({ content }) => user(content)),
+    input: item,
     turnId,
-    async recover(error) {
-      if (error instanceof TurnConflictError) return afterConflict(message, visit)
-      // A client keeps a message that was refused for its size, and it must not block every later one.
-      if (isInputTooLarge(error) && earlier.length > 0) return begin(turnId, withoutLargest(earlier), message, visit)
-      return undefined
-    },
+    recover: async (error) => (error instanceof TurnConflictError ? afterConflict(message, visit) : undefined),
   }
 }
 
@@ -111,7 +167,8 @@ async function afterConflict(message: SentMessage, visit: Visit): Promise<Intent
   const stored = exchange?.messages.find(({ id }) => id === message.id)
   if (!exchange || !stored) return undefined
   if (isSameContent(stored.content, message.content)) return carryOn(exchange)
-  return visit.options.edits ? replace(exchange, visit, message) : undefined
+  if (!visit.options.edits) return undefined
+  return replace(exchange, visit, { id: message.id, item: await admitted(message, false, visit) })
 }
 
 function carryOn(exchange?: Exchange): Intent {
@@ -144,11 +201,4 @@ function isChanged(message: SentMessage, stored: ShownMessage[]): boolean {
 
 function exchangeWith(messageId: string, { exchanges }: ThreadRecord): Exchange | undefined {
   return exchanges.findLast((exchange) => hasMessage(exchange, messageId))
-}
-
-/** Leaves out every message that is at least half as large as the largest, so that a few tries are always enough. */
-function withoutLargest(messages: SentMessage[]): SentMessage[] {
-  const sized = messages.map((message) => ({ message, size: JSON.stringify(message.content).length }))
-  const largest = sized.reduce((most, { size }) => Math.max(most, size), 0)
-  return sized.filter(({ size }) => size < largest / 2).map(({ message }) => message)
 }

@@ -1,10 +1,13 @@
-import type { AgentEvent, Source } from 'pawl'
+import type { AgentEvent, Part, Source } from 'pawl'
 import type { Audience } from './audience.ts'
 import { withoutContent, type ShownResult } from './tool-failures.ts'
 import { shownMessages, type ShownMessage } from './user-message.ts'
 
 type Kind = 'text' | 'reasoning'
 type EventOf<Type> = Extract<AgentEvent, { type: Type }>
+
+/** A file in a message. */
+export type FilePart = Exclude<Part, { type: 'text' }>
 
 /** Who speaks, and in which model call. A step has the same id live and in history. */
 interface Place {
@@ -20,6 +23,8 @@ export type Update = Place &
     | { type: 'open' | 'close'; kind: Kind; isCut?: boolean }
     | { type: 'delta'; kind: Kind; delta: string }
     | { type: 'sources'; sources: Source[] }
+    | { type: 'files'; files: FilePart[] }
+    | Pick<EventOf<'data'>, 'type' | 'name' | 'id' | 'data' | 'turnId'>
     | { type: 'input'; messages: ShownMessage[] }
     | EventOf<'tool.delta' | 'tool.call' | 'tool.progress'>
     // `isShown` is false when `expose` hides the result, which then only closes a call that the client holds.
@@ -44,6 +49,8 @@ interface Speaker {
   openBlock?: Kind | undefined
   /** Whether the client has been sent deltas of the current step. */
   hasStreamed?: boolean
+  /** What has been told of the current step's hosted calls, which are void if its model is called again. */
+  hosted: string[]
   /** Whether the events that now arrive belong to a step that has been told in full. */
   isRepeating?: boolean
 }
@@ -62,7 +69,7 @@ export function createNarrator(audience: Audience): Narrator {
 
   function speakerOf(event: AgentEvent): Speaker {
     const id = speakerId(event)
-    const speaker = speakers.get(id) ?? { place: { path: event.path, stepId: `${id}:0`, agent: undefined } }
+    const speaker = speakers.get(id) ?? { place: { path: event.path, stepId: `${id}:0`, agent: undefined }, hosted: [] }
     speakers.set(id, speaker)
     return speaker
   }
@@ -81,6 +88,7 @@ export function createNarrator(audience: Audience): Narrator {
     if (speaker.isRepeating) return []
     const { place, hasStreamed } = speaker
     const closing = switchBlock(speaker)
+    for (const key of speaker.hosted.splice(0)) if (place.stepId === stepId) told.delete(key)
     speaker.place = { path: event.path, stepId, agent: event.agent }
     speaker.hasStreamed = false
     return hasStreamed && place.stepId === stepId ? [...closing, { ...place, type: 'retract' }] : closing
@@ -92,9 +100,11 @@ export function createNarrator(audience: Audience): Narrator {
     if (!isNews(`step:${stepId}`)) return []
     // A page makes links of these, and a `javascript:` link would run code.
     const sources = event.sources?.filter(({ url }) => /^https?:\/\//i.test(url)) ?? []
-    const isCiting = sources.length > 0 && audience.maySee(event)
-    const cited: Update[] = isCiting ? [{ ...speaker.place, type: 'sources', sources }] : []
-    return [...cited, ...switchBlock(speaker)]
+    const files = event.files?.filter(({ url }) => /^(data|https?):/i.test(url)) ?? []
+    const isShown = sources.length + files.length > 0 && audience.maySee(event)
+    const cited: Update[] = isShown && sources.length > 0 ? [{ ...speaker.place, type: 'sources', sources }] : []
+    const made: Update[] = isShown && files.length > 0 ? [{ ...speaker.place, type: 'files', files }] : []
+    return [...cited, ...switchBlock(speaker), ...made]
   }
 
   function tellDelta(speaker: Speaker, event: EventOf<`${string}.delta`>): Update[] {
@@ -115,8 +125,13 @@ export function createNarrator(audience: Audience): Narrator {
 
   function tellCall(speaker: Speaker, event: EventOf<'tool.call'>): Update[] {
     if (!isNews(`call:${event.toolCallId}`)) return []
-    // A call is announced only once its step is stored.
-    finishedSteps.add(speaker.place.stepId)
+    if (event.hosted) {
+      speaker.hosted.push(`call:${event.toolCallId}`, `result:${event.toolCallId}`)
+      speaker.hasStreamed = true
+    } else {
+      // Any other call is announced only once its step is stored.
+      finishedSteps.add(speaker.place.stepId)
+    }
     const closing = switchBlock(speaker)
     return audience.maySee(event) ? [...closing, { ...event, ...speaker.place }] : closing
   }
@@ -150,6 +165,13 @@ export function createNarrator(audience: Audience): Narrator {
         return tellResult(speaker, event)
       case 'tool.progress':
         return audience.maySee(event) ? [{ ...event, ...speaker.place }] : []
+      case 'data': {
+        // It is the answer's own at any depth, and says nothing of the sub-agent that wrote it.
+        const { type, name, id, data, turnId } = event
+        return audience.maySee(event)
+          ? [{ path: [], stepId: turnId, agent: undefined, type, name, id, data, turnId }]
+          : []
+      }
       case 'input':
         if (!isNews(`input:${event.id}`)) return []
         return [{ ...speaker.place, type: 'input', messages: shownMessages(event.id, event.items) }]

@@ -1,4 +1,11 @@
-import { checkOptions, type AgentEvent, type PendingRequest, type RunOptions, type Thread } from 'pawl'
+import {
+  checkOptions,
+  type AgentEvent,
+  type MessageItem,
+  type PendingRequest,
+  type RunOptions,
+  type Thread,
+} from 'pawl'
 import * as v from 'valibot'
 
 /** A value, or a promise of it. */
@@ -26,6 +33,18 @@ export interface Permission {
   amend?: boolean | undefined
 }
 
+/** What `onMessage` is given. */
+export interface MessageArrival {
+  request: Request
+  thread: Thread
+  /** As the client sent it, before any guard has seen it. */
+  message: Pick<MessageItem, 'content' | 'metadata'> & { id: string }
+  /** Whether the thread has no message yet. */
+  isFirst: boolean
+  /** Adds the part `data-NAME` to the answer. What is written once `onMessage` has returned is sent, and not stored. */
+  write(part: { name: string; id?: string | undefined; data: unknown }): void
+}
+
 type Verdict = boolean | (Permission & ({ by: string } | { amend: true }))
 
 /** The options that do not depend on the agent. */
@@ -37,6 +56,10 @@ export interface CommonOptions extends Pick<RunOptions, 'leaseMs' | 'whileBusy' 
   thread: (request: Request, threadId: string) => Awaitable<Thread | Response | false | null | undefined>
   /** Whether this client may approve, deny or answer `pending`. By default, no client may. */
   canDecide?: ((request: Request, pending: PendingRequest) => Awaitable<Verdict>) | undefined
+  /** Runs before a new or edited message is stored, for rate limits and titles. Return a `Response` to refuse it. */
+  onMessage?: ((arrival: MessageArrival) => Awaitable<Response | void>) | undefined
+  /** Also offers the model the tools that a client declares, and shows it the client's `context`. Off by default. */
+  clientTools?: boolean | undefined
   /** Lets a client edit its messages, and have an answer before the last written again. Off by default. */
   edits?: boolean | undefined
   /** Whether this client is sent an event, live and in history. By default it is sent the root agent's own. */
@@ -79,6 +102,8 @@ export const argumentsSchema: v.GenericSchema<unknown, unknown> = v.object({
     context: callback,
     contextFor: callback,
     canDecide: callback,
+    onMessage: callback,
+    clientTools: flag,
     edits: flag,
     expose: callback,
     historyTurns: v.optional(pageSizeSchema),

@@ -1,5 +1,5 @@
 import type { AgentEvent } from 'pawl'
-import { messageIdOf, type Exchange } from './exchanges.ts'
+import { dataEvent, messageIdOf, type Exchange } from './exchanges.ts'
 import type { Failure } from './failures.ts'
 import { readHistory } from './history.ts'
 import { createNarrator, type Retraction, type Update } from './narrator.ts'
@@ -39,6 +39,7 @@ export function createPresenter(submission: Submission, visit: Visit, send: (fra
       messageId: exchange?.messageId ?? messageIdOf(turnId),
       exchange,
       decisions,
+      createdAt: exchange?.turn.startedAt ?? Date.now(),
       history() {
         // Once this request has begun a turn, the kept read lacks that turn's message.
         if (!exchange) reader.forget()
@@ -59,6 +60,7 @@ export function createPresenter(submission: Submission, visit: Visit, send: (fra
     const stored = narrator.retell(events)
     encoder = createEncoder(await shownDecisions(record), exchange)
     send(await encoder.begin(stored))
+    visit.writes.listen((part) => void tell(narrator.tell(dataEvent(part, turnId))))
   }
 
   /** A decision holds its call's input. Whether a client claims to have the call says nothing of its right to that. */

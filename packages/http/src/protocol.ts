@@ -46,7 +46,16 @@ export interface Submission {
 export type Reply =
   | { type: 'resolve'; id: string; payload: unknown }
   | { type: 'cancel'; id: string }
-  | { type: 'output'; toolCallId: string; output: unknown; error?: string }
+  | {
+      type: 'output'
+      toolCallId: string
+      output: unknown
+      /** The text that `output` was parsed from, which may itself be what the tool gave. */
+      text?: string
+      error?: string | undefined
+      /** Set where the protocol answers any other request in another way. */
+      isForClientTool?: boolean
+    }
 
 /** What an encoder knows of the turn that it writes. */
 export interface Setting {
@@ -56,6 +65,8 @@ export interface Setting {
   /** Missing for a turn that this request began with a new message. */
   exchange?: Exchange | undefined
   decisions: ThreadView['decisions']
+  /** When the turn began, in epoch milliseconds. */
+  createdAt: number
   /** Reads the thread's latest page of history. */
   history(): Promise<History>
 }

@@ -1,11 +1,11 @@
-import { readThread, type AgentInput, type Entry, type MessageItem, type Thread, type ThreadView } from 'pawl'
+import { readThread, type Entry, type MessageItem, type Thread, type ThreadView } from 'pawl'
 import { exchangesOf, type Exchange } from './exchanges.ts'
 
 /** Some or all of a thread, as it stood at one moment. */
 export interface ThreadRecord extends ThreadView {
   exchanges: Exchange[]
   /** The messages in the inbox, without its decisions and cancels. */
-  queued: { turnId: string; input: AgentInput[]; messages: MessageItem[] }[]
+  queued: (ThreadView['inbox'][number] & { turnId: string; messages: MessageItem[] })[]
 }
 
 /** Which turns to read. By default, all of them. */
@@ -17,9 +17,11 @@ export interface Page {
 /** Reads a page of a thread. */
 export async function readRecord(thread: Thread, page: Page = {}): Promise<ThreadRecord> {
   const view = await readThread(thread, { ...page, events: true })
-  const queued = view.inbox.flatMap(({ turnId, input }) => {
-    const messages = input.filter((each): each is MessageItem => Object(each).type === 'message')
-    return turnId !== undefined && messages.length > 0 ? { turnId, input, messages } : []
+  const queued = view.inbox.flatMap((sent) => {
+    const { turnId, input } = sent
+    const items = input.flatMap((each) => Object(each).items ?? each)
+    const messages = items.filter((each): each is MessageItem => each.type === 'message' && each.role === 'user')
+    return turnId !== undefined && messages.length > 0 ? { ...sent, turnId, messages } : []
   })
   return { ...view, exchanges: exchangesOf(view.turns), queued }
 }

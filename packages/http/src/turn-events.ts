@@ -1,4 +1,16 @@
-import { ConfigError, send, stream, TurnConflictError, watch, type Agent, type AgentEvent, type RunOptions } from 'pawl'
+import {
+  ConfigError,
+  PawlError,
+  run,
+  send,
+  stream,
+  TurnConflictError,
+  watch,
+  type Agent,
+  type AgentEvent,
+  type RunOptions,
+} from 'pawl'
+import { isInputTooLarge } from './failures.ts'
 import type { Intent } from './intent.ts'
 import { waitsWhileBusy } from './options.ts'
 import type { Visit } from './visit.ts'
@@ -18,6 +30,9 @@ export function running(agent: Agent, first: Intent, options: RunOptions, visit:
     // Rather than wait in silence for the run that holds the turn, show what it does.
     if (resumesRunningTurn && waitsWhileBusy(visit.options)) yield* watching(visit, options.deadline)(signal)
 
+    for (const intent of first.earlier ?? [])
+      await runUnseen(agent, intent, { ...options, ...endingBetweenCalls(signal, intent) }, visit)
+
     for (let intent: Intent | undefined = first; intent;) {
       try {
         const runOptions = { ...options, ...endingBetweenCalls(signal, intent), turnId: intent.turnId }
@@ -35,6 +50,17 @@ export function running(agent: Agent, first: Intent, options: RunOptions, visit:
         if (!intent) throw error
       }
     }
+  }
+}
+
+/** Runs an earlier message. Its failure is its own, unless the thread could not be had at all. */
+async function runUnseen(agent: Agent, { input, turnId }: Intent, options: RunOptions, visit: Visit): Promise<void> {
+  try {
+    await run(agent, input, { ...options, turnId, whileBusy: waitsWhileBusy(visit.options) ? 'wait' : 'refuse' })
+  } catch (error) {
+    const hasRun = error instanceof PawlError && error.result !== undefined && error.code !== 'aborted'
+    if (hasRun) visit.report(error)
+    else if (!(error instanceof TurnConflictError || isInputTooLarge(error) || isOthersWork(error))) throw error
   }
 }
 
@@ -62,8 +88,9 @@ function endingBetweenCalls(hangUp: AbortSignal, { decisions }: Intent): Pick<Ru
     if (isSafe && hangUp.aborted) controller.abort()
   }
 
-  function onEvent({ type, path }: AgentEvent): void {
-    if (path.length > 0) return
+  function onEvent(event: AgentEvent): void {
+    const { type, path } = event
+    if (path.length > 0 || 'hosted' in event) return
     if (type === 'turn.start' || type === 'tool.call' || type === 'step.end') isSafe = false
     if (type === 'step.start') isSafe = true
     abortIfSafe()

@@ -1,18 +1,28 @@
-import type { Item, MessageItem, Part } from 'pawl'
+import { dataPart, type DataPart, type Item, type MessageItem, type Part } from 'pawl'
 import * as v from 'valibot'
 import { checkSent, malformed } from './failures.ts'
+import { isWithinDepth, maxDepth } from './nesting.ts'
 
 /** A user message that a client sent. */
-export interface SentMessage {
-  id: string
-  content: MessageItem['content']
-}
+export type SentMessage = Pick<MessageItem, 'content' | 'metadata' | 'data'> & { id: string }
 
 /** A stored message, with the id that clients know it by. */
-export type ShownMessage = MessageItem & { id: string }
+export type ShownMessage = MessageItem & { id: string; createdAt?: number | undefined }
 
 /** A protocol's schema for a user message. */
-export type MessageSchema = v.GenericSchema<unknown, { id: string; parts: Part[] }>
+export type MessageSchema = v.GenericSchema<unknown, { id: string; parts: Part[]; metadata?: any; data?: DataPart[] }>
+
+/** Each unanswered message is stored by itself, so one request may bring only so many. */
+const maxEarlierMessages = 20
+
+/** Begins the id of a part that `onMessage` wrote. It is stored with the user's message, and shown in the answer. */
+const writtenPrefix = 'pawl:written:'
+
+/** Checks a value that a client attached to its message. */
+export const attachedSchema: v.GenericSchema<unknown, any> = v.custom(
+  (value) => isWithinDepth(value),
+  `must be nested at most ${maxDepth} levels deep`,
+)
 
 /** Checks an id that a client chose. */
 export const idSchema: v.GenericSchema<unknown, string> = v.pipe(
@@ -34,30 +44,75 @@ export function readUserMessages(
   const end = messages.findLastIndex(({ role }) => role === 'user')
   if (end === -1) return undefined
   const last = toSentMessage(checkSent('The user message', schema, messages[end]))
-  if (!last) throw malformed('The user message is empty.')
 
   const before = messages.slice(0, end).filter(({ role }) => role !== 'system' && role !== 'developer')
   const unanswered = before.slice(before.findLastIndex(({ role }) => role !== 'user') + 1)
   // A client keeps a message that was refused as malformed. Refusing it again would block every later one.
-  const earlier = unanswered.flatMap((message) => {
-    const parsed = v.safeParse(schema, message, { abortEarly: true })
-    return (parsed.success && toSentMessage(parsed.output)) || []
+  const earlier = unanswered.slice(-maxEarlierMessages).flatMap((message) => {
+    try {
+      return toSentMessage(checkSent('A user message', schema, message))
+    } catch {
+      return []
+    }
   })
   return { ...last, earlier }
 }
 
-/** Text on its own is stored as a string. An empty message gives nothing. */
-function toSentMessage({ id, parts }: v.InferOutput<MessageSchema>): SentMessage | undefined {
+/** Text on its own is stored as a string. */
+function toSentMessage({ id, parts, metadata, data = [] }: v.InferOutput<MessageSchema>): SentMessage {
   const kept = parts.filter((part) => part.type !== 'text' || part.text !== '')
   const [first] = kept
-  return first && { id, content: kept.length === 1 && first.type === 'text' ? first.text : kept }
+  if (!first) throw malformed('The user message is empty.')
+  const content = kept.length === 1 && first.type === 'text' ? first.text : kept
+  return { id, content, ...(metadata != null && { metadata }), ...(data.length > 0 && { data: data.map(checkData) }) }
+}
+
+function checkData(part: DataPart): DataPart {
+  if (isWritten(part)) throw malformed(`The id of a data part must not begin with "${writtenPrefix}".`)
+  try {
+    return dataPart(part)
+  } catch (error) {
+    throw malformed((error as Error).message)
+  }
+}
+
+/** The item to store for a message, with the parts that `onMessage` wrote for its answer. */
+export function toItem({ content, metadata, data: own = [] }: SentMessage, written: DataPart[] = []): MessageItem {
+  const data = [...own, ...written.map((part) => ({ ...part, id: writtenPrefix + part.id }))]
+  return {
+    type: 'message',
+    role: 'user',
+    content,
+    ...(metadata !== undefined && { metadata }),
+    ...(data.length > 0 && { data }),
+  }
+}
+
+/** The parts that `onMessage` wrote for the answer to an input. */
+export function writtenParts(input: readonly Item[]): Required<DataPart>[] {
+  const parts = input.flatMap((item) => (item.type === 'message' && item.data) || []).filter(isWritten)
+  return parts.map((part) => ({ ...part, id: String(part.id).slice(writtenPrefix.length) }))
+}
+
+function isWritten({ id }: DataPart): boolean {
+  return id?.startsWith(writtenPrefix) ?? false
 }
 
 /** The messages of an input, without system messages. The user's last one has the input's id. */
-export function shownMessages(id: string, input: readonly Item[]): ShownMessage[] {
+export function shownMessages(id: string, input: readonly Item[], createdAt?: number): ShownMessage[] {
   const messages = input.filter(isShownMessage)
   const own = messages.findLastIndex(({ role }) => role === 'user')
-  return messages.map((message, index) => ({ ...message, id: index === own ? id : `${id}:input:${index}` }))
+  return messages.map((message, index) => ({
+    ...message,
+    id: index === own ? id : `${id}:input:${index}`,
+    data: message.data?.filter((part) => !isWritten(part)),
+    createdAt,
+  }))
+}
+
+/** A message's `metadata` as a client gets it. Metadata that is no object has no room for the time. */
+export function metadataOf({ metadata = {}, createdAt }: Pick<ShownMessage, 'metadata' | 'createdAt'>): unknown {
+  return typeof metadata === 'object' && !Array.isArray(metadata) ? { createdAt, ...metadata } : metadata
 }
 
 /** Whether a client is shown this item of an input. */
@@ -65,7 +120,7 @@ export function isShownMessage(item: Item): item is MessageItem {
   return item.type === 'message' && item.role !== 'system'
 }
 
-/** Whether `shownMessages` made this id up, for a message that began a turn together with a later one. */
+/** Whether `shownMessages` made this id up, for a message that the app gave to a turn together with a later one. */
 export function isMadeUpId(id: string): boolean {
   return /:input:\d+$/.test(id)
 }

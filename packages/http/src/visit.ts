@@ -1,5 +1,7 @@
+import type { Thread } from 'pawl'
 import type { Audience } from './audience.ts'
 import type { Failure } from './failures.ts'
+import type { Writes } from './on-message.ts'
 import type { CommonOptions } from './options.ts'
 import type { Protocol } from './protocol.ts'
 import type { ThreadReader } from './record.ts'
@@ -9,7 +11,12 @@ export interface Visit {
   protocol: Protocol
   options: CommonOptions
   request: Request
+  /** The thread as the app gave it. */
+  thread: Thread
+  /** Who sends the request. The app is asked at most once. */
+  caller(): Promise<string | undefined>
   reader: ThreadReader
+  writes: Writes
   audience: Audience
   /** Logs an error if it is the server's, and says what the client may know. */
   report(error: unknown): Failure

@@ -190,6 +190,52 @@ describe.each([agui, ui])('$name', ({ create, chat, message, approve, answer }) 
     expect([paid, await view()]).toMatchObject([[], { decisions: [], pending: [{ id }] }])
   })
 
+  test.each(['wait', 'steer'])(
+    'two quick messages behind a slow guard are stored once each (%s)',
+    async (whileBusy) => {
+      for (const delays of [
+        { a: 60, b: 0 },
+        { a: 60, b: 60 },
+      ] as Record<string, number>[]) {
+        let isFirstSight = true
+        async function transformInput([{ content }]: any) {
+          const ms = content === 'a' && !isFirstSight ? delays.b : delays[content]
+          isFirstSight = false
+          await new Promise((done) => setTimeout(done, ms))
+          return [{ type: 'message', role: 'user', content: `${content}!` }]
+        }
+        const app = shop([], { runner: async () => saying('Yes.'), plugins: [{ name: 'guard', transformInput }] })
+        const { post, view } = setUp({ whileBusy }, app)
+        const first = post(chat([message('a', 'a')]))
+        await vi.waitUntil(() => !isFirstSight, { interval: 1 })
+        const statuses = await Promise.all([first, post(chat([message('a', 'a'), message('b', 'b')]))])
+        const said = (await view()).items.flatMap((item: any) => (item.role === 'user' ? item.content : []))
+        expect([said, statuses]).toMatchObject([
+          ['a!', 'b!'],
+          [{ status: 200 }, { status: 200 }],
+        ])
+      }
+    },
+  )
+
+  test.each(['wait', 'refuse'])(
+    'a message that got 409 reaches the model ahead of the next (%s)',
+    async (whileBusy) => {
+      const { slow, started, release } = slowTool()
+      const app = shop([slow])
+      app.model.enqueueToolCall('slow')
+      for (const content of ['One.', 'Two.', 'Three.']) app.model.enqueueResponse({ content })
+      const busy = run(app.agent, 'first', { thread: app.stored() })
+      await started
+      expect((await setUp({ whileBusy, timeLimitMs: 300 }, app).post(chat([message('a', 'a')]))).status).toBe(409)
+      release()
+      await busy
+      await setUp({ whileBusy }, app).post(chat([message('a', 'a'), message('b', 'b')]))
+      const said = app.model.requests.at(-1)?.items.flatMap((item: any) => (item.role === 'user' ? item.content : []))
+      expect(said).toEqual(['first', 'a', 'b'])
+    },
+  )
+
   test('a full inbox is 429 with a Retry-After, and a waiting message that is too large is 413', async () => {
     const { slow, started, release } = slowTool()
     const app = shop([slow])

@@ -67,7 +67,9 @@ export function createRequests({ settings, messages, outbox, onAct }: Page): Req
   /** Names the turn that is to end, so that a Stop which comes late cannot end another. */
   function stop(): Promise<void> {
     onAct()
-    const running = messages().findLast((message) => metadataOf(message).status === 'running')
+    const running = messages().findLast(
+      (message) => message.role === 'assistant' && metadataOf(message).status === 'running',
+    )
     const last = running ?? messages().at(-1)
     if (!last) return Promise.resolve()
     return outbox.add({ body: { threadId: settings().id, cancel: true, messageId: turnIdOf(last) } }, !!running)

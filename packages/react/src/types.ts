@@ -1,5 +1,5 @@
 import type { AbstractChat, ChatInit, ChatStatus, UIDataTypes, UIMessage, UITools } from 'ai'
-import type { Agent, Source, Tool, ToolErrorCode, TurnView } from 'pawl'
+import type { Agent, Part, Source, Tool, ToolErrorCode, TurnView } from 'pawl'
 
 /** What the handler puts in a message's `metadata`. A user's message has only `createdAt`. */
 export interface ThreadMetadata {
@@ -29,7 +29,14 @@ interface Outcome {
 /** The data parts that the handler itself sends. */
 type OwnData = {
   background: Outcome
-  subagent: Partial<Outcome> & { path: string[]; agent?: string; input?: unknown; text?: string; sources?: Source[] }
+  subagent: Partial<Outcome> & {
+    path: string[]
+    agent?: string
+    input?: unknown
+    text?: string
+    sources?: Source[]
+    files?: Part[]
+  }
   'tool-progress': { toolCallId: string; toolName: string; path: string[]; data: unknown }
 }
 

@@ -2,7 +2,7 @@ import { approve, readThread, run, RunnerError, send } from 'pawl'
 import { guard } from 'pawl/plugins'
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
 import { hangOnCall, shop } from '../../http/test/shop.ts'
-import { createSite, linesOf, pass, typist, until } from './page.ts'
+import { createSite, linesOf, memoryStorage, pass, typist, until } from './page.ts'
 
 beforeEach(
   () => void vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'Date'] }),
@@ -232,6 +232,56 @@ describe('an approval', () => {
     await expectSettled([tab], ['refund', answerTo('it')])
     expect(paid).toEqual([40])
   })
+})
+
+describe('a client tool', () => {
+  const where = { name: 'where', description: 'Asks the page.', client: true }
+
+  test('is run once, by the tab that began the turn', async () => {
+    const { loadTab, expectSettled, answerTo } = setUp({ canDecide: undefined }, {}, 2, [where])
+    const onToolCall = vi.fn(({ toolCall }) =>
+      tab.chat.addToolOutput({ tool: 'where', toolCallId: toolCall.toolCallId, output: 'Oran' }),
+    )
+    const elsewhere = vi.fn()
+    const [tab, other] = [await loadTab({ onToolCall }), await loadTab({ onToolCall: elsewhere })]
+    void tab.chat.sendMessage({ text: 'look_up' })
+    void tab.chat.sendMessage({ text: 'where' })
+    await expectSettled([tab, other], ['look_up', answerTo('it'), 'where', answerTo('it')])
+    expect([onToolCall.mock.calls.length, elsewhere.mock.calls, other.parts().at(-3).output]).toEqual([1, [], 'Oran'])
+  })
+
+  test('that waits is not run by another tab, nor again after a reload, and a new message cancels it', async () => {
+    vi.stubGlobal('sessionStorage', memoryStorage())
+    const { loadTab, expectSettled, answerTo } = setUp({}, {}, 2, [where])
+    const onToolCall = vi.fn()
+    const tab = await loadTab({ onToolCall })
+    void tab.chat.sendMessage({ text: 'where' })
+    await until(() => expect(onToolCall).toHaveBeenCalled())
+    tab.kill()
+    const reloaded = await loadTab({ onToolCall })
+    vi.stubGlobal('sessionStorage', memoryStorage())
+    await loadTab({ onToolCall })
+    void reloaded.chat.sendMessage({ text: 'a' })
+    await expectSettled([reloaded], ['where', 'a', answerTo('a')])
+    expect([onToolCall.mock.calls.length, reloaded.parts()[2].resultProviderMetadata.pawl.code]).toEqual([
+      1,
+      'cancelled',
+    ])
+  })
+})
+
+test('data parts reach onData and stay in the message, and a rate limit refuses a message with its own words', async () => {
+  const onMessage = ({ isFirst, write }: any) =>
+    isFirst ? write({ name: 'title', id: 't', data: 'Hi' }) : new Response('Slow down.', { status: 429 })
+  const { loadTab, expectSettled, answerTo } = setUp({ onMessage }, {}, 2)
+  const onData = vi.fn()
+  const tab = await loadTab({ onData })
+  void tab.chat.sendMessage({ text: 'a', metadata: { model: 'fast' } })
+  await expectSettled([tab], ['a', answerTo('a')])
+  const part = { type: 'data-title', id: 't', data: 'Hi' }
+  expect([onData.mock.calls, tab.parts()[1], tab.chat.messages[0].metadata.model]).toEqual([[[part]], part, 'fast'])
+  void tab.chat.sendMessage({ text: 'b' })
+  await until(() => expect([tab.chat.error?.message, tab.lines().length]).toEqual(['Slow down.', 2]))
 })
 
 test('an edit and a regenerated answer replace what they should, in every tab', async () => {

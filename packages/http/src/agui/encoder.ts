@@ -1,9 +1,10 @@
+import type { PendingRequest } from 'pawl'
 import type { Failure } from '../failures.ts'
 import type { Retraction, Update } from '../narrator.ts'
 import type { Encoder, Setting, Standing } from '../protocol.ts'
 import { resultFields } from './content.ts'
-import { backgroundField, toInterrupt } from './interrupts.ts'
-import { messageIdOf } from './messages.ts'
+import { backgroundField, isInterrupt, toInterrupt } from './interrupts.ts'
+import { activitiesOf, messageIdOf } from './messages.ts'
 import type { RunInput } from './request.ts'
 import { snapshotOf, withReasoningCleared } from './snapshot.ts'
 
@@ -39,7 +40,9 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
   function remember(each: Update): void {
     const last = told.at(-1)
     const isContinued = each.type === 'delta' && last?.type === 'delta' && last.stepId === each.stepId
+    const replaced = each.type === 'data' ? told.findLastIndex((old) => messageIdOf(old) === messageIdOf(each)) : -1
     if (isContinued) last.delta += each.delta
+    else if (replaced !== -1) told[replaced] = each
     else told.push(each)
   }
 
@@ -57,6 +60,13 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
     switch (each.type) {
       case 'input':
         return []
+      case 'data':
+      case 'files':
+        return activitiesOf(each).map(({ id, ...activity }) => ({
+          type: 'ACTIVITY_SNAPSHOT',
+          messageId: id,
+          ...activity,
+        }))
       case 'sources':
         return sourceEvents(each)
       case 'tool.delta':
@@ -163,19 +173,35 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
     return [...endStreamingCalls(), await snapshot(hasReasoned ? [`${stepId}:reasoning`] : [])]
   }
 
+  /** A client can run only a call that it has been sent, even if the sub-agent that made it is hidden. */
+  function hiddenCallEvents({ toolCallId, toolName, input: args }: PendingRequest): AguiEvent[] {
+    if (names.has(toolCallId)) return []
+    const place = { path: [], stepId: `${toolCallId}:call`, agent: undefined, turnId: setting.turnId }
+    return callEvents({ ...place, type: 'tool.call', toolCallId, toolName, arguments: JSON.stringify(args) })
+  }
+
   function end({ pending, ...ending }: Standing): AguiEvent[] {
     // The client must answer every interrupt before it runs again, which would keep it from carrying on.
-    const waiting = ending.reason === 'pending' ? pending.filter(({ background }) => !background) : []
+    const waiting = ending.reason === 'pending' ? pending.filter(isInterrupt) : []
+    // Only the client whose request runs the turn is asked to run a tool.
+    const forClient = input.action === 'join' ? [] : pending.filter(({ client }) => client)
     const suspend = (subagentRunId: string): AguiEvent => {
       const interruptIds = waiting.filter(({ path }) => path.at(-1) === subagentRunId).map(({ id }) => id)
       return { type: 'SUBAGENT_FINISHED', subagentRunId, outcome: { type: 'suspended', interruptIds } }
     }
     const outcome =
       waiting.length > 0
-        ? { type: 'interrupt', interrupts: waiting.map(toInterrupt) }
-        : { type: ending.reason === 'cancelled' ? 'cancelled' : 'success' }
+        ? {
+            type: 'interrupt',
+            interrupts: waiting.map((request) => toInterrupt(request, input.isTanStack ? runId : undefined)),
+          }
+        : {
+            type: ending.reason === 'cancelled' ? 'cancelled' : 'success',
+            ...(forClient.length > 0 && { pendingToolCallIds: forClient.map(({ toolCallId }) => toolCallId) }),
+          }
     return [
       ...endStreamingCalls(),
+      ...forClient.flatMap(hiddenCallEvents),
       ...[...activeSubAgents].reverse().map(suspend),
       { type: 'RUN_FINISHED', threadId, runId, outcome, result: { ...ending, ...backgroundField(pending) } },
     ]

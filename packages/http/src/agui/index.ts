@@ -3,7 +3,7 @@ import { createHandler, type Handler } from '../handler.ts'
 import type { HandlerOptions } from '../options.ts'
 import type { Protocol } from '../protocol.ts'
 import { createEncoder } from './encoder.ts'
-import { backgroundField, toInterrupt } from './interrupts.ts'
+import { backgroundField, isInterrupt, toInterrupt } from './interrupts.ts'
 import { messagesOf } from './messages.ts'
 import { readInput } from './request.ts'
 
@@ -11,7 +11,7 @@ const protocol: Protocol = {
   owner: 'aguiHandler()',
   history: (history) => ({
     messages: messagesOf(history),
-    interrupts: history.pending.filter(({ background }) => !background).map(toInterrupt),
+    interrupts: history.pending.filter(isInterrupt).map((request) => toInterrupt(request)),
     ...backgroundField(history.pending),
   }),
   read(body) {

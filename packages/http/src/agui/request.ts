@@ -1,8 +1,8 @@
-import type { Part } from 'pawl'
+import { content as toContent, type Part } from 'pawl'
 import * as v from 'valibot'
 import { checkSent } from '../failures.ts'
 import type { Reply, Submission } from '../protocol.ts'
-import { fileUrlSchema, idSchema, readUserMessages, type MessageSchema } from '../user-message.ts'
+import { attachedSchema, fileUrlSchema, idSchema, readUserMessages, type MessageSchema } from '../user-message.ts'
 
 /** A message as the client sent it. It decides what is sent back, never what runs. */
 export type HeldMessage = { role: string; id?: unknown }
@@ -11,6 +11,8 @@ export type HeldMessage = { role: string; id?: unknown }
 export interface RunInput extends Omit<Submission, 'encoder'> {
   runId: string
   held: HeldMessage[]
+  /** TanStack AI's client, which marks its own messages, can resume only an interrupt that is bound to its run. */
+  isTanStack: boolean
 }
 
 const inputSchema = v.object({
@@ -42,13 +44,23 @@ const mediaSchema = v.object({
 
 const partSchema = v.variant('type', [v.object({ type: v.literal('text'), text: v.string() }), mediaSchema])
 
+const contentSchema = v.lazy((content) => (typeof content === 'string' ? v.string() : v.array(partSchema)))
+
 const userMessageSchema: MessageSchema = v.pipe(
   v.object({
     id: idSchema,
-    content: v.lazy((content) => (typeof content === 'string' ? v.string() : v.array(partSchema))),
+    content: contentSchema,
+    metadata: v.optional(attachedSchema),
   }),
-  v.transform(({ id, content }) => ({ id, parts: toParts(content) })),
+  v.transform(({ content, ...rest }) => ({ ...rest, parts: toParts(content) })),
 )
+
+const toolMessageSchema = v.object({
+  role: v.literal('tool'),
+  toolCallId: v.string(),
+  content: contentSchema,
+  error: v.nullish(v.string()),
+})
 
 /** Takes the last user messages and the resume entries from a `RunAgentInput`. */
 export function readInput(body: unknown): RunInput {
@@ -56,12 +68,38 @@ export function readInput(body: unknown): RunInput {
   const replies = resume.map(({ interruptId: id, status, payload }): Reply =>
     status === 'resolved' ? { type: 'resolve', id, payload } : { type: 'cancel', id },
   )
+  replies.push(...clientOutputs(messages))
   const action = (['join', 'regenerate'] as const).find((name) => Object(forwardedProps)[name] === true)
   const last = readUserMessages(messages, userMessageSchema)
   const speaker = messages.findLast(({ role }) => ['user', 'assistant', 'reasoning'].includes(role))
   const message = last && { ...last, isAnswered: speaker?.role !== 'user' && action !== 'regenerate' }
   const detach = [body, forwardedProps].some((fields) => Object(fields).detach === true)
-  return { threadId, runId, replies, action, message, detach, held: messages }
+  const isTanStack = messages.some(({ metadata }) => 'tanstack' in Object(metadata))
+  return { threadId, runId, replies, action, message, detach, isTanStack, held: messages }
+}
+
+/** A frontend tool is answered by a tool message. Only those of the last turn can still be waited for. */
+function clientOutputs(messages: HeldMessage[]): Reply[] {
+  const lastOwn = messages.findLastIndex((message) => message.role === 'assistant')
+  const firstOfRun = messages.slice(0, Math.max(lastOwn, 0)).findLastIndex(({ role }) => role === 'user') + 1
+  return messages.slice(firstOfRun).flatMap((message) => {
+    const { success, output: sent } = v.safeParse(toolMessageSchema, message, { abortEarly: true })
+    if (!success) return []
+    const { toolCallId, content, error } = sent
+    const output =
+      typeof content === 'string'
+        ? { output: fromJson(content), text: content }
+        : { output: toContent(toParts(content)) }
+    return { type: 'output', toolCallId, ...output, error: error ?? undefined, isForClientTool: true }
+  })
+}
+
+function fromJson(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return text
+  }
 }
 
 function toParts(content: string | v.InferOutput<typeof partSchema>[]): Part[] {

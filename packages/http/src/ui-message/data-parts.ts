@@ -51,6 +51,8 @@ export function subAgentChunks(): (update: Update | Retraction) => Chunk[] {
       case 'sources':
         sources.set(stepId, update.sources)
         return textPart()
+      case 'files':
+        return part(`${stepId}:files`, { files: update.files })
       case 'close':
         return update.kind === 'text' ? textPart() : []
       case 'retract':

@@ -7,7 +7,7 @@ import { backgroundChunk, subAgentChunks, type Chunk } from './data-parts.ts'
 import { findHeldSteps } from './held-steps.ts'
 import type { ChatRequest } from './request.ts'
 import { createToolParts } from './tool-parts.ts'
-import { inputOf, readable } from './values.ts'
+import { inputOf, mediaTypeOf, readable } from './values.ts'
 
 /** An encoder that never has to wait, so that history can be built with it too. */
 export interface ChunkEncoder extends Encoder<Chunk> {
@@ -19,7 +19,7 @@ const finishReasons: Record<string, string> = { pending: 'tool-calls', length: '
 
 /** Writes a turn as one assistant message. A client can only add to the one it holds, so it gets just what that lacks. */
 export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<ChatRequest> = {}): ChunkEncoder {
-  const { turnId, exchange, decisions } = setting
+  const { turnId, exchange, decisions, createdAt } = setting
   const { held } = chat
   const tools = createToolParts(held?.parts ?? [], decisions)
   const fromSubAgent = subAgentChunks()
@@ -46,6 +46,7 @@ export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<C
 
   function chunksOf(each: Update, isStored: boolean): Chunk[] {
     if (each.type === 'input') return []
+    if (each.type === 'data') return [{ type: `data-${each.name}`, id: each.id, data: readable(each.data) }]
     if (each.type === 'tool.call') ownCalls.add(each.toolCallId)
     if (each.type === 'tool.progress') {
       const { toolCallId, toolName, path, data } = each
@@ -59,7 +60,7 @@ export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<C
     return nested ?? (each.isShown ? [backgroundChunk(each)] : [])
   }
 
-  function stepChunks(each: Exclude<Update, { type: 'input' | 'tool.progress' | 'tool.result' }>): Chunk[] {
+  function stepChunks(each: Exclude<Update, { type: 'input' | 'data' | 'tool.progress' | 'tool.result' }>): Chunk[] {
     const { stepId: id, agent } = each
     switch (each.type) {
       case 'sources':
@@ -69,9 +70,14 @@ export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<C
           url,
           title,
         }))
-      case 'tool.call':
+      case 'files':
+        return each.files.map((file) => ({ type: 'file', url: file.url, mediaType: mediaTypeOf(file) }))
+      case 'tool.call': {
+        const chunk = tools.call(each.toolCallId, each.toolName, inputOf(each.arguments))
+        if (each.hosted) return [{ ...chunk, providerExecuted: true }]
         if (step) step.hasCalls = true
-        return [tools.call(each.toolCallId, each.toolName, inputOf(each.arguments))]
+        return [chunk]
+      }
       case 'tool.delta': {
         const { toolCallId, toolName, delta: inputTextDelta } = each
         const opening = streamingCalls.has(toolCallId) ? [] : [{ type: 'tool-input-start', toolCallId, toolName }]
@@ -101,9 +107,17 @@ export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<C
     }
 
     const heldSteps = held && findHeldSteps(held, stored, tools)
-    const opening = [{ ...start, messageMetadata }, ...(heldSteps?.isLastCut ? [{ type: 'reset-step' }] : [])]
+    const opening = [
+      { ...start, messageMetadata: { ...messageMetadata, ...(!held && { createdAt }) } },
+      ...(heldSteps?.isLastCut ? [{ type: 'reset-step' }] : []),
+    ]
     const lacking = stored.flatMap((each) => {
-      if (each.path.length > 0 || each.type === 'tool.result' || !heldSteps?.whole.has(each.stepId)) {
+      if (
+        each.path.length > 0 ||
+        each.type === 'tool.result' ||
+        each.type === 'data' ||
+        !heldSteps?.whole.has(each.stepId)
+      ) {
         return chunksOf(each, true)
       }
       step = { id: each.stepId, isOpen: false, hasCalls: true }
@@ -135,7 +149,14 @@ export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<C
     if ((status === 'done' || status === 'stopped' || isHandedOver) && step?.hasCalls) chunks.push(...enterStep('end'))
     const finishReason = reason === undefined ? 'stop' : (finishReasons[reason] ?? 'other')
     // Metadata is merged, so only `null` clears an earlier reason.
-    const messageMetadata = { status, reason: reason ?? null, retryable, output: readable(output) }
+    const clientCalls = pending.flatMap(({ client, toolCallId }) => (client ? toolCallId : []))
+    const messageMetadata = {
+      status,
+      reason: reason ?? null,
+      retryable,
+      output: readable(output),
+      ...(clientCalls.length > 0 && { clientCalls }),
+    }
     return [...chunks, ...leaveStep(), { type: 'finish', finishReason, messageMetadata }]
   }
 

@@ -1,37 +1,52 @@
 import type { Part } from 'pawl'
-import type { History } from '../history.ts'
+import type { History, Transcript } from '../history.ts'
+import type { GivenAnswer } from '../opening.ts'
 import { standingOf } from '../protocol.ts'
-import type { ShownMessage } from '../user-message.ts'
+import { metadataOf, type ShownMessage } from '../user-message.ts'
 import type { Chunk } from './data-parts.ts'
 import { createEncoder } from './encoder.ts'
+import { mediaTypeOf } from './values.ts'
 
 type UiPart = { type: string; [field: string]: any }
-type UiMessage = { id: string; role: string; metadata?: unknown; parts: UiPart[] }
+type UiMessage = { id: string; role: string; metadata: unknown; parts: UiPart[] }
 
 /** A page of history as `UIMessage`s. An answer is built from the chunks that would stream it, so the two agree. */
 export function messagesOf({ transcripts, decisions, queued }: History): UiMessage[] {
-  const messages = transcripts.flatMap(({ exchange, updates, pending }) => {
-    const { messageId, turn } = exchange
-    const encoder = createEncoder({ turnId: turn.turnId, messageId, exchange, decisions })
-    const chunks = [...encoder.begin(updates), ...encoder.end({ ...standingOf(turn), pending })]
-    const metadata = chunks.reduce((merged, chunk) => Object.assign(merged, chunk.messageMetadata), {})
-    const answer = { id: chunks[0]?.messageId, role: 'assistant', metadata, parts: collect(chunks) }
-    return [...[...exchange.messages, ...exchange.steered].map(toUiMessage), answer]
-  })
+  const messages = transcripts.flatMap((transcript) => [
+    ...transcript.opening.map((each) => ('updates' in each ? toGivenAnswer(each) : toUiMessage(each))),
+    ...transcript.exchange.steered.map(toUiMessage),
+    ...(transcript.exchange.turn.recorded ? [] : [toAnswer(transcript, decisions)]),
+  ])
   return [...messages, ...queued.map(toUiMessage)]
 }
 
-function toUiMessage({ id, role, content }: ShownMessage): UiMessage {
-  return { id, role, parts: toUiParts(content) }
+function toAnswer({ exchange, updates, pending }: Transcript, decisions: History['decisions']): UiMessage {
+  const { messageId, turn } = exchange
+  const encoder = createEncoder({ turnId: turn.turnId, createdAt: turn.startedAt, messageId, exchange, decisions })
+  return assemble([...encoder.begin(updates), ...encoder.end({ ...standingOf(turn), pending })])
+}
+
+function toGivenAnswer(given: GivenAnswer): UiMessage {
+  const { turnId, updates, createdAt = 0 } = given
+  const encoder = createEncoder({ turnId, createdAt, messageId: turnId, decisions: [] })
+  const message = assemble([...encoder.begin(updates), ...encoder.end({ status: 'done', pending: [] })])
+  return { ...message, metadata: { ...Object(metadataOf(given)), status: 'done', reason: null } }
+}
+
+function assemble(chunks: Chunk[]): UiMessage {
+  const metadata = chunks.reduce((merged, chunk) => Object.assign(merged, chunk.messageMetadata), {})
+  return { id: chunks[0]?.messageId, role: 'assistant', metadata, parts: collect(chunks) }
+}
+
+function toUiMessage(message: ShownMessage): UiMessage {
+  const { id, role, content, data = [] } = message
+  const dataParts = data.map(({ name, ...part }) => ({ type: `data-${name}`, ...part }))
+  return { id, role, metadata: metadataOf(message), parts: [...toUiParts(content), ...dataParts] }
 }
 
 function toUiParts(content: string | Part[]): UiPart[] {
   if (typeof content === 'string') return [{ type: 'text', text: content }]
-  return content.map((part) => {
-    if (part.type === 'text') return part
-    const { mediaType = part.type === 'image' ? 'image/*' : 'application/octet-stream' } = part
-    return { ...part, type: 'file', mediaType }
-  })
+  return content.map((part) => (part.type === 'text' ? part : { ...part, type: 'file', mediaType: mediaTypeOf(part) }))
 }
 
 /** Does with chunks what the client does. */
@@ -51,7 +66,7 @@ function collect(chunks: Chunk[]): UiPart[] {
   for (const chunk of chunks) {
     const { type, id, toolCallId, approvalId, providerMetadata } = chunk
     const call = `call:${toolCallId}`
-    switch (type) {
+    switch (type.startsWith('data-') ? 'data' : type) {
       case 'start-step':
         parts.push({ type: 'step-start' })
         break
@@ -70,15 +85,22 @@ function collect(chunks: Chunk[]): UiPart[] {
         change('block', { state: 'done', ...(providerMetadata && { providerMetadata }) })
         break
       case 'source-url':
+      case 'file':
         parts.push(chunk)
         break
-      case 'data-subagent':
-      case 'data-background':
+      case 'data':
+        if (chunk.transient) break
         if (byKey.has(`${type}:${id}`)) change(`${type}:${id}`, chunk)
         else add(`${type}:${id}`, chunk)
         break
       case 'tool-input-available':
-        add(call, { type: `tool-${chunk.toolName}`, toolCallId, state: 'input-available', input: chunk.input })
+        add(call, {
+          type: `tool-${chunk.toolName}`,
+          toolCallId,
+          state: 'input-available',
+          input: chunk.input,
+          providerExecuted: chunk.providerExecuted,
+        })
         break
       case 'tool-approval-request': {
         const approval = { id: approvalId, descriptor: chunk.approvalDescriptor }

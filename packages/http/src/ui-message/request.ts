@@ -1,13 +1,14 @@
-import type { Part } from 'pawl'
+import type { DataPart, Part } from 'pawl'
 import * as v from 'valibot'
 import { checkSent } from '../failures.ts'
 import type { Reply, Submission } from '../protocol.ts'
-import { fileUrlSchema, idSchema, readUserMessages, type MessageSchema } from '../user-message.ts'
+import { attachedSchema, fileUrlSchema, idSchema, readUserMessages, type MessageSchema } from '../user-message.ts'
 
 const heldPartSchema = v.object({
   type: v.string(),
   toolCallId: v.optional(v.string()),
   state: v.optional(v.string()),
+  providerExecuted: v.optional(v.unknown()),
   output: v.optional(v.unknown()),
   errorText: v.optional(v.string()),
   approval: v.optional(
@@ -30,12 +31,16 @@ const partSchema = v.variant('type', [
   v.object({ type: v.literal('text'), text: v.string() }),
   v.object({ type: v.literal('file'), url: fileUrlSchema, mediaType: v.string(), filename: v.optional(v.string()) }),
   // The app's own data, which the AI SDK does not show to a model either.
-  v.object({ type: v.pipe(v.string(), v.startsWith('data-')) }),
+  v.object({
+    type: v.pipe(v.string(), v.startsWith('data-')),
+    id: v.optional(v.string()),
+    data: v.optional(attachedSchema, null),
+  }),
 ])
 
 const userMessageSchema: MessageSchema = v.pipe(
-  v.object({ id: idSchema, parts: v.array(partSchema) }),
-  v.transform(({ id, parts }) => ({ id, parts: parts.flatMap(toParts) })),
+  v.object({ id: idSchema, parts: v.array(partSchema), metadata: v.optional(attachedSchema) }),
+  v.transform(({ parts, ...rest }) => ({ ...rest, parts: parts.flatMap(toParts), data: parts.flatMap(toDataParts) })),
 )
 
 const assistantMessageSchema = v.object({
@@ -103,4 +108,10 @@ function toReplies(part: HeldMessage['parts'][number], edits: Record<string, unk
 function toParts(part: v.InferOutput<typeof partSchema>): Part[] {
   if ('url' in part) return [{ ...part, type: part.mediaType.startsWith('image/') ? 'image' : 'file' }]
   return 'text' in part ? [part] : []
+}
+
+function toDataParts(part: v.InferOutput<typeof partSchema>): DataPart[] {
+  if (!('data' in part)) return []
+  const { type, ...rest } = part
+  return [{ name: type.slice('data-'.length), ...rest }]
 }

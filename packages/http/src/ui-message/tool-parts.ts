@@ -21,7 +21,12 @@ export interface ToolParts {
 /** Starts from the parts that the client holds. */
 export function createToolParts(heldParts: HeldMessage['parts'], decisions: Verdict[]): ToolParts {
   const states = new Map<string | undefined, string | undefined>()
-  for (const { toolCallId, state } of heldParts) {
+  // A hosted call comes in mid-step, so unlike any other it does not show that the client has its step whole.
+  const wholeUpTo = heldParts.findLastIndex(
+    (part) =>
+      part.type === 'step-start' || (part.toolCallId && !part.providerExecuted && part.state !== 'input-streaming'),
+  )
+  for (const { toolCallId, state } of heldParts.slice(0, wholeUpTo + 1)) {
     if (toolCallId && state !== 'input-streaming') states.set(toolCallId, state)
   }
 

@@ -1,3 +1,4 @@
+import type { FilePart } from '../narrator.ts'
 import { isWithinDepth } from '../nesting.ts'
 
 /** A value from a model or a tool, or its JSON text if the client could not take it. */
@@ -19,4 +20,9 @@ export function inputOf(text: string): unknown {
 function hasSafeKeys(object: object): boolean {
   if (Object.hasOwn(object, '__proto__')) return false
   return !Object.hasOwn(object, 'constructor') || !Object.hasOwn(Object(object.constructor), 'prototype')
+}
+
+/** The protocol's files must have a type. */
+export function mediaTypeOf({ type, url, mediaType }: FilePart): string {
+  return mediaType ?? /^data:([^;,]+)/.exec(url)?.[1] ?? (type === 'image' ? 'image/*' : 'application/octet-stream')
 }

@@ -1,0 +1,55 @@
+import { rawTool, user, withPlugins, type Agent, type AgentPlugin, type Item, type JsonSchema, type Tool } from 'pawl'
+import * as v from 'valibot'
+import { checkSent, malformed } from './failures.ts'
+import { attachedSchema } from './user-message.ts'
+
+// OpenAI takes no more tools than this in one request.
+const maxTools = 128
+
+const toolSchema = v.object({
+  name: v.string(),
+  description: v.nullish(v.string(), ''),
+  parameters: v.nullish(attachedSchema, { type: 'object', properties: {} }),
+})
+
+const declarationsSchema = v.object({
+  tools: v.nullish(
+    v.pipe(v.array(v.unknown()), v.maxLength(maxTools, `must have at most ${maxTools} tools`), v.array(toolSchema)),
+    [],
+  ),
+  context: v.nullish(v.array(v.object({ description: v.string(), value: v.string() })), []),
+})
+
+/** The agent for one request, with the `tools` and the `context` that its body declares. */
+export function withClientTools(agent: Agent, body: unknown): Agent {
+  const { tools: declarations, context } = checkSent('The body', declarationsSchema, body)
+  // An agent's own tool may be hidden in some step, and its name is still not free.
+  const ownNames = new Set(agent.tools.map(({ name }) => name))
+  const byName = new Map(declarations.map((declared) => [declared.name, declared]))
+  const declaredTools = [...byName.values()].filter(({ name }) => !ownNames.has(name)).map(toClientTool)
+  const pageText = context.map(({ description, value }) => `${description}:\n${value}`).join('\n\n')
+
+  const plugin: AgentPlugin = {
+    name: 'client-tools',
+    dynamicParams({ tools }) {
+      const isFree = ({ name }: Tool): boolean => !tools.some((offered) => offered.name === name)
+      return { tools: [...tools, ...declaredTools.filter(isFree)] }
+    },
+  }
+  if (pageText) plugin.wrapRunner = (request, next) => next({ ...request, items: withPage(request.items, pageText) })
+  return withPlugins(agent, [plugin])
+}
+
+function toClientTool({ name, description, parameters }: v.InferOutput<typeof toolSchema>): Tool {
+  try {
+    return rawTool({ name, description, parameters: parameters as JsonSchema, client: true })
+  } catch (error) {
+    throw malformed(`A tool that the client declares cannot be used. ${(error as Error).message}`)
+  }
+}
+
+/** The client wrote it, so it has the user's authority and no more. It goes late, where it spoils the least of a cache. */
+function withPage(items: readonly Item[], pageText: string): Item[] {
+  const lastMessage = items.findLastIndex((item) => item.type === 'message' && item.role === 'user')
+  return items.toSpliced(Math.max(lastMessage, 0), 0, user(`What my page shows now:\n\n${pageText}`))
+}
