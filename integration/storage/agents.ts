@@ -32,3 +32,23 @@ export function refundAgent(options = {}, runner = refundModel): Agent<RefundCon
   })
   return createAgent({ runner, tools: [refund] })
 }
+
+/** The first `count` words that `talker` writes. */
+export const counted = (count: number): string => Array.from({ length: count }, (_, n) => `w${n} `).join('')
+
+/** An agent whose model writes a numbered word every `everyMs`, until it has `words` or is stopped. */
+export function talker({ words = Infinity, everyMs = 50, onWord = (_word: number): unknown => undefined } = {}): Agent {
+  const runner: Runner = async ({ emit, signal }) => {
+    let word = 0
+    for (; word < words && !signal.aborted; word++) {
+      emit({ type: 'text.delta', delta: `w${word} ` })
+      onWord(word)
+      await new Promise((resolve) => setTimeout(resolve, everyMs))
+    }
+    return { items: [{ type: 'message', role: 'assistant', content: counted(word) }] }
+  }
+  return createAgent({ runner })
+}
+
+/** The text of these events' deltas. */
+export const textOf = (events): string => events.map(({ type, delta }) => (type === 'text.delta' ? delta : '')).join('')

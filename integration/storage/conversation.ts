@@ -26,16 +26,16 @@ export async function converse(store: Store): Promise<typeof expectedConversatio
   async function chatOnWhileAnApprovalWaits() {
     let payments = 0
     const context = { pay: () => ++payments }
-    const { pending } = await run(careful, 'Refund A', { thread: open({ index: false }) })
-    const { text } = await run(careful, 'Thanks', { thread: open({ index: false }), whilePaused: 'keep' })
+    const { pending } = await run(careful, 'Refund A', { thread: open() })
+    const { text } = await run(careful, 'Thanks', { thread: open(), whilePaused: 'keep' })
     const listedAsPending = (await store.list({ labels, pending: true })).threads.length
-    await send(open({ index: false }), approve(pending[0].id, { by: 'manager' }))
+    await send(open(), approve(pending[0].id, { by: 'manager' }))
     const { woken } = await wake(store, ({ thread }) => run(careful, resume(), { thread, context }))
     return {
       text,
       listedAsPending,
       woken,
-      outcome: (await readThread(open({ index: false }))).items.at(-1).content,
+      outcome: (await readThread(open())).items.at(-1).content,
       payments,
     }
   }
@@ -43,13 +43,14 @@ export async function converse(store: Store): Promise<typeof expectedConversatio
   async function steerAndWatchARunningTurn() {
     let steering, watching
     async function pay(): Promise<void> {
-      watching = watchedText(open({ index: false }))
-      steering = run(careful, 'Also this', { thread: open({ index: false }), whileBusy: 'steer' })
-      await untilInputIsStored(open({ index: false }))
+      watching = watchedText(open())
+      steering = run(careful, 'Also this', { thread: open(), caller: 'u1', whileBusy: 'steer' })
+      await untilInputIsStored(open())
     }
     const first = await run(refundAgent(), 'Refund B', {
-      thread: open({ index: false }),
+      thread: open(),
       turnId: 'b',
+      caller: 'u1',
       context: { pay },
     })
     const results = [first, await steering]
@@ -58,22 +59,22 @@ export async function converse(store: Store): Promise<typeof expectedConversatio
   }
 
   async function cancelAPausedTurn() {
-    await run(careful, 'Refund C', { thread: open({ index: false }), turnId: 'c' })
-    await send(open({ index: false }), cancel(), { turnId: 'c' })
+    await run(careful, 'Refund C', { thread: open(), turnId: 'c' })
+    await send(open(), cancel(), { turnId: 'c' })
     await wake(store, ({ thread }) => run(careful, resume(), { thread }))
-    const { status, reason, pending } = await readThread(open({ index: false }))
+    const { status, reason, pending } = await readThread(open())
     return { status, reason, pending }
   }
 
   async function editAnEarlierMessage() {
-    const { text } = await run(careful, [rewind('b'), user('Edited')], { thread: open({ index: false }) })
-    return { messages: userTexts((await readThread(open({ index: false }))).items), answer: text }
+    const { text } = await run(careful, [rewind('b'), user('Edited')], { thread: open() })
+    return { messages: userTexts((await readThread(open())).items), answer: text }
   }
 
   async function regenerateTheLastAnswer() {
     const runner: Runner = async () => ({ items: [{ type: 'message', role: 'assistant', content: 'In other words.' }] })
-    const { text } = await run(refundAgent({}, runner), regenerate(), { thread: open({ index: false }) })
-    const { items } = await readThread(open({ index: false }))
+    const { text } = await run(refundAgent({}, runner), regenerate(), { thread: open() })
+    const { items } = await readThread(open())
     const answers = items.slice(items.findLastIndex(({ role }) => role === 'user') + 1).map(({ content }) => content)
     return { text, answers }
   }
@@ -81,21 +82,21 @@ export async function converse(store: Store): Promise<typeof expectedConversatio
   async function waitForARunningTurn() {
     let waiting
     async function pay(): Promise<void> {
-      waiting = run(careful, 'And this', { thread: open({ index: false }), turnId: 'waiter', whileBusy: 'wait' })
-      await untilInputIsStored(open({ index: false }))
+      waiting = run(careful, 'And this', { thread: open(), turnId: 'waiter', whileBusy: 'wait' })
+      await untilInputIsStored(open())
     }
-    await run(refundAgent(), 'Refund D', { thread: open({ index: false }), context: { pay } })
+    await run(refundAgent(), 'Refund D', { thread: open(), context: { pay } })
     const { text, turnId } = await waiting
     return { text, turnId }
   }
 
   async function amendABackgroundCall() {
     const agent = refundAgent({ approval: true, background: true })
-    const first = await run(agent, 'Refund E', { thread: open({ index: false }) })
+    const first = await run(agent, 'Refund E', { thread: open() })
     const { text } = await run(agent, approve(first.pending[0].id, { input: { text: 'Half' } }), {
-      thread: open({ index: false }),
+      thread: open(),
     })
-    const { amendedInput } = (await readThread(open({ index: false }))).decisions.at(-1)
+    const { amendedInput } = (await readThread(open())).decisions.at(-1)
     return { first: first.text, outcome: text, amendedInput }
   }
 
@@ -104,8 +105,8 @@ export async function converse(store: Store): Promise<typeof expectedConversatio
       emit({ type: 'text.delta', delta: 'One mom' })
       throw new Error('The connection was lost.')
     }
-    await Promise.allSettled([run(refundAgent({}, runner), 'Hello', { thread: open({ index: false }) })])
-    const { status, error, partialText } = await readThread(open({ index: false }))
+    await Promise.allSettled([run(refundAgent({}, runner), 'Hello', { thread: open() })])
+    const { status, error, partialText } = await readThread(open())
     return { status, code: error?.code, partialText }
   }
 

@@ -12,7 +12,7 @@ import { neonProxy } from './neon-proxy.ts'
 
 /** An empty database of a test's own. */
 export interface TestDatabase {
-  open(options?: { index?: boolean }): Store
+  open(options?: { index?: boolean; maxQueries?: number }): Store
   /** Opens it with the released `pawl/storage`, or without the index where that has no store for it. */
   openReleased(released: typeof storage): Store
   /** Runs a statement behind the store's back. */

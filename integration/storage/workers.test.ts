@@ -1,7 +1,9 @@
 import { readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Miniflare } from 'miniflare'
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
+import { counted } from './agents.ts'
 import { expectedConversation } from './conversation.ts'
 import { bundlePrograms } from './processes.ts'
 
@@ -10,7 +12,13 @@ beforeAll(async () => {
   folder = await bundlePrograms('worker')
   const script = await readFile(join(folder, 'worker.mjs'), 'utf8')
   const durableObjects = { THREADS: { className: 'Threads', useSQLite: true } }
-  miniflare = new Miniflare({ modules: true, script, d1Databases: ['DB'], durableObjects, cf: false })
+  const worker = { modules: true, script, compatibilityDate: '2025-01-01', d1Databases: { DB: 'shared' } }
+  // The second Worker is another isolate, with the same D1 database.
+  const workers = [
+    { ...worker, name: 'first', durableObjects },
+    { ...worker, name: 'second' },
+  ]
+  miniflare = new Miniflare({ workers, cf: false })
 })
 afterAll(() => Promise.all([miniflare.dispose(), rm(folder, { recursive: true })]))
 
@@ -43,4 +51,25 @@ describe.each(['D1', 'DurableObject'])('inside a Worker, on %s', (database) => {
     const threads = [{ id: 'late', status: 'done', usageByModel: { fake: { modelCalls: 2 } } }]
     expect(await play('wake')).toMatchObject({ indexed: 1, woken: 1, failed: [], threads })
   })
+})
+
+test.each([
+  ['D1', 'first', 100],
+  ['D1', 'second', 1000],
+  ['DurableObject', 'first', 100],
+])('on %s, a request to the %s Worker joins a turn, and stops it within %i ms', async (database, name, withinMs) => {
+  const id = crypto.randomUUID()
+  const play = async (worker, scenario) =>
+    (await (await miniflare.getWorker(worker)).fetch(`http://localhost/${database}/${scenario}?id=${id}`)).json()
+  const talking = play('first', 'talk')
+  await vi.waitUntil(async () => (await play(name, 'status')) === 'running', 10_000)
+  const joinedAt = Date.now()
+  const listening = play(name, 'listen')
+  await sleep(1500)
+  const stoppedAt = await play(name, 'stop')
+  const [{ times, partialText }, { text, firstAt }] = await Promise.all([talking, listening])
+
+  expect(firstAt - joinedAt).toBeLessThan(1000)
+  expect(counted(times.filter((time) => time <= stoppedAt + withinMs).length)).toContain(partialText)
+  expect(text).toBe(partialText)
 })

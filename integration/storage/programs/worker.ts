@@ -1,8 +1,8 @@
 // Runs one scenario, named by the path, on D1 or inside a Durable Object. Each answers with what it saw, as JSON.
-import { resume, run } from 'pawl'
+import { cancel, readThread, resume, run, send, watch } from 'pawl'
 import { d1, durableObject, wake } from 'pawl/storage'
 import { checkThread } from 'pawl/testing'
-import { refundAgent } from '../agents.ts'
+import { refundAgent, talker, textOf } from '../agents.ts'
 import { converse } from '../conversation.ts'
 
 const scenarios = {
@@ -40,6 +40,29 @@ const scenarios = {
     return seen
   },
 
+  // These three are played at the same time, each by a request of its own.
+  async talk(open, { id }) {
+    const times = []
+    await run(talker({ onWord: () => times.push(Date.now()) }), 'Count', { thread: open().thread(id) })
+    return { times, partialText: (await readThread(open().thread(id))).partialText }
+  },
+
+  async listen(open, { id }) {
+    const events = []
+    for await (const event of watch(open().thread(id), { follow: true })) {
+      events.push({ ...event, result: undefined, at: Date.now() })
+      if (event.type === 'turn.end') break
+    }
+    return { text: textOf(events), firstAt: events.find(({ delta }) => delta)?.at }
+  },
+
+  async stop(open, { id }) {
+    await send(open().thread(id), cancel())
+    return Date.now()
+  },
+
+  status: async (open, { id }) => (await readThread(open().thread(id))).status,
+
   async wake(open) {
     const store = open()
     await run(refundAgent(), 'Refund A', { thread: open({ index: false }).thread('late'), deadline: Date.now() })
@@ -50,8 +73,9 @@ const scenarios = {
 }
 
 async function play(request: Request, open): Promise<Response> {
-  const scenario = scenarios[new URL(request.url).pathname.split('/').at(-1)]
-  return Response.json(await scenario(open).catch(String))
+  const { pathname, searchParams } = new URL(request.url)
+  const scenario = scenarios[pathname.split('/').at(-1)]
+  return Response.json(await scenario(open, Object.fromEntries(searchParams)).catch(String))
 }
 
 export class Threads {

@@ -1,4 +1,5 @@
 import { ConfigError } from 'pawl'
+import type { Allowance } from './live/allowance.ts'
 import type { Sql } from './sql.ts'
 import type { RowWrite } from './thread-index/tables.ts'
 
@@ -10,6 +11,7 @@ export const tablesOf = {
   entries: ['pawl_entries'],
   index: ['pawl_threads', 'pawl_labels'],
   notes: ['pawl_notes'],
+  words: ['pawl_words'],
 } as const
 
 /** A part of a store. */
@@ -33,7 +35,9 @@ export interface Append {
   texts: string[]
   /** It includes that the thread's length is `at`. */
   condition: Sql
-  row: RowWrite | undefined
+  row?: RowWrite | undefined
+  /** Gives one more statement, which must change nothing unless `isAppended` holds. */
+  alongside?: ((isAppended: Sql) => Sql) | undefined
 }
 
 /** What differs between databases. A client's own errors pass through, so that the core can try again. */
@@ -41,6 +45,10 @@ export interface Driver {
   maxEntryBytes: number
   /** Set where a query's result is capped: a read ends a page once it has `bytes`, as measured by `entrySize`. */
   page?: { bytes: number; entrySize: Sql }
+  /** Set where a request may make only so many queries. */
+  allowance?: Allowance
+  /** The fields of a JSON object, as a table with the columns `key` and `value`. */
+  fieldsOf(json: string): Sql
   /** The condition that the `entry` column holds an entry by this writer. */
   isWrittenBy(writer: string): Sql
   /** The `usageByModel` in the `details` column, for `json_each`, or null if the database cannot read it. */
@@ -67,6 +75,8 @@ export interface Database extends Omit<Driver, 'setUp'> {
   need(part: Part): Promise<void>
   /** After any `need`: whether the connection has every right on this part. */
   has(part: Part): boolean
+  /** Does without the words so far from now on, if this error is about their table, and says whether it was. */
+  dropWordsAfter(error: unknown): boolean
   /** Set once the index is known to hold the threads that were there before it. */
   isIndexWhole: boolean
 }
@@ -95,6 +105,11 @@ export function openDatabase({ setUp, ...driver }: Driver, isIndexed: boolean): 
       if (lack) throw new ConfigError(lack.message)
     },
     has: (part) => parts.includes(part) && !lacks?.[part],
+    dropWordsAfter(error) {
+      if (lacks?.words || !/(table|relation|column)\W+(\S+\.)?pawl_words/.test(String(error))) return false
+      lacks = { ...lacks, words: { isMissing: true, message: String(error) } }
+      return true
+    },
   }
 }
 

@@ -1,6 +1,7 @@
 import { checkOptions } from 'pawl'
 import * as v from 'valibot'
 import { checkIndexed, openDatabase, type Database, type Driver } from './driver.ts'
+import { createTicker, type Ticker } from './live/ticker.ts'
 import { openNotes } from './notes.ts'
 import { checkChanges, ForbiddenError, scopeWithin } from './scope.ts'
 import { checkId } from './table.ts'
@@ -11,39 +12,31 @@ import { reindex } from './thread-index/reindex.ts'
 import { setLabels } from './thread-index/set-labels.ts'
 import { usage } from './thread-index/usage.ts'
 import { deleteThread, openThread } from './thread.ts'
-import type { Labels, Store, StoreOptions } from './types.ts'
+import type { Labels, Store } from './types.ts'
 
 /** A store as `wake` sees it. */
 export interface WakeableStore extends Store {
   [claimDueKey](): AsyncGenerator<Claim, void>
 }
 
-/** Checks the options of the function `owner`: those of every store, and its `own`. */
-export function checkStoreOptions<Own extends v.ObjectEntries = Record<never, never>>(
-  owner: string,
-  options: StoreOptions = {},
-  own?: Own,
-): { index: boolean } & v.InferOutput<v.ObjectSchema<Own, undefined>> {
-  return checkOptions(owner, v.strictObject({ index: v.optional(v.boolean(), true), ...own }), options) as never
-}
-
 /** The store on top of a driver. */
 export function createStore(driver: Driver, { index }: { index: boolean }): Store {
-  return storeOf(openDatabase(driver, index), undefined)
+  const db = openDatabase(driver, index)
+  return storeOf(db, createTicker(db), undefined)
 }
 
-function storeOf(db: Database, scope: Labels | undefined): WakeableStore {
+function storeOf(db: Database, ticker: Ticker, scope: Labels | undefined): WakeableStore {
   return {
     thread(id, options = {}) {
       checkId('thread()', id)
       const { labels } = checkOptions('thread()', v.strictObject({ labels: v.optional(labelsSchema()) }), options)
       if (labels) checkIndexed(db)
       checkChanges(scope, labels)
-      return openThread(db, id, scope, labels)
+      return openThread(db, id, { ticker, scope, labels })
     },
     scope(labels) {
       checkIndexed(db)
-      return storeOf(db, scopeWithin(scope, labels))
+      return storeOf(db, ticker, scopeWithin(scope, labels))
     },
     async setLabels(id, given) {
       checkId('setLabels()', id)

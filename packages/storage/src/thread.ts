@@ -1,5 +1,8 @@
 import { ConfigError, StorageError, type Entry, type Thread, type ThreadSummary } from 'pawl'
-import type { Database } from './driver.ts'
+import type { Append, Database } from './driver.ts'
+import type { Ticker } from './live/ticker.ts'
+import type { Live } from './live/types.ts'
+import { changeWordsRow, deleteWords, readWords } from './live/words.ts'
 import { readEntries, readStanding, type Standing } from './read.ts'
 import { encodeEntry } from './rows.ts'
 import { checkReach, outOfReach } from './scope.ts'
@@ -10,12 +13,27 @@ import { emptySummary, nowInMicroseconds, summarize, toRowValues } from './threa
 import { deleteFromIndex, type RowValues, type RowWrite } from './thread-index/tables.ts'
 import type { Labels } from './types.ts'
 
+/** What a handle is opened with. */
+interface HandleOptions {
+  ticker: Ticker
+  scope: Labels | undefined
+  labels: Labels | undefined
+}
+
+/** How statements name a thread: by its key, and by the condition that it is in the scope. */
+interface Address {
+  key: string
+  isInScope: Sql | undefined
+}
+
 /** A handle on one thread. Its row in the index is written in the transaction of each append. */
-export function openThread(db: Database, id: string, scope: Labels | undefined, labels: Labels | undefined): Thread {
+export function openThread(db: Database, id: string, { ticker, scope, labels }: HandleOptions): Thread {
+  let address: Address | undefined
   /** The thread's labels as they were last read. An append that merges others into them checks that they still are. */
   let seenLabels = '{}'
   let hasMerged = labels === undefined
   let lastRow: RowValues | undefined
+  let lastWriter: unknown
 
   function onStanding(standing: Standing): void {
     checkReach(scope, id, standing)
@@ -24,13 +42,60 @@ export function openThread(db: Database, id: string, scope: Labels | undefined, 
 
   const read: Thread['read'] = async (from = 0, options) => {
     if (!isPosition(from)) throw new ConfigError(`read(): "from" must be a whole number of at least 0, not ${from}.`)
-    const key = await keyOf(id)
+    const { key, isInScope } = (address ??= await addressOf(id, scope))
     await db.need(scope ? 'index' : 'entries')
     return readEntries(db, key, from, {
       fromCheckpoint: options?.fromCheckpoint,
-      condition: await isInScope(key, scope),
+      condition: isInScope,
       onStanding: scope || (!hasMerged && db.has('index')) ? onStanding : undefined,
     })
+  }
+
+  const append: Thread['append'] = async (at, entries, summary) => {
+    if (!isPosition(at)) return false
+    const texts = entries.map((entry, index) => encodeEntry(entry, at + index, db.maxEntryBytes))
+    const { key } = (address ??= await addressOf(id, scope))
+    await db.need(db.isIndexed ? 'index' : 'entries')
+    const condition = endsWith(db, key, at, entries[0]?.after)
+    if (texts.length === 0) {
+      if (scope) onStanding(await readStanding(db, key))
+      return (await db.select(sql`SELECT 1 WHERE ${condition}`)).length > 0
+    }
+
+    const alongside = db.has('words') ? changeWordsRow(key, entries, lastWriter) : undefined
+    const change = { key, at, texts, condition, alongside }
+    try {
+      const isWritten = db.isIndexed
+        ? await appendWithRow(change, await summaryToStore(read, at, entries, summary))
+        : await db.append(change)
+      if (isWritten && alongside) lastWriter = entries.at(-1)?.writer
+      return isWritten
+    } catch (error) {
+      if (db.dropWordsAfter(error)) return append(at, entries, summary)
+      throw error
+    }
+  }
+
+  async function appendWithRow(change: Append, summary: ThreadSummary): Promise<boolean> {
+    const { key, at, texts, alongside } = change
+    const values = toRowValues({ key, id, length: at + texts.length, summary, updatedAt: nowInMicroseconds() })
+    const [before, merged] = [seenLabels, labelsToWrite(at)]
+    const row = rowWrite(at, merged ? { ...values, ...(await toLabelValues(merged)) } : values, lastRow)
+    const condition = allOf([
+      change.condition,
+      at > 0 && address?.isInScope,
+      merged !== undefined && sql`${selectLabels(key)} = ${before}`,
+    ])
+    if (await db.append({ key, at, texts, condition, row, alongside })) {
+      hasMerged = true
+      lastRow = row.values
+      return true
+    }
+    if (!scope && merged === undefined) return false
+    // It may have lost a race, be out of reach, or have merged its labels into some that have changed.
+    const standing = await readStanding(db, key)
+    onStanding(standing)
+    return standing.length === at && standing.labels !== before && appendWithRow(change, summary)
   }
 
   /** What the thread's labels must become with an append at this position, as JSON, if the append has to write them. */
@@ -41,59 +106,34 @@ export function openThread(db: Database, id: string, scope: Labels | undefined, 
     return isNew || merged !== seenLabels ? merged : undefined
   }
 
-  const append: Thread['append'] = async (at, entries, givenSummary) => {
-    if (!isPosition(at)) return false
-    const texts = entries.map((entry, index) => encodeEntry(entry, at + index, db.maxEntryBytes))
-    const key = await keyOf(id)
-    await db.need(db.isIndexed ? 'index' : 'entries')
-    const isAtEnd = endsWith(db, key, at, entries[0]?.after)
-    if (texts.length === 0) {
-      if (scope) onStanding(await readStanding(db, key))
-      return (await db.select(sql`SELECT 1 WHERE ${isAtEnd}`)).length > 0
-    }
-    if (!db.isIndexed) return db.append({ key, at, texts, condition: isAtEnd, row: undefined })
-
-    const summary = givenSummary ?? (await summaryAfter(read, at, entries))
-    const values = toRowValues({ key, id, length: at + texts.length, summary, updatedAt: nowInMicroseconds() })
-    for (;;) {
-      const [before, merged] = [seenLabels, labelsToWrite(at)]
-      const row = rowWrite(at, { ...values, ...(merged && (await toLabelValues(merged))) }, lastRow)
-      const condition = allOf([
-        isAtEnd,
-        at > 0 && (await isInScope(key, scope)),
-        merged !== undefined && sql`${selectLabels(key)} = ${before}`,
-      ])
-      if (await db.append({ key, at, texts, condition, row })) {
-        hasMerged = true
-        lastRow = row.values
-        return true
-      }
-      if (!scope && merged === undefined) return false
-      // It may have lost a race, be out of reach, or have merged its labels into some that have changed.
-      const standing = await readStanding(db, key)
-      onStanding(standing)
-      if (standing.length !== at || standing.labels === before) return false
-    }
+  const live: Live = {
+    wait: async (waiter, until) => ticker((address ??= await addressOf(id, scope)).key, waiter, until),
+    async readWords() {
+      const { key, isInScope = always } = (address ??= await addressOf(id, scope))
+      return readWords(db, key, isInScope)
+    },
+    ...(db.allowance && { leaseScale: db.allowance.leaseScale }),
   }
 
-  return { id, maxEntryBytes: db.maxEntryBytes, ...(db.isIndexed && { indexed: true }), read, append }
+  const indexed = db.isIndexed && { indexed: true }
+  return { id, maxEntryBytes: db.maxEntryBytes, ...indexed, read, append: Object.assign(append, { live }) }
 }
 
-/** Deletes a thread's entries, row and labels in one transaction. */
+/** Deletes a thread's entries, row, labels and words in one transaction. */
 export async function deleteThread(db: Database, id: string, scope: Labels | undefined): Promise<void> {
-  const key = await keyOf(id)
+  const { key, isInScope } = await addressOf(id, scope)
   await db.need(db.isIndexed ? 'index' : 'entries')
-  const inScope = await isInScope(key, scope)
-  const condition = inScope ? sql`(${inScope} OR (${selectLength(key)}) = 0 AND ${selectLabels(key)} = '{}')` : always
-  const statements = [
-    sql`DELETE FROM pawl_entries WHERE thread = ${key}`,
-    ...(db.isIndexed ? deleteFromIndex(key) : []),
-  ]
-  if (!(await db.writeIf(key, condition, statements))) throw outOfReach(id)
+  const isUnused = sql`(${selectLength(key)}) = 0 AND ${selectLabels(key)} = '{}'`
+  const statements = [sql`DELETE FROM pawl_entries WHERE thread = ${key}`]
+  if (db.isIndexed) statements.push(...deleteFromIndex(key))
+  if (db.has('words')) statements.push(deleteWords(key))
+  if (!(await db.writeIf(key, isInScope ? sql`(${isInScope} OR ${isUnused})` : always, statements)))
+    throw outOfReach(id)
 }
 
-async function isInScope(key: string, scope: Labels | undefined): Promise<Sql | undefined> {
-  return scope && hasLabels(key, await labelKeysOf(scope))
+async function addressOf(id: string, scope: Labels | undefined): Promise<Address> {
+  const key = await keyOf(id)
+  return { key, isInScope: scope && hasLabels(key, await labelKeysOf(scope)) }
 }
 
 /**
@@ -113,10 +153,20 @@ function rowWrite(at: number, values: RowValues, last: RowValues | undefined): R
   return { kind: 'progress', values: { ...values, updated_at: last.updated_at, pending_at: last.pending_at } }
 }
 
-/** Keeps the row right, at the cost of a read, when an append comes without a summary, as through a wrapper. */
-async function summaryAfter(read: Thread['read'], at: number, entries: Entry[]): Promise<ThreadSummary> {
-  // A store keeps any entries, including those that are encrypted or are not a conversation.
-  if (entries.some((entry) => typeof entry?.writer !== 'string')) return emptySummary
+/** An append that comes without a summary, as through a wrapper, costs a read to keep the row right. */
+async function summaryToStore(
+  read: Thread['read'],
+  at: number,
+  entries: Entry[],
+  given: ThreadSummary | undefined,
+): Promise<ThreadSummary> {
+  // A wrapper has sealed these entries, as by encrypting them. The row must not show what they hide.
+  if (entries.some((entry) => typeof entry?.writer !== 'string')) {
+    return given
+      ? { ...given, pending: given.pending.map((request) => ({ ...request, input: undefined })) }
+      : emptySummary
+  }
+  if (given) return given
   try {
     return await summarize(async (from, options) => (at === 0 ? [] : await read(from, options)).concat(entries))
   } catch (error) {

@@ -3,12 +3,12 @@ import * as v from 'valibot'
 import { checkClient } from './driver.ts'
 import { claimDueKey, type Claim } from './thread-index/claims.ts'
 import type { WakeableStore } from './store.ts'
-import { epochMs } from './thread-index/list.ts'
+import { countSchema, epochMs } from './options.ts'
 import type { Store, ThreadFailure, ThreadRow } from './types.ts'
 
 /** The options of `wake`. */
 interface WakeOptions {
-  /** The most threads to take. Default: 100. */
+  /** The most calls of the callback. Default: 100. */
   limit?: number | undefined
   /** The most callbacks to run at once. Default: 10. */
   concurrency?: number | undefined
@@ -25,8 +25,8 @@ type WakeResult = {
 }
 
 /**
- * Calls `callback` once for each thread that is due, the longest due first. Any number of processes may do so at once.
- * A thread whose callback throws, or writes nothing, waits before it is due again.
+ * Calls `callback` for each thread that is due, the longest due first, and again for each turn that is queued behind.
+ * Any number of processes may do so at once. A thread whose callback throws, or writes nothing, waits before it is due again.
  */
 export async function wake(
   store: Store,
@@ -38,16 +38,23 @@ export async function wake(
   const { limit, concurrency, deadline } = checkOptions('wake()', optionsSchema(), options)
 
   const result: WakeResult = { woken: 0, failed: [] }
+  let taken = 0
+  const mayTakeMore = (): boolean => taken < limit && Date.now() < deadline
   async function wakeOne(claim: Claim): Promise<void> {
     try {
-      await callback({ ...(await claim.row()), thread: store.thread(claim.id) })
+      await callback({ ...(await claim.row()), thread: { ...store.thread(claim.id), onlyIfDue: true } })
     } catch (error) {
       result.failed.push({ id: claim.id, error })
       await claim.release('failed')
       return
     }
     result.woken++
-    await claim.release('woken')
+    // A run does one turn, and others may be queued behind it.
+    if (!(await claim.release('woken')) || !mayTakeMore()) return
+    taken++
+    const again = await claim.renew()
+    if (again) await wakeOne(again)
+    else taken--
   }
 
   // A thread is claimed only once there is room to run it, so that the rest stay free for other processes.
@@ -55,9 +62,13 @@ export async function wake(
   const running = new Set<Promise<unknown>>()
   const storeErrors: unknown[] = []
   try {
-    for (let taken = 0; taken < limit && Date.now() < deadline && storeErrors.length === 0; taken++) {
+    while (mayTakeMore() && storeErrors.length === 0) {
+      taken++
       const { value: claim } = await claims.next()
-      if (!claim) break
+      if (!claim) {
+        taken--
+        break
+      }
       const work: Promise<unknown> = wakeOne(claim)
         .catch((error) => storeErrors.push(error))
         .finally(() => running.delete(work))
@@ -72,11 +83,9 @@ export async function wake(
 }
 
 function optionsSchema() {
-  const isCount = (value: unknown): boolean => (Number.isInteger(value) || value === Infinity) && Number(value) > 0
-  const count = v.custom<number>(isCount, 'must be a whole number of at least 1')
   return v.strictObject({
-    limit: v.optional(count, 100),
-    concurrency: v.optional(count, 10),
+    limit: v.optional(countSchema(), 100),
+    concurrency: v.optional(countSchema(), 10),
     deadline: v.optional(epochMs('Date.now() + 50_000'), Infinity),
   })
 }

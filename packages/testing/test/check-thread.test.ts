@@ -9,7 +9,8 @@ function mapStore(parts = {}) {
     key = (id) => id,
     encode = JSON.stringify,
     read = async (log, from) => log.slice(from),
-    append = async (log, at, entries) => log.length === at && log.push(...entries.map((entry) => encode(entry))) > 0,
+    append = async (log, at, entries) =>
+      log.length === at && follows(log, entries) && log.push(...entries.map((entry) => encode(entry))) > 0,
     remove = (id) => logs.delete(key(id)),
   } = parts
   const logOf = (id) => logs.get(key(id)) ?? logs.set(key(id), []).get(key(id))
@@ -24,6 +25,7 @@ function mapStore(parts = {}) {
   }
 }
 
+const follows = (log, [{ after }]) => after === undefined || JSON.parse(log.at(-1)).writer === after
 const texts = (entries) => entries.map((entry) => JSON.stringify(entry))
 const write = (log, entries) => log.push(...texts(entries)) > 0
 
@@ -106,6 +108,11 @@ test.each([
     'has no transaction',
     { append: async (log, at, entries) => at === log.length && entries.every((entry) => write(log, [entry])) },
     '- keeps nothing of a batch that fails',
+  ],
+  [
+    'ignores `after`',
+    { append: async (log, at, entries) => at === log.length && write(log, entries) },
+    'whose `after`',
   ],
   ['loses NUL', { encode: (entry) => JSON.stringify(entry).replaceAll('a\\u0000', 'a') }, '- keeps any JSON'],
   ['normalizes text', { encode: (entry) => JSON.stringify(entry).normalize() }, '- keeps any JSON'],

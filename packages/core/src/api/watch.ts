@@ -2,11 +2,14 @@ import * as v from 'valibot'
 import { TurnAbortedError } from '../define/contracts/errors.ts'
 import type { AgentEvent } from '../define/contracts/events.ts'
 import { checkOptions, flag } from '../define/contracts/options.ts'
+import type { StepWords, Words } from '../define/contracts/live.ts'
 import type { Ending } from '../define/contracts/result.ts'
-import { createStopper, stop, untilStopped, type Stopper } from '../define/contracts/stopper.ts'
+import { createStopper, sleep, stop, untilStopped, type Stopper } from '../define/contracts/stopper.ts'
 import type { Entry, Thread } from '../define/contracts/thread.ts'
+import { listen, wordsHere, type Listener } from '../features/live/listen.ts'
+import { isBeingWritten, restOfStep, showWords, type ShownWords } from '../features/live/words.ts'
 import { loadState } from '../kernel/log/load.ts'
-import { createPoller } from '../kernel/log/poll.ts'
+import { asWaiter, poll } from '../kernel/log/poll.ts'
 import { threadSchema } from '../kernel/log/store.ts'
 import { signalSchema } from '../kernel/run/options.ts'
 import { resultOf } from '../kernel/run/result.ts'
@@ -31,7 +34,7 @@ export interface WatchOptions {
 /** With `follow`: an input has been sent or withdrawn. `readThread` gives the inbox. */
 type InboxEvent = { type: 'inbox'; turnId: string; path: readonly string[] }
 
-/** A stored event. `turn.start` also has the turn's `input`, and the result on `turn.end` has its text as `output`. */
+/** An event of a watch. `turn.start` also has the turn's `input`, and the result on `turn.end` has its text as `output`. */
 export type WatchedEvent<Event = AgentEvent> = Event & {
   /** Where the event is in the thread. Pass it as `after`, and do not look inside it. */
   position: string
@@ -46,8 +49,8 @@ type EventPosition = [entry: number, event: number]
 const unfinishedEnd = 1e9
 
 /**
- * Gives a thread's stored events, with each step's text as one delta, and follows the thread for as long as a run holds
- * it. It is for a page that has reloaded, or a second tab. It needs no agent and writes nothing.
+ * Gives a thread's stored events and then the words so far, and follows the thread for as long as a run holds it.
+ * It is for a page that has reloaded, or a second tab. It needs no agent and writes nothing.
  */
 export function watch(
   thread: Thread,
@@ -65,36 +68,48 @@ export async function* watch(thread: Thread, options: WatchOptions = {}): AsyncG
   )
   const { signal } = options
   const stopper = createStopper()
-  const abort = (): void => stop(stopper, new TurnAbortedError('The watch was aborted.'))
+  const seen: { state?: ThreadState } = {}
   if (signal?.aborted) return
-  signal?.addEventListener('abort', abort)
+  const listener = listen(
+    thread,
+    asWaiter(options.follow ? 'follow' : 'watch', () => seen.state),
+  )
+  function end(): void {
+    stop(stopper, new TurnAbortedError('The watch was aborted.'))
+    listener.close()
+    signal?.removeEventListener('abort', end)
+  }
+  signal?.addEventListener('abort', end)
   try {
-    const after = options.after?.split('.').map(Number) as EventPosition | undefined
-    for await (const event of followThread(thread, after, !!options.follow, stopper)) {
+    for await (const event of followThread(thread, options, { listener, stopper, seen })) {
       yield event
       if (signal?.aborted) return
     }
   } catch (error) {
     if (error !== stopper.reason) throw error
   } finally {
-    signal?.removeEventListener('abort', abort)
+    end()
   }
 }
 
 async function* followThread(
   thread: Thread,
-  after: EventPosition | undefined,
-  isEndless: boolean,
-  stopper: Stopper,
+  { after, follow: isEndless }: WatchOptions,
+  { listener, stopper, seen }: { listener: Listener; stopper: Stopper; seen: { state?: ThreadState } },
 ): AsyncGenerator<FollowedEvent> {
   const unread: FollowedEvent[] = []
-  let [afterEntry, afterEvent] = after ?? [0, -1]
+  const shown: ShownWords = new Map()
+  let [afterEntry, afterEvent] = (after?.split('.').map(Number) ?? [0, -1]) as EventPosition
+  let position = after ?? ''
+  /** The run whose words are shown. */
+  let writer: string | undefined
+  let kept: Words | undefined
   let lastByHolder = 0
   let lastReported = -1
   let state: ThreadState
 
   function observe(folding: ThreadState, entries: readonly Entry[]): typeof onFolded {
-    state = folding
+    seen.state = state = folding
     unread.length = 0
     lastReported = -1
     if (!after) afterEntry = state.length + entries.findLastIndex((entry) => entry?.type === 'turn')
@@ -103,8 +118,22 @@ async function* followThread(
 
   function collect(event: AgentEvent | InboxEvent, entryIndex: number, eventIndex: number): void {
     const isNew = entryIndex > afterEntry || (entryIndex === afterEntry && eventIndex > afterEvent)
-    if (!isNew) return
-    unread.push({ ...event, position: `${entryIndex}.${eventIndex}` })
+    if (isNew) unread.push({ ...event, position: (position = `${entryIndex}.${eventIndex}`) })
+  }
+
+  /** Words do not move the position, so whoever rejoins in mid-step is given that step from its start. */
+  function collectWords(step: StepWords): void {
+    for (const event of showWords(shown, step)) unread.push({ ...event, position })
+  }
+
+  function collectEntry(entry: LogEntry, index: number): void {
+    const events = eventsFor(thread, state, entry)
+    const rest = entry.type === 'step' ? restOfStep(shown, events) : undefined
+    const lastWords = rest ? events.findLastIndex((event) => 'delta' in event) : -1
+    for (const [at, event] of (rest ?? events).entries()) {
+      if (event && at <= lastWords) unread.push({ ...event, position })
+      else if (event) collect(event, index, at)
+    }
   }
 
   /** A run that left its turn unfinished gets a `turn.end` too, once. */
@@ -118,7 +147,11 @@ async function* followThread(
     const index = state.length - 1
     if (!isFromSender(entry)) lastByHolder = index
     if (index < afterEntry) return
-    eventsFor(thread, state, entry).forEach((event, at) => collect(event, index, at))
+    const root = shown.get('')
+    if (root && 'partialText' in entry && entry.partialText) collectWords({ ...root, text: entry.partialText })
+    if (entry.type === 'end' || state.lease?.writer !== writer) shown.clear()
+    writer = state.lease?.writer
+    collectEntry(entry, index)
     if (!isEndless) return
     if (entry.type === 'release') collectUnfinished()
     if (entry.type === 'input' || entry.type === 'withdraw') {
@@ -132,14 +165,20 @@ async function* followThread(
 
   const isEnough = ({ older }: ThreadState): boolean => (older?.positions[0] ?? 0) <= afterEntry
   state = await untilStopped(stopper, loadState(thread, { isEnough, observe }))
-  const poller = createPoller(thread, state, stopper, onFolded)
   while (true) {
-    const isHeld = heldForMs(state, Date.now()) > 0
-    if (!isHeld) collectUnfinished()
-    if (unread.length > 0) poller.hurry()
+    const heldMs = heldForMs(state, Date.now())
+    writer = state.lease?.writer
+    const words = heldMs > 0 ? (wordsHere(thread.id, writer) ?? kept) : undefined
+    const steps = words && words.writer === writer ? words.steps.filter((step) => isBeingWritten(state, step)) : []
+    steps.forEach(collectWords)
+    if (heldMs === 0) collectUnfinished()
     yield* unread.splice(0)
-    if (!isHeld && !isEndless) return
-    await poller.poll()
+    if (heldMs === 0 && !isEndless) return
+    // Each look at the words takes time in their length, so long ones get fewer looks.
+    const length = steps.reduce((sum, { text, reasoning }) => sum + text.length + reasoning.length, 0)
+    if (length > 20_000) await sleep(Math.min(length / 2000, 400), stopper)
+    const limitMs = heldMs > 0 ? heldForMs(state, Date.now()) : Infinity
+    kept = (await poll({ thread, state, listener, stopper, onFolded }, limitMs)) ?? kept
   }
 }
 

@@ -18,6 +18,7 @@ import {
   begin,
   depths,
   desk,
+  elsewhere,
   drain,
   endings,
   keep,
@@ -119,7 +120,7 @@ describe('a cancel that waits for the holder', () => {
     const { agent, thread, hold, refund } = desk({ refund: { approval: false } })
     const gate = hold('refund 40')
     const { result } = await begin(agent, 'refund 40', { thread })
-    await send(thread, cancel())
+    await send(elsewhere(thread), cancel())
     gate.open()
     expect(await soon(result)).toMatchObject(cancelled)
     expect(refund.execute).not.toHaveBeenCalled()
@@ -129,7 +130,7 @@ describe('a cancel that waits for the holder', () => {
     const { agent, thread, hold } = desk({ refund: { approval: false } })
     const gate = hold('refund 40')
     const { result } = await begin(agent, 'refund 40', { thread })
-    await send(thread, cancel())
+    await send(elsewhere(thread), cancel())
     gate.open()
     await soon(result)
     expect(await transcript(thread)).toEqual(['user: refund 40', 'result: cancelled'])

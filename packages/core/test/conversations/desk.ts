@@ -78,6 +78,9 @@ export async function backgroundDesk(options) {
   return built
 }
 
+/** The same thread as another process has it, whose appends this one does not hear of. */
+export const elsewhere = (thread) => ({ ...thread, id: crypto.randomUUID() })
+
 /** A tool that runs until `finish` is called. */
 export function slowTool(name = 'ship', options = {}) {
   const gate = deferred()

@@ -83,11 +83,11 @@ test('its signal ends it quietly, and the turn goes on', async () => {
   const watched = collect(watch(thread, { signal: controller.signal }))
   await pass(1000)
   controller.abort()
-  expect(types(await soon(watched, 0))).toBe('turn.start')
+  expect(types(await soon(watched, 0))).toBe('turn.start step.start text.delta')
   expect((await readThread(thread)).status).toBe('running')
 })
 
-test('it polls less and less often, and reads only what is new', async () => {
+test('with the run, it reads a few times a second at most, and only what is new', async () => {
   const { agent, thread, hold } = desk()
   hold('hello')
   await begin(agent, 'hello', { thread })

@@ -188,7 +188,7 @@ describe("whileBusy: 'wait'", () => {
     expect((await soon(result)).pending).toMatchObject([{ toolName: 'refund', background: true }])
   })
 
-  test('polls less and less often, and reads only what is new', async () => {
+  test('reads a few times a second at most, and only what is new', async () => {
     const { agent, thread } = await busyDesk()
     const read = vi.spyOn(thread, 'read')
     await begin(agent, 'second', { thread, ...wait })

@@ -1,6 +1,7 @@
 import { checkClient } from '../driver.ts'
 import { sql, type Parameter, type Sql } from '../sql.ts'
-import { checkStoreOptions, createStore } from '../store.ts'
+import { checkStoreOptions } from '../options.ts'
+import { createStore } from '../store.ts'
 import type { Store, StoreOptions } from '../types.ts'
 import { cloudflareMaxEntryBytes, sqliteDriver } from './sqlite-dialect.ts'
 

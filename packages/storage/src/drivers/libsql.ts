@@ -1,6 +1,7 @@
 import { checkClient } from '../driver.ts'
 import type { Parameter, Sql } from '../sql.ts'
-import { checkStoreOptions, createStore } from '../store.ts'
+import { checkStoreOptions } from '../options.ts'
+import { createStore } from '../store.ts'
 import type { Store, StoreOptions } from '../types.ts'
 import { entrySize, sqliteDriver } from './sqlite-dialect.ts'
 

@@ -1,4 +1,5 @@
 import { tablesOf, type Lacks, type Part } from '../driver.ts'
+import { createWordsTable } from '../live/words.ts'
 import { createNotesTable } from '../notes.ts'
 import { fixedSql, type Sql } from '../sql.ts'
 import { createTable } from '../table.ts'
@@ -122,7 +123,7 @@ function close(): string {
 }
 
 function createPart(part: Part): string[] {
-  if (part !== 'index') return [{ entries: createTable, notes: createNotesTable }[part]]
+  if (part !== 'index') return [{ entries: createTable, notes: createNotesTable, words: createWordsTable }[part]]
   return [
     ...createIndexTables(''),
     markForReindex,

@@ -2,7 +2,8 @@ import { ConfigError } from 'pawl'
 import * as v from 'valibot'
 import { tablesOf, type Append, type Driver, type Part } from '../driver.ts'
 import { fixedSql, joinSql, sql, type Parameter, type Sql } from '../sql.ts'
-import { checkStoreOptions, createStore } from '../store.ts'
+import { checkStoreOptions } from '../options.ts'
+import { createStore } from '../store.ts'
 import { upsertRow } from '../thread-index/tables.ts'
 import type { Store, StoreOptions } from '../types.ts'
 import { connectionOf, type AnyPostgresClient } from './postgres-clients.ts'
@@ -20,7 +21,7 @@ const insufficientPrivilege = '42501'
 const worthRepeating = ['40001', '40P01', '22012']
 const maxTries = 12
 
-const ownNames = /\bpawl_(entries|threads|labels|notes|copy_labels|write_row)\b/g
+const ownNames = /\bpawl_(entries|threads|labels|notes|words|copy_labels|write_row)\b/g
 
 /** Threads in a PostgreSQL database. Each operation is one statement, so it never holds a connection. */
 export function postgres(client: AnyPostgresClient, options?: PostgresOptions): Store {
@@ -62,6 +63,8 @@ export function postgres(client: AnyPostgresClient, options?: PostgresOptions): 
 
   const driver: Driver = {
     ...limits,
+    // A client that knew the parameter to be JSON would encode it again.
+    fieldsOf: (json) => sql`json_each_text(${json}::text::json)`,
     isWrittenBy: (writer) => sql`${parseJson(sql`entry`)} ->> 'writer' = ${writer}`,
     // Open requests can be large, so only the usage is parsed.
     usageInDetails: parseJson(sql`substring(details from '^.*],"usageByModel":(.*)}$')`),
@@ -128,13 +131,14 @@ function asLiteral(value: Parameter): string {
  * of labels may come in between. `ON CONFLICT` sees the latest rows, and finds that out: the entry before `at` has gone,
  * or the thread's row is not the one that was checked. The statement then undoes itself, by dividing by zero.
  */
-function appendStatement({ key, at, texts, condition, row }: Append): Sql {
+function appendStatement({ key, at, texts, condition, row, alongside }: Append): Sql {
   const parts = [
     sql`locked AS (SELECT ${lock(key)} WHERE ${condition})`,
     // JSON has no line breaks of its own. Not every client can send an array.
     sql`added AS (INSERT INTO pawl_entries (thread, position, entry) SELECT ${key}, ${at}::bigint + place - 1, entry
       FROM locked, unnest(string_to_array(${texts.join('\n')}, chr(10))) WITH ORDINALITY AS batch (entry, place))`,
   ]
+  if (alongside) parts.push(sql`alongside AS (${alongside(sql`EXISTS (SELECT FROM locked)`)})`)
   const isFresh = [sql`true`]
   if (at > 0) {
     parts.push(sql`gone AS (INSERT INTO pawl_entries (thread, position, entry)

@@ -1,6 +1,7 @@
 import { tablesOf, type Append, type Driver, type Lacks, type Part } from '../driver.ts'
+import { createWordsTable } from '../live/words.ts'
 import { createNotesTable } from '../notes.ts'
-import { fixedSql, joinSql, sql, type Sql } from '../sql.ts'
+import { always, fixedSql, joinSql, sql, type Sql } from '../sql.ts'
 import { createTable } from '../table.ts'
 import { createIndexTables, markForReindex, upsertRow, type RowWrite } from '../thread-index/tables.ts'
 
@@ -14,7 +15,7 @@ export const entrySize: Sql = { text: 'length(CAST(entry AS BLOB))', parameters:
 const rowsPerStatement = 90
 
 /** What a client of SQLite has to provide. */
-type Client = Pick<Driver, 'maxEntryBytes' | 'page' | 'select' | 'write'>
+type Client = Pick<Driver, 'maxEntryBytes' | 'page' | 'allowance' | 'select' | 'write'>
 
 /** Completes the driver for any database that is SQLite inside. */
 export function sqliteDriver(client: Client): Driver {
@@ -31,14 +32,19 @@ export function sqliteDriver(client: Client): Driver {
   }
   return {
     ...client,
+    fieldsOf: (json) => sql`json_each(${json})`,
     // SQLite does not parse JSON that is nested 1,000 deep.
     isWrittenBy: (writer) => sql`CASE WHEN json_valid(entry) THEN json_extract(entry, '$.writer') = ${writer}
       ELSE instr(entry, ${`"writer":${JSON.stringify(writer)}`}) > 0 END`,
     usageInDetails: sql`CASE WHEN json_valid(details) THEN json_extract(details, '$.usageByModel') END`,
     setUp: (parts) => setUp(client, parts),
     writeIf,
-    append: (append) =>
-      writeIf(append.key, append.condition, [...(append.row ? [writeRow(append.row)] : []), ...insertEntries(append)]),
+    append(append) {
+      const statements = insertEntries(append)
+      if (append.row) statements.push(writeRow(append.row))
+      if (append.alongside) statements.push(append.alongside(always))
+      return writeIf(append.key, append.condition, statements)
+    },
   }
 }
 
@@ -46,20 +52,35 @@ async function setUp(client: Client, parts: Part[]): Promise<Lacks> {
   // One query where there would be a dozen, since a Worker may open its store anew for each request.
   const tables = (await client.select(sql`SELECT name FROM sqlite_master WHERE type = 'table'`)) as { name: string }[]
   const missing = parts.filter((part) => !tablesOf[part].every((table) => tables.some(({ name }) => name === table)))
+  const create = (some: Part[]): Promise<unknown> => client.write(some.flatMap(createPart).map(fixedSql))
+  if (missing.length === 0) return {}
   try {
-    if (missing.length > 0) await client.write(missing.flatMap(createPart).map(fixedSql))
+    await create(missing)
     return {}
   } catch (error) {
-    if (!says(error, /read.?only|not authorized|forbidden|blocked/i)) throw error
-    const message = (part: Part): string =>
-      `The store may not create ${tablesOf[part].join(' and ')} (${error}). Open it once with write access` +
-      (part === 'index' ? ', or do without the index: { index: false }.' : '.')
-    return Object.fromEntries(missing.map((part) => [part, { isMissing: true, message: message(part) }]))
+    if (says(error, /locked|busy/i)) throw error
   }
+
+  // One table that may not be made must not cost the others.
+  const lacks: Lacks = {}
+  for (const part of missing) {
+    try {
+      await create([part])
+    } catch (error) {
+      const isNeeded = part === 'entries' || part === 'index'
+      if (isNeeded && !says(error, /read.?only|not authorized|forbidden|blocked|denied/i)) throw error
+      const message =
+        `The store may not create ${tablesOf[part].join(' and ')} (${error}). Open it once with write access` +
+        (part === 'index' ? ', or do without the index: { index: false }.' : '.')
+      lacks[part] = { isMissing: true, message }
+    }
+  }
+  return lacks
 }
 
 function createPart(part: Part): string[] {
-  if (part !== 'index') return [{ entries: createTable, notes: createNotesTable }[part]]
+  if (part !== 'index')
+    return [{ entries: createTable, notes: createNotesTable, words: `${createWordsTable} WITHOUT ROWID` }[part]]
   const copyLabels = `BEGIN
     DELETE FROM pawl_labels WHERE thread = new.thread;
     INSERT INTO pawl_labels (thread, label, pending_at)

@@ -1,6 +1,6 @@
 import { StorageError } from 'pawl'
 import type { Database, Integer } from '../driver.ts'
-import { allOf, sql, type Sql } from '../sql.ts'
+import { always, sql, type Sql } from '../sql.ts'
 import { selectLength } from '../table.ts'
 import type { Labels, ThreadRow } from '../types.ts'
 import { hasLabels, labelKeysOf } from './labels.ts'
@@ -17,8 +17,10 @@ export interface Claim {
   id: string
   /** The thread's row as it was before the claim. */
   row(): Promise<ThreadRow>
-  /** Sends the thread to the back of the queue, if it is still due. After a failure it also has to wait. */
-  release(outcome: 'woken' | 'failed'): Promise<unknown>
+  /** Sends the thread to the back of the queue if it is still due, and says whether it is. After a failure it must wait. */
+  release(outcome: 'woken' | 'failed'): Promise<boolean>
+  /** Claims it again for its next turn, as for a message that was queued. A turn that met its deadline is left. */
+  renew(): Promise<Claim | false>
 }
 
 /** A row, with the length that its thread really has. */
@@ -35,13 +37,14 @@ const longestWaitMs = 15 * 60_000
 export async function* claimDue(db: Database, scope: Labels | undefined): AsyncGenerator<Claim, void> {
   const start = Date.now()
   const claimed = new Set<string>()
-  const isDue = allOf([sql`due_at <= ${start}`, scope && hasLabels(sql`t.thread`, await labelKeysOf(scope))])
+  const isInScope = scope ? hasLabels(sql`t.thread`, await labelKeysOf(scope)) : always
+  const isDue = sql`due_at <= ${start} AND ${isInScope}`
   for (let condition = isDue; ;) {
     const rows = await selectPage(db, condition)
     for (const found of rows) {
       if (claimed.has(found.thread)) continue
       const row = await catchUp(db, found, isDue)
-      const claim = row && (await tryClaim(db, row))
+      const claim = row && (await tryClaim(db, row, isInScope))
       if (!claim) continue
       claimed.add(found.thread)
       yield claim
@@ -76,7 +79,7 @@ async function catchUp(db: Database, row: DueRow, isDue: Sql): Promise<StoredRow
   return (await selectPage(db, sql`${isDue} AND thread = ${row.thread}`))[0]
 }
 
-async function tryClaim(db: Database, row: StoredRow): Promise<Claim | false> {
+async function tryClaim(db: Database, row: StoredRow, isInScope: Sql): Promise<Claim | false> {
   const claimedAt = Date.now()
   const waitMs = Math.min(firstWaitMs * 2 ** Number(row.claims), longestWaitMs)
   const isWon = await db.write([
@@ -91,7 +94,11 @@ async function tryClaim(db: Database, row: StoredRow): Promise<Claim | false> {
   return {
     id: JSON.parse(row.id),
     row: () => toThreadRow(db, row, claimedAt),
-    release: (outcome) =>
-      outcome === 'woken' ? postpone(claimedAt, Date.now()) : postpone(Date.now() + 1, Date.now() + waitMs),
+    release: (outcome) => postpone(Date.now() + 1, Date.now() + (outcome === 'woken' ? 0 : waitMs)),
+    async renew() {
+      const [next] = await selectPage(db, sql`${isInScope} AND thread = ${row.thread} AND due_at <= ${Date.now()}`)
+      const hasMoved = !!next && Number(next.entry_count) > Number(row.entry_count)
+      return hasMoved && JSON.parse(next.details ?? '{}').reason !== 'deadline' && tryClaim(db, next, isInScope)
+    },
   }
 }

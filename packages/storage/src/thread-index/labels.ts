@@ -1,4 +1,4 @@
-import { checkOptions } from 'pawl'
+import { ConfigError } from 'pawl'
 import * as v from 'valibot'
 import { listSql, sql, type Sql } from '../sql.ts'
 import { keyOf } from '../table.ts'
@@ -11,15 +11,13 @@ export type LabelChanges = Record<string, string | null>
 /** A filter spends three of D1's 100 parameters on each label. */
 export const maxLabels = 25
 const maxLabelsLength = 32_000
+const limits = 'at most 25 names, and 32000 characters as JSON'
 
 /** Checks labels and copies them. `v.record` would drop a name such as "constructor", and so widen a filter. */
 export function labelsSchema(): v.GenericSchema<unknown, Labels> {
   return v.pipe(
     objectOf<string>('strings', (value) => typeof value === 'string'),
-    v.check(
-      (labels) => Object.keys(labels).length <= maxLabels && JSON.stringify(labels).length <= maxLabelsLength,
-      `must have at most ${maxLabels} names, and ${maxLabelsLength} characters as JSON`,
-    ),
+    v.check(isWithinLimits, `must have ${limits}`),
   )
 }
 
@@ -59,11 +57,16 @@ export function labelKeysOf(labels: Labels): Promise<string[]> {
 
 /** The labels that a thread has after these changes, as JSON. `labels` is the JSON of those that it had. */
 export function mergeLabels(labels: string, changes: LabelChanges): string {
-  const merged = Object.entries({ ...JSON.parse(labels), ...changes }).filter(([, value]) => value !== null)
-  const schema = v.object({ labels: labelsSchema() })
-  return JSON.stringify(
-    checkOptions('With those that the thread has', schema, { labels: Object.fromEntries(merged) }).labels,
+  const kept = Object.entries<string | null>({ ...JSON.parse(labels), ...changes }).filter(
+    ([, value]) => value !== null,
   )
+  const merged = Object.fromEntries(kept) as Labels
+  if (isWithinLimits(merged)) return JSON.stringify(merged)
+  throw new ConfigError(`A thread's labels must have ${limits}. Remove some with setLabels(id, { name: null }).`)
+}
+
+function isWithinLimits(labels: Labels): boolean {
+  return Object.keys(labels).length <= maxLabels && JSON.stringify(labels).length <= maxLabelsLength
 }
 
 /** The values to store for labels, which are given as JSON. */

@@ -1,6 +1,7 @@
 import { checkOptions } from 'pawl'
 import * as v from 'valibot'
 import type { Database } from '../driver.ts'
+import { epochMs } from '../options.ts'
 import { narrow } from '../scope.ts'
 import { allOf, joinSql, sql, type Sql } from '../sql.ts'
 import { keyOf } from '../table.ts'
@@ -50,13 +51,6 @@ export async function threadsWith(
   return keys.length > 0
     ? { from: sql`pawl_labels AS l CROSS JOIN pawl_threads AS t`, conditions: labelConditions(keys), isByLabel: true }
     : { from: sql`pawl_threads AS t`, conditions: wanted ? [] : [sql`1 = 0`], isByLabel: false }
-}
-
-/** Checks a point in time. A span of time given by mistake would be in 1970, and would silently match nothing. */
-export function epochMs(example: string): v.GenericSchema<unknown, number> {
-  const isTime = (value: unknown): boolean =>
-    (typeof value === 'number' || value instanceof Date) && Number(value) >= 1e10
-  return v.pipe(v.custom(isTime, `must be a time in epoch milliseconds, such as ${example}`), v.transform(Number))
 }
 
 function optionsSchema() {

@@ -23,7 +23,7 @@ export function newId(): string {
 
 /** Entries that differ from each other, and from those with another label. */
 export function numbered(label: string, count: number): Entry[] {
-  return Array.from({ length: count }, (_entry, index) => ({ v: 1, type: 'check', label, index }))
+  return Array.from({ length: count }, (_entry, index) => ({ v: 1, type: 'check', label, index, writer: label }))
 }
 
 /** Fails unless the append gives `expected`. */

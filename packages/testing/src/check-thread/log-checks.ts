@@ -56,6 +56,15 @@ export const logChecks: Record<string, (thread: Thread, reopen: () => Promise<Th
     await expectEntries(thread, numbered('b', 1))
   },
 
+  async "refuses an append whose `after` is not the last entry's `writer`"(thread) {
+    const log = [...numbered('a', 1), ...numbered('b', 1)]
+    const following = (after: string): Entry[] => [{ v: 3, type: 'check', writer: 'c', after }]
+    await expectAppend(thread, 0, log, true)
+    await expectAppend(thread, 2, following('a'), false)
+    await expectAppend(thread, 2, following('b'), true)
+    await expectEntries(thread, [...log, ...following('b')])
+  },
+
   async 'lets one of several racing writers win'(thread, reopen) {
     const writers = await Promise.all(Array.from({ length: 8 }, reopen))
     const log: Entry[] = []

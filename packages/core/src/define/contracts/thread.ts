@@ -1,3 +1,4 @@
+import type { Live } from './live.ts'
 import type { PendingRequest } from './result.ts'
 import type { UsageByModel } from './usage.ts'
 
@@ -44,6 +45,7 @@ export interface Thread {
   /**
    * Writes all of `entries` or none. Gives `false`, writing nothing, unless the log has exactly `at` entries.
    * It may throw whether or not it wrote: the core tries again and finds out. A `PawlError` is not tried again.
+   * `live` hangs on this function so that a wrapper, as for encryption, loses it and no words are kept in the clear.
    */
-  append(at: number, entries: Entry[], summary?: ThreadSummary): Promise<boolean>
+  append: ((at: number, entries: Entry[], summary?: ThreadSummary) => Promise<boolean>) & { live?: Live }
 }

@@ -1,6 +1,7 @@
 import type { SortedInput } from '../../define/contracts/sort-input.ts'
 import type { Entry, Thread } from '../../define/contracts/thread.ts'
 import { mayBeOlderTurn, restoreCheckpoint } from '../../features/checkpoints/checkpoint.ts'
+import { recoverWords } from '../../features/live/words.ts'
 import { emptyState } from '../state/create.ts'
 import { useEntry, type LogEntry } from '../state/entries.ts'
 import { fold } from '../state/fold.ts'
@@ -27,14 +28,14 @@ export async function loadState(thread: Thread, options: LoadOptions = {}): Prom
     (entry, at) => entry?.type === 'checkpoint' && (!isWhole || entry.position === at),
   )
   const recent = start < 0 ? undefined : foldFromCheckpoint(entries.slice(start), options)
-  if (recent && isEnough(recent)) return recent
-  if (isWhole) return foldAll(entries, options)
+  if (recent && isEnough(recent)) return recoverWords(thread, recent)
+  if (isWhole) return recoverWords(thread, foldAll(entries, options))
 
   for (const from of placesFurtherBack(entries.slice(start))) {
     const more = await readEntries(thread, from)
     const first = more.findIndex((entry, at) => entry?.type === 'checkpoint' && entry.position === from + at)
     const earlier = first < 0 ? undefined : foldFromCheckpoint(more.slice(first), options)
-    if (earlier && isEnough(earlier)) return earlier
+    if (earlier && isEnough(earlier)) return recoverWords(thread, earlier)
   }
   return loadWholeState(thread, options)
 }
@@ -74,7 +75,7 @@ function hasRequest(state: ThreadState, id: string): boolean {
 
 /** Reads, checks and folds all of a thread, whatever checkpoints it has. */
 export async function loadWholeState(thread: Thread, options: LoadOptions = {}): Promise<ThreadState> {
-  return foldAll(await readEntries(thread), options)
+  return recoverWords(thread, foldAll(await readEntries(thread), options))
 }
 
 /** Folds what others have written since `state` was read. If that reaches back past its checkpoint, it reads the rest. */

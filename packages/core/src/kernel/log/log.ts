@@ -33,6 +33,8 @@ export interface Log {
    * With `unlessInput` it is like `commitUnlessInput`, and keeps the lease if it gives `false`.
    */
   close(last: Fact[], unlessInput?: boolean): Promise<boolean>
+  /** How many entries the store is known to have. */
+  storedLength(): number
   /** Whether something besides the lease has yet to reach the store. */
   isBehind(): boolean
 }
@@ -91,7 +93,12 @@ export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStop
     fold(state, entry)
     outgoing.push({ entry, onStored })
     // Most facts share an append that is about to come. The timer is for those that a slow hook leaves behind.
-    if (onInput) commitTimer ??= setTimeout(commit)
+    if (onInput) commitTimer ??= setTimeout(commitLate)
+  }
+
+  function commitLate(): void {
+    commitTimer = undefined
+    void commit()
   }
 
   function commit(): Promise<void> {
@@ -154,7 +161,7 @@ export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStop
   /** Ordinary appends renew the lease too, since work that never yields to the event loop keeps timers from firing. */
   function noteLeaseIfDue(fields?: Partial<Fact<'lease'>>): void {
     if (askedUntil - Date.now() >= (leaseMs * 2) / 3) return
-    askedUntil = Date.now() + leaseMs
+    askedUntil = Date.now() + leaseMs * ((heldUntil > 0 && thread.append.live?.leaseScale?.()) || 1)
     note({ type: 'lease', until: askedUntil, ...fields })
   }
 
@@ -295,6 +302,7 @@ export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStop
       await commit()
       return isStored()
     },
+    storedLength: () => stored.length,
     isBehind: () => outgoing.some(({ entry }) => entry.type !== 'lease' && entry.type !== 'release'),
   }
   noteLeaseIfDue(overtakes?.length ? { overtakes } : undefined)

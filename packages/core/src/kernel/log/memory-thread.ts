@@ -7,12 +7,14 @@ export function memoryThread(entries: readonly Entry[] = []): Thread {
   // Kept as text, like any other store, so that nobody's later change to an object can rewrite the log.
   const rows: string[] = []
   let lastCheckpoint = 0
+  let lastWriter: unknown
 
   function add(added: readonly Entry[]): void {
     const texts = added.map((entry) => JSON.stringify(entry))
     added.forEach((entry, index) => {
       if (entry?.type === 'checkpoint' && entry.position === rows.length) lastCheckpoint = rows.length
       rows.push(texts[index] as string)
+      lastWriter = entry?.writer
     })
   }
 
@@ -24,7 +26,8 @@ export function memoryThread(entries: readonly Entry[] = []): Thread {
     read: async (from = 0, { fromCheckpoint } = {}) =>
       rows.slice(fromCheckpoint ? Math.max(from, lastCheckpoint) : from).map((row) => JSON.parse(row)),
     async append(at, added) {
-      if (at !== rows.length) return false
+      const after = added[0]?.after
+      if (at !== rows.length || (at > 0 && typeof after === 'string' && after !== lastWriter)) return false
       add(added)
       return true
     },

@@ -3,6 +3,7 @@ import { messageOf, PawlError, StorageError, StoreUnavailableError } from '../..
 import { once } from '../../define/contracts/options.ts'
 import { sleep, type Stopper } from '../../define/contracts/stopper.ts'
 import type { Entry, Thread, ThreadSummary } from '../../define/contracts/thread.ts'
+import { announceEntries } from '../../features/live/listen.ts'
 import { stamp, type Fact, type LogEntry } from '../state/entries.ts'
 import type { ThreadState } from '../state/types.ts'
 
@@ -45,14 +46,18 @@ export async function readTail(thread: Thread, { length, lastWriter }: Position)
 }
 
 /** Appends entries at a position, with a summary if the thread asks for one. */
-export function appendAt(
+export async function appendAt(
   thread: Thread,
   { length, lastWriter }: Position,
   entries: Entry[],
   summary?: () => ThreadSummary,
 ): Promise<boolean> {
   const linked = lastWriter === undefined ? entries : entries.with(0, { ...(entries[0] as Entry), after: lastWriter })
-  return thread.indexed && summary ? thread.append(length, linked, summary()) : thread.append(length, linked)
+  const isStored = await (thread.indexed && summary
+    ? thread.append(length, linked, summary())
+    : thread.append(length, linked))
+  if (isStored) announceEntries(thread.id, entries[0]?.writer)
+  return isStored
 }
 
 /** The error for a writer whose thread is no longer the one that it read. */

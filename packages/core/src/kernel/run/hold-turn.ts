@@ -2,6 +2,7 @@ import { markHandled } from '../../define/contracts/compose.ts'
 import { NoProgressError, ThreadBusyError, type PawlError } from '../../define/contracts/errors.ts'
 import type { Ending } from '../../define/contracts/result.ts'
 import { stop, untilStopped } from '../../define/contracts/stopper.ts'
+import { goLive } from '../../features/live/hold.ts'
 import { isSuspended } from '../call/executor.ts'
 import { maxEntryBytesOf } from '../log/store.ts'
 import { applyQueuedDecisions } from '../loop/decisions.ts'
@@ -32,6 +33,7 @@ export async function acquire(run: Run, root: Scope): Promise<boolean> {
   }
   try {
     await untilStopped(run.hardStop, log.acquire(onInput))
+    root.listeners.live = goLive(run.options.thread, root)
     return true
   } catch (error) {
     if (error instanceof ThreadBusyError) return false
@@ -84,7 +86,8 @@ async function reachEnding(root: Scope): Promise<Ending> {
 /** Stores the outcome and gives up the lease, or gives `false` if it yields to input that came first. */
 async function letGo(run: Run, root: Scope, outcome: Outcome, yieldsToInput: boolean): Promise<boolean> {
   const closing = close(root, outcome, yieldsToInput, partialTextOf(run, root))
-  run.released = closing.catch(() => {})
+  const stopListening = root.listeners.live?.close
+  run.released = closing.then((isClosed) => isClosed && stopListening?.(), stopListening)
   try {
     return await untilStopped(run.hardStop, closing)
   } catch (error) {
@@ -120,8 +123,11 @@ async function close(
 }
 
 /** What listeners have been sent of a response that never ended, cut to what the store is sure to take. */
-function partialTextOf({ options }: Run, { listeners }: Scope): string | undefined {
+function partialTextOf({ options }: Run, { listeners, state }: Scope): string | undefined {
   // A character takes up to six bytes of JSON, and the rest of the entry needs room too.
   const maxLength = Math.min(maxPartialTextLength, Math.floor(maxEntryBytesOf(options.thread) / 8))
-  return listeners.unstored?.text.slice(0, maxLength).toWellFormed()
+  const own = listeners.live?.words().steps.find(({ path }) => path.length === 0)?.text
+  // A dead run's words are only in the state, and the store erases them as the lease is given up.
+  const text = own || (state.lastTurn?.takeovers ? state.lastTurn.partialText : undefined)
+  return text?.slice(0, maxLength).toWellFormed()
 }

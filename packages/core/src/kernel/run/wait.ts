@@ -1,7 +1,9 @@
 import { ThreadBusyError } from '../../define/contracts/errors.ts'
 import type { TurnResult } from '../../define/contracts/result.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
-import { createPoller } from '../log/poll.ts'
+import { listen } from '../../features/live/listen.ts'
+import { recoverWords } from '../../features/live/words.ts'
+import { asWaiter, poll } from '../log/poll.ts'
 import { maxOutageMs } from '../log/store.ts'
 import { tellCaller } from '../scope/listeners.ts'
 import type { Fact, LogEntry } from '../state/entries.ts'
@@ -36,11 +38,7 @@ export async function waitForThread(run: Run, state: ThreadState, givesUpAt: num
     run.input = { ...run.input, message: screened }
   }
 
-  const poller = createPoller(thread, state, stopper, onFolded)
-  function onFolded(entry: LogEntry): void {
-    passOnEvents(run, state, entry)
-    if (entry.type !== 'lease' && waitersAhead(state, turnId).length <= 1) poller.hurry()
-  }
+  const onFolded = (entry: LogEntry): void => passOnEvents(run, state, entry)
   const waiter = { leaseMs, until: givesUpAt }
   const steers = whileBusy === 'steer' && allowsSteering(options, options.caller)
   const plan = (): Fact[] => {
@@ -48,18 +46,30 @@ export async function waitForThread(run: Run, state: ThreadState, givesUpAt: num
     run.sentIds.push(...items.map(({ id }) => id))
     return items
   }
-  for (let waitMs; (waitMs = timeToWait(run, state)) > 0;) {
-    if (Date.now() >= givesUpAt) throw new ThreadBusyError(waitMs)
-    // A decision that the holder has dropped must fail in this run, and not be sent again.
-    if (run.input.message || run.sentIds.length === 0) {
-      await untilStopped(
-        hardStop,
-        appendAsSender(thread, state, plan, { stopper: hardStop, outageMs: maxOutageMs, onFolded }),
+  const listener = listen(
+    thread,
+    asWaiter('run', () => state),
+  )
+  try {
+    for (let waitMs; (waitMs = timeToWait(run, state)) > 0;) {
+      if (Date.now() >= givesUpAt) throw new ThreadBusyError(waitMs)
+      // A decision that the holder has dropped must fail in this run, and not be sent again.
+      if (run.input.message || run.sentIds.length === 0) {
+        await untilStopped(
+          hardStop,
+          appendAsSender(thread, state, plan, { stopper: hardStop, outageMs: maxOutageMs, onFolded }),
+        )
+      }
+      // It must look often enough to take its turn before it loses its place.
+      await poll(
+        { thread, state, listener, stopper, onFolded },
+        Math.min(timeToWait(run, state), leaseMs / 3, givesUpAt - Date.now()),
       )
     }
-    // It must look often enough to take its turn before it loses its place.
-    await poller.poll(Math.min(timeToWait(run, state), leaseMs / 3))
+  } finally {
+    listener.close()
   }
+  await untilStopped(stopper, recoverWords(thread, state))
   return undefined
 }
 

@@ -1,6 +1,7 @@
 import { PluginError } from '../../define/contracts/errors.ts'
 import type { AgentEvent, EventBody } from '../../define/contracts/events.ts'
 import { stop, type Stopper } from '../../define/contracts/stopper.ts'
+import type { LiveRun } from '../../features/live/hold.ts'
 import { turnContext } from './contexts.ts'
 import type { EventScope } from './scope.ts'
 
@@ -15,6 +16,8 @@ export interface Listeners {
   settled?: Promise<unknown>
   /** The first failure of a listener. */
   error?: PluginError
+  /** Set while the run holds the thread. */
+  live?: LiveRun
   /** The root agent's text that they have been sent, of a response that is not in the log. */
   unstored?: { readonly text: string } | undefined
 }
@@ -38,7 +41,8 @@ export function emit(scope: EventScope, body: EventBody): void {
 
 /** Gives a whole event to the scope's plugins and then to the caller. It never throws: a failure stops the run. */
 export function publish(scope: EventScope, event: AgentEvent): void {
-  const { held } = scope.listeners
+  const { held, live } = scope.listeners
+  live?.note(event)
   if (held.length === 0) deliver(scope, event)
   else held.push({ scope, events: [event], isReady: true })
 }

@@ -7,8 +7,12 @@ import type { Call, Turn } from './types.ts'
 const maxEffectsNamed = 20
 
 /** The facts that end a turn as `cancelled`. `why` completes "Cancelled because". */
-export function cancellingFacts({ root }: Turn, why: string = 'the turn was stopped', partialText?: string): Fact[] {
-  const results = openCalls(root).flatMap((call) => cancellationOf(call, why))
+export function cancellingFacts(
+  turn: Turn,
+  why: string = 'the turn was stopped',
+  partialText: string | undefined = turn.partialText,
+): Fact[] {
+  const results = openCalls(turn.root).flatMap((call) => cancellationOf(call, why))
   return [...results, { type: 'end', stopped: 'cancelled', ...(partialText && { partialText }) }]
 }
 

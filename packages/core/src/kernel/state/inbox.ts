@@ -37,7 +37,8 @@ export function heldForMs({ lease }: ThreadState, now: number): number {
 export function placeEndsAt({ lease, releasedAt }: ThreadState, { waiter, at }: QueuedInput): number {
   if (!waiter) return at
   const freeSince = Math.max(lease?.until ?? releasedAt, at)
-  return Math.min(freeSince + waiter.leaseMs, waiter.until ?? Infinity)
+  // A waiter knows when a lease will lapse, so one that has not come soon after has died too.
+  return Math.min(freeSince + (lease ? waiter.leaseMs / 5 : waiter.leaseMs), waiter.until ?? Infinity)
 }
 
 /** The root agent's call that a decision's request is on, or beneath. The thread must have that request. */

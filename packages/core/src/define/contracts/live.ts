@@ -1,0 +1,49 @@
+/** What listeners have been sent of a step that is not in the log yet. */
+export interface StepWords {
+  turnId: string
+  path: readonly string[]
+  iteration: number
+  /** How many entries come before the step. */
+  position: number
+  agent?: string | undefined
+  reasoning: string
+  text: string
+}
+
+/** The words so far of a run: one `StepWords` for each agent whose model is writing. */
+export interface Words {
+  /** The run's id in the log. */
+  writer: string
+  steps: StepWords[]
+}
+
+/** A run or a watch, as it waits for news of its thread. A store may ask it from any request: none of this does I/O. */
+export interface Waiter {
+  /** `follow` is a watch that does not end with the turn. */
+  role: 'run' | 'watch' | 'follow'
+  /** How many of the thread's stored entries it has. */
+  length(): number
+  /** The id of the run that holds the thread, as far as it knows. */
+  holder(): string | undefined
+  /** Only the run that holds the thread has this. */
+  words?(): Words
+}
+
+/** What a waiter has been woken for. */
+export interface News {
+  /** The thread may have changed, so its tail must be read. */
+  hasEntries: boolean
+  /** It has fewer entries than the waiter has read. */
+  isCutShort?: boolean
+  words?: Words | undefined
+}
+
+/** How a store tells of other processes' doings. These are hints beside the log: losing one costs time, never a fact. */
+export interface Live {
+  /** Resolves once there is news, or with nothing once `until` has. Meanwhile it keeps a run's words. */
+  wait(waiter: Waiter, until: Promise<unknown>): Promise<News | undefined>
+  /** The words that were last kept, as by a run that has died. */
+  readWords(): Promise<Words | undefined>
+  /** How many times longer to make the lease when it is renewed, where queries are running short. */
+  leaseScale?(): number
+}

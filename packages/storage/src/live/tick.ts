@@ -1,0 +1,94 @@
+import type { Database, Integer } from '../driver.ts'
+import { sql, type Sql } from '../sql.ts'
+import { selectLength } from '../table.ts'
+import { nowInMicroseconds } from '../thread-index/row.ts'
+import type { News, Waiter } from './types.ts'
+import { decodeWords, encodeWords } from './words.ts'
+
+/** What a store knows of a waiter, from one wait to the next. */
+export interface Seat {
+  key: string
+  waiter: Waiter
+  /** For a watch, the stamp of the words that it was last given. For a run, that of the words that were last kept. */
+  stamp: number
+  /** The words of a run, as they were last kept. */
+  kept?: string
+}
+
+/** A thread's length, or with `words` their stamp, where that is not what its waiters have. */
+interface Change {
+  thread: string
+  figure: Integer
+  words: string | null
+}
+
+/** Keeps a parameter under D1's 2 MB. Words that do not fit wait for the next tick. */
+const maxWriteLength = 600_000
+
+/** Finds out in one query which waiters have news. `deliver` says whether the waiter was still there to take it. */
+export async function readNews(
+  db: Database,
+  seats: Seat[],
+  withWords: boolean,
+  deliver: (seat: Seat, news: News) => boolean,
+): Promise<void> {
+  const wantsWords = (seat: Seat): boolean => withWords && seat.waiter.role !== 'run' && !!seat.waiter.holder()
+  const lengthsBefore = seats.map(({ waiter }) => waiter.length())
+  const known = (some: Seat[], figureOf: (seat: Seat) => number): Sql => {
+    const figures = new Map<string, number>()
+    // Where the waiters of one thread disagree, no figure matches, and so each is told the true one.
+    for (const seat of some) {
+      const figure = figureOf(seat)
+      figures.set(seat.key, (figures.get(seat.key) ?? figure) === figure ? figure : -1)
+    }
+    return sql`${db.fieldsOf(JSON.stringify(Object.fromEntries(figures)))} AS known`
+  }
+  const lengths = sql`SELECT known.key AS thread, (${selectLength(sql`known.key`)}) AS figure, known.value AS seen
+    FROM ${known(seats, ({ waiter }) => waiter.length())}`
+  let query = sql`SELECT thread, figure, NULL AS words FROM (${lengths}) AS lengths WHERE figure <> CAST(seen AS bigint)`
+  if (seats.some(wantsWords)) {
+    query = sql`${query} UNION ALL SELECT thread, stamp, words FROM ${known(seats.filter(wantsWords), ({ stamp }) => stamp)}
+      CROSS JOIN pawl_words WHERE thread = known.key AND stamp <> CAST(known.value AS bigint)`
+  }
+
+  const [newLengths, newWords] = [new Map<string, Change>(), new Map<string, Change>()]
+  for (const row of (await db.select(query)) as Change[])
+    (row.words === null ? newLengths : newWords).set(row.thread, row)
+  for (const [index, seat] of seats.entries()) {
+    const length = Number(newLengths.get(seat.key)?.figure)
+    // A run may have appended since the query, which must not look as though its thread had been cut short.
+    const isCutShort = length < Number(lengthsBefore[index])
+    const hasEntries = isCutShort || length > seat.waiter.length()
+    const row = wantsWords(seat) ? newWords.get(seat.key) : undefined
+    const stamp = Number(row?.figure ?? seat.stamp)
+    const words = stamp === seat.stamp ? undefined : decodeWords(row?.words)
+    if ((hasEntries || words) && deliver(seat, { hasEntries, isCutShort, words })) seat.stamp = stamp
+  }
+}
+
+/** Keeps the words of these runs in one statement, or in none if they have not changed. */
+export async function keepWords(db: Database, runs: Seat[]): Promise<void> {
+  const changes = new Map<Seat, string>()
+  const byKey = new Map<string, string>()
+  let length = 0
+  for (const seat of runs.toSorted((a, b) => a.stamp - b.stamp)) {
+    const words = seat.waiter.words?.()
+    if (!words || (seat.kept === undefined && words.steps.every((step) => !step.text && !step.reasoning))) continue
+    const text = encodeWords(words)
+    if (text === seat.kept) continue
+    length += text.length
+    if (length > maxWriteLength && changes.size > 0) break
+    changes.set(seat, text)
+    byKey.set(seat.key, text)
+  }
+  if (changes.size === 0) return
+
+  const stamp = nowInMicroseconds()
+  // The words begin with their writer, so a run that has been taken over changes nothing.
+  const isHolder = sql`substr(fresh.value, 12, length(writer)) = writer`
+  await db.write([
+    sql`UPDATE pawl_words SET stamp = ${stamp}, words = fresh.value
+      FROM ${db.fieldsOf(JSON.stringify(Object.fromEntries(byKey)))} AS fresh WHERE thread = fresh.key AND ${isHolder}`,
+  ])
+  for (const [seat, kept] of changes) Object.assign(seat, { kept, stamp })
+}
