@@ -1,7 +1,7 @@
 import { answer, approve, createAgent, deny, memoryThread, readThread, resume, run, tool } from 'pawl'
 import * as v from 'valibot'
 import { expect, vi } from 'vitest'
-import { macrotasks } from '../../../core/test/durable-support.ts'
+import { macrotasks } from '../../../core/test/durable/support.ts'
 import { call, scripted } from '../../../core/test/support.ts'
 import { generateProgram, seeded } from './generate.ts'
 

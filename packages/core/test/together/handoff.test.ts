@@ -7,12 +7,20 @@ import {
   MaxToolIterationsError,
   memoryThread,
   readThread,
+  regenerate,
+  resume,
+  rewind,
+  run,
+  send,
+  stream,
+  tool,
+  user,
   withPlugins,
 } from 'pawl'
-import { regenerate, resume, rewind, run, send, user } from 'pawl'
+import { guard } from 'pawl/plugins'
 import * as v from 'valibot'
 import { describe, expect, test } from 'vitest'
-import { call, codes, deferred, rejection, reopen, say, spyTool, tick } from '../support.ts'
+import { call, codes, collect, deferred, rejection, reopen, say, spyTool, tick } from '../support.ts'
 import { gist, inOrder, lastSeen, named, parentOf, rateLimit, triageFor } from './support.ts'
 
 const gated = (output) => spyTool('refund', { approval: true }, () => output)
@@ -270,4 +278,106 @@ test('withPlugins adds a plugin to a copy of an agent, and to those that it hand
   await run(triage, 'Go')
   const lastTools = ({ requests }) => requests.map(({ tools }) => tools.at(-1).function.name)
   expect([lastTools(triage), lastTools(billing)]).toEqual([['scroll', 'scroll', 'billing'], ['scroll']])
+})
+
+describe('a handoff', () => {
+  test.each([handoff, asTool])('to an agent whose name cannot be a tool name needs one of its own', (make) => {
+    const agent = named('Billing team')
+    expect(() => make(agent)).toThrow('"Billing team": "name" must be 1 to 64 letters')
+    expect(make(agent, { name: 'billing' }).name).toBe('billing')
+  })
+
+  test('whose function gives no agent is a ConfigError that stores nothing', async () => {
+    const thread = memoryThread()
+    const triage = named('triage', [], { tools: [handoff(() => undefined, { name: 'later' })] })
+    await rejection(run(triage, 'Go', { thread }), ConfigError)
+    expect(await thread.read()).toEqual([])
+  })
+
+  test("gives the new agent its own settings and plugin tools, and none of the first's", async () => {
+    const billing = named('billing', [], {
+      instructions: 'Bill.',
+      model: 'large',
+      initialState: { desk: 'billing' },
+      plugins: [{ name: 'b', extendTools: () => [spyTool('pay')], extendInstructions: ({ state }) => state.desk }],
+    })
+    const plugins = [{ name: 't', extendTools: () => [spyTool('route')], extendInstructions: () => 'Route.' }]
+    await run(triageFor(billing, { temperature: 0, plugins }), 'Go')
+    const [{ instructions, params, tools }] = billing.requests
+    expect([instructions, params, tools.map((each) => each.function.name)]).toEqual([
+      'Bill.\n\nbilling',
+      { model: 'large' },
+      ['pay'],
+    ])
+  })
+
+  test("keeps the first agent's initial state beneath the new one's, so that their tools can share it", async () => {
+    const count = tool({ name: 'count', execute: (_, ctx) => ctx.setState(({ calls }) => ({ calls: calls + 1 })) })
+    const seen = []
+    const billing = named('billing', inOrder(call('count'), say('Counted.')), {
+      tools: [count],
+      initialState: { desk: 'billing' },
+      dynamicParams: ({ state }) => void seen.push(state),
+    })
+    const triage = named('triage', inOrder(call('billing')), {
+      tools: [handoff(billing)],
+      initialState: { desk: 'triage', calls: 0 },
+    })
+    await run(triage, 'Go')
+    expect([seen[0], seen.at(-1)]).toEqual([
+      { desk: 'billing', calls: 0 },
+      { desk: 'billing', calls: 1 },
+    ])
+    expect(billing.state.get()).toEqual({ desk: 'billing' })
+  })
+
+  test('can be held back by filtering the tools of a step', async () => {
+    const dynamicParams = ({ tools }) => ({ tools: tools.filter(({ name }) => name !== 'billing') })
+    const result = await run(triageFor(named('billing'), { dynamicParams }), 'Go')
+    expect([result.agent, codes(result)]).toEqual(['triage', ['unknown_tool']])
+  })
+
+  test('works after a step that was planned with the same tools in a new list', async () => {
+    const dynamicParams = ({ tools }) => ({ tools: tools.map((each) => ({ ...each, approval: true })) })
+    const triage = triageFor(named('billing'), { dynamicParams })
+    const { thread, pending } = await run(triage, 'Go')
+    expect((await run(triage, approve(pending[0].id), { thread })).agent).toBe('billing')
+  })
+
+  test('whose result a wrapTool hook replaces still hands over, and one that it refuses does not', async () => {
+    const withHook = (wrapTool) => run(triageFor(named('billing'), { plugins: [{ name: 'p', wrapTool }] }), 'Go')
+    expect((await withHook((_, next) => next().then(() => ({ ok: true, output: 'Over.' })))).agent).toBe('billing')
+    expect((await withHook((_, next) => next().then(() => ({ ok: false, error: 'No.' })))).agent).toBe('triage')
+  })
+
+  test('that is cached hands over again', async () => {
+    const back = handoff(() => triage, { name: 'triage' })
+    const billing = named('billing', inOrder(call('triage'), say('Hello.')), { tools: [back] })
+    const runner = inOrder(call('billing'), call('billing'))
+    const triage = named('triage', runner, { tools: [{ ...handoff(billing), cache: true }] })
+    expect(await run(triage, 'Go')).toMatchObject({ agent: 'billing', text: 'Hello.' })
+  })
+
+  test("leaves the first agent's guard over the new one, and streams who speaks", async () => {
+    const triage = triageFor(named('billing', [[], say('card 4242')]), {
+      plugins: [guard({ output: (text) => text.replace('4242', '[card]') })],
+    })
+    const events = await collect(stream(triage, 'Go'))
+    expect(events.flatMap((event) => event.delta ?? (event.type === 'step.start' ? event.agent : []))).toEqual([
+      'triage',
+      'billing',
+      'card [card]',
+    ])
+  })
+
+  test('that takes the last step allowed leaves the next message to the new agent', async () => {
+    const [triage, thread] = [triageFor(named('billing'), { maxToolIterations: 1 }), memoryThread()]
+    await rejection(run(triage, 'Go', { thread }))
+    expect(await run(triage, 'Hello?', { thread })).toMatchObject({ agent: 'billing', status: 'done' })
+  })
+
+  test('repairs a typed answer with the new agent, against the schema of the first', async () => {
+    const billing = named('billing', inOrder(say('yes'), say('true')), { output: v.string() })
+    expect((await run(triageFor(billing, { output: v.boolean() }), 'Go')).output).toBe(true)
+  })
 })

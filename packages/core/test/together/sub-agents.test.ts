@@ -1,9 +1,24 @@
-import { approve, asTool, cancel, ConfigError, content, createAgent, hasToolCall, memoryThread, readThread } from 'pawl'
-import { resume, run, RunnerError } from 'pawl'
+import {
+  approve,
+  asTool,
+  cancel,
+  ConfigError,
+  content,
+  createAgent,
+  durableTool,
+  hasToolCall,
+  memoryThread,
+  readThread,
+  regenerate,
+  resume,
+  run,
+  RunnerError,
+} from 'pawl'
+import { guard } from 'pawl/plugins'
 import * as v from 'valibot'
 import { describe, expect, test } from 'vitest'
 import { call, codes, deferred, rejection, reopen, say, scripted, spyTool, tick } from '../support.ts'
-import { ask, gist, inOrder, lastSeen, named, parentOf, rateLimit } from './support.ts'
+import { ask, gist, inOrder, lastSeen, named, parentOf, rateLimit, triageFor } from './support.ts'
 
 const gated = () => spyTool('refund', { approval: true })
 
@@ -311,5 +326,109 @@ describe('setState with a function', () => {
       'Go',
     )
     expect([codes(result), (await readThread(result.thread)).state]).toEqual([['ok', 'ok', 'ok'], { count: 1 }])
+  })
+})
+
+const sources = [{ url: 'https://cats.example', title: 'Cats' }]
+
+const specialistWith = (sub) => named('billing', [[], ask(sub.name)], { tools: [sub] })
+
+describe('a sub-agent', () => {
+  test('whose result comes from the cache still has its sources', async () => {
+    const child = named('child', [{ ...say('Cats purr.'), sources }])
+    const parent = parentOf(child, { cache: true })
+    const { thread } = await run(parent, 'One')
+    const { toolResults } = await run(parent, 'Two', { thread: await reopen(thread) })
+    expect([child.requests.length, toolResults[0].sources]).toEqual([1, sources])
+  })
+
+  test('that a durable tool calls gives that tool its sources, each once and across a pause', async () => {
+    const sub = asTool(named('child', [{ ...say('Cats purr.'), sources }]))
+    const flow = durableTool({
+      name: 'flow',
+      async execute(_, ctx) {
+        const answers = await Promise.all(['one', 'two'].map((input) => ctx.call(input, sub, { input })))
+        await ctx.call('publish', spyTool('publish', { approval: true }))
+        return answers[0]
+      },
+    })
+    const parent = named('parent', [call('flow')], { tools: [flow] })
+    const { thread, pending } = await run(parent, 'Go')
+    const { toolResults } = await run(parent, approve(pending[0].id), { thread: await reopen(thread) })
+    expect(toolResults[0]).toMatchObject({ output: 'Cats purr.', sources })
+    expect(lastSeen(parent).at(-1)).toContain('https://cats.example')
+  })
+
+  test('keeps its sources through a wrapTool hook that passes the result on', async () => {
+    const plugins = [{ name: 'p', wrapTool: (_call, next) => next() }]
+    const parent = parentOf(named('child', [{ ...say('Cats purr.'), sources }]), {}, { plugins })
+    expect((await run(parent, 'Go')).toolResults[0].sources).toEqual(sources)
+  })
+
+  test('whose hook throws names no host to the parent', async () => {
+    const dynamicParams = () => Promise.reject(new Error('db.internal.example refused'))
+    const { toolResults } = await run(parentOf(named('child', [], { dynamicParams }), { onError: 'interrupt' }), 'Go')
+    expect(toolResults[0].error).not.toContain('db.internal')
+    expect(toolResults[0].cause.message).toContain('db.internal')
+  })
+
+  test('that a durable tool calls is interrupted, and resumes where it was', async () => {
+    const pay = spyTool('pay')
+    const child = named('child', inOrder(call('pay'), rateLimit(), say('Paid.')), { tools: [pay] })
+    const sub = asTool(child, { onError: 'interrupt' })
+    const flow = durableTool({ name: 'flow', execute: (_, ctx) => ctx.call('sub', sub, { input: 'Pay' }) })
+    const [parent, thread] = [named('parent', [call('flow')], { tools: [flow] }), memoryThread()]
+    await rejection(run(parent, 'Go', { thread }), RunnerError)
+    const { toolResults } = await run(parent, resume(), { thread: await reopen(thread) })
+    expect([toolResults[0].output, pay.execute.mock.calls.length]).toEqual(['Paid.', 1])
+  })
+
+  test('of the agent that was handed to is interrupted, and resumes under it', async () => {
+    const child = named('child', inOrder(rateLimit(), say('Found.')))
+    const [triage, thread] = [triageFor(specialistWith(asTool(child, { onError: 'interrupt' }))), memoryThread()]
+    await rejection(run(triage, 'Go', { thread }), RunnerError)
+    const { agent, toolResults } = await run(triage, resume(), { thread: await reopen(thread) })
+    expect([agent, toolResults.at(-1).output]).toEqual(['billing', 'Found.'])
+  })
+
+  test('that keeps its history remembers a call that failed, and works afterwards', async () => {
+    const runner = inOrder(call('pay'), rateLimit(), say('Already paid.'))
+    const parent = parentOf(named('child', runner, { tools: [spyTool('pay')] }), { history: 'keep', onError: 'report' })
+    const { thread } = await run(parent, 'One')
+    expect(codes(await run(parent, 'Two', { thread }))).toEqual(['ok'])
+    expect(lastSeen(runner)).toEqual(['Go', 'pay()', 'pay ran', 'Go'])
+  })
+
+  test("that keeps its history is not made to forget by regenerating the parent's answer", async () => {
+    const child = named('child')
+    const parent = parentOf(child, { history: 'keep' })
+    const { thread } = await run(parent, 'One')
+    await run(parent, regenerate(), { thread })
+    await run(parent, 'Two', { thread })
+    expect(lastSeen(child)).toEqual(['Go', 'done', 'Go'])
+  })
+
+  test('that keeps its history and calls itself does not wait for itself', async () => {
+    const extendTools = ({ path }) => (path.length < 2 ? [sub] : [])
+    const child = named('child', [ask('child')], { plugins: [{ name: 'self', extendTools }] })
+    const sub = asTool(child, { history: 'keep' })
+    expect((await run(named('parent', [ask('child')], { tools: [sub] }), 'Go')).status).toBe('done')
+  })
+
+  test('that reaches its step limit is described in words that a model can act on', async () => {
+    const child = named('child', [call('look')], { tools: [spyTool('look')], maxToolIterations: 1 })
+    const { toolResults } = await run(parentOf(child, { onError: 'interrupt', toOutput: () => 'unused' }), 'Go')
+    expect(toolResults[0].error).toMatch(/smaller task/)
+    expect(toolResults[0].error).not.toContain('maxToolIterations')
+  })
+
+  test('that gives an empty answer gives an empty output', async () => {
+    expect((await run(parentOf(named('child', [say('')])), 'Go')).toolResults[0].output).toBe('')
+  })
+
+  test('whose answer a guard blocks gives its parent a failure without the text', async () => {
+    const plugins = [guard({ output: (text) => (text.includes('4242') ? { blocked: 'Withheld.' } : text) })]
+    const result = await run(parentOf(named('child', [say('4242')]), {}, { plugins }), 'Go')
+    expect([result.status, result.toolResults[0].error]).toEqual(['done', expect.stringContaining('Withheld.')])
   })
 })

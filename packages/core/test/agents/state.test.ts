@@ -1,0 +1,137 @@
+import { approve, ConfigError, createAgent, memoryThread, readThread, rewind, run, stateKey, tool } from 'pawl'
+import * as v from 'valibot'
+import { describe, expect, test } from 'vitest'
+import * as z from 'zod'
+import { call, codes, reopen, say, scripted, spyTool, tick } from '../support.ts'
+import { inOrder, named } from '../together/support.ts'
+
+const cart = stateKey('cart', v.array(v.string()), [])
+
+const agentWith = (execute, calls = [call('act')], options = {}) =>
+  createAgent({ runner: scripted(calls), tools: [spyTool('act', {}, execute)], ...options })
+
+test('a key starts at its initial value, is stored under its name, and lasts from turn to turn', async () => {
+  const agent = agentWith((_, ctx) => (cart.set(ctx, [...cart.get(ctx), 'pen']), cart.get(ctx)))
+  const first = await run(agent, 'One')
+  const { toolResults, thread } = await run(agent, 'Two', { thread: await reopen(first.thread) })
+  expect([toolResults[0].output, (await readThread(thread)).state]).toEqual([['pen', 'pen'], { cart: ['pen', 'pen'] }])
+})
+
+test('parallel calls that pass a function lose no update', async () => {
+  const add = async ({ item }, ctx) => (cart.set(ctx, (items) => [...items, item]), await tick())
+  const calls = ['a', 'b', 'c'].map((item) => call('act', { item }, item))
+  expect((await readThread((await run(agentWith(add, calls), 'Go')).thread)).state).toEqual({ cart: ['a', 'b', 'c'] })
+})
+
+test('changing what get gave changes nothing, in this thread or another', async () => {
+  const agent = agentWith((_, ctx) => cart.get(ctx).push('pen'))
+  await run(agent, 'One')
+  expect((await run(agent, 'Two')).toolResults[0].output).toBe(1)
+})
+
+test.each([
+  ['a value', [1]],
+  ['what a function returns', (items) => [...items, 1]],
+])('set throws at once if %s does not fit, and nothing is stored', async (_what, next) => {
+  const result = await run(
+    agentWith((_, ctx) => cart.set(ctx, next)),
+    'Go',
+  )
+  expect(codes(result)).toEqual(['failed'])
+  expect(result.toolResults[0].cause).toBeInstanceOf(ConfigError)
+  expect(result.toolResults[0].error).toMatch(/"cart".*string/)
+  expect((await readThread(result.thread)).state).toEqual({})
+})
+
+test('a hook sets a key as a tool does', async () => {
+  const dynamicParams = (progress) => cart.set(progress, (items) => [...items, 'step'])
+  const { thread } = await run(
+    agentWith(() => {}, undefined, { dynamicParams }),
+    'Go',
+  )
+  expect((await readThread(thread)).state).toEqual({ cart: ['step', 'step'] })
+})
+
+test('undefined and null each come back as they were set', async () => {
+  const [maybe, nullable] = [stateKey('a', z.string().optional(), 'x'), stateKey('b', z.string().nullable(), 'x')]
+  let seen
+  const act = (_, ctx) => (
+    maybe.set(ctx, undefined),
+    nullable.set(ctx, null),
+    void (seen = [maybe.get(ctx), nullable.get(ctx)])
+  )
+  await run(agentWith(act), 'Go')
+  expect(seen).toEqual([undefined, null])
+})
+
+test.each([
+  ['an initial value that does not fit', () => stateKey('n', v.number(), 'one'), /"n".*number/],
+  ['a value that JSON would change', () => stateKey('at', v.date(), new Date()), /JSON/],
+  [
+    'an async schema',
+    () =>
+      stateKey(
+        'n',
+        z.number().refine(async () => true),
+        1,
+      ),
+    /async/,
+  ],
+  ['a JSON Schema', () => stateKey('n', { type: 'number' }, 1), /Standard Schema/],
+])('%s is refused when the key is defined', (_what, define, message) => {
+  expect(define).toThrow(message)
+})
+
+test('a list that grows is stored as its additions, and reads, changes and rewinds whole', async () => {
+  const thread = memoryThread()
+  const act = (execute, input, turnId) => run(agentWith(execute), input, { thread, turnId })
+  const add = (item) => act((_, ctx) => cart.set(ctx, (items) => [...items, item]), 'Add', item)
+  const stored = async () => (await readThread(await reopen(thread))).state.cart
+  for (const item of ['FIRST', 'b', 'c']) await add(item)
+  expect(JSON.stringify((await thread.read()).filter(({ type }) => type === 'result')).split('FIRST')).toHaveLength(2)
+  await act((_, ctx) => cart.set(ctx, (items) => items.toReversed()), 'Turn it round')
+  expect(await stored()).toEqual(['c', 'b', 'FIRST'])
+  await act(() => {}, [rewind('c'), 'Never mind'])
+  expect(await stored()).toEqual(['FIRST', 'b'])
+})
+
+test('setState warns of a key that is one slip from a key of initialState', async () => {
+  const execute = (_, ctx) => ctx.setState({ serches: 1, notes: [] })
+  const { warnings } = await run(agentWith(execute, undefined, { initialState: { searches: 0 } }), 'Go')
+  expect(warnings).toEqual([{ code: 'unknown_state_key', message: expect.stringMatching(/"serches".*"searches"/) }])
+})
+
+describe('setState with a function', () => {
+  test('refuses an async one, whose patch would be lost', async () => {
+    const count = tool({ name: 'count', execute: (_, ctx) => ctx.setState(async () => ({ n: 1 })) })
+    const { toolResults } = await run(named('a', [call('count')], { tools: [count] }), 'Go')
+    expect(toolResults[0].error).toMatch(/synchronous/)
+    const dynamicParams = ({ setState }) => setState(async () => ({ n: 1 }))
+    await expect(run(named('a', [], { dynamicParams }), 'Go')).rejects.toThrow(/synchronous/)
+  })
+
+  test('that changes the state it is given does so once, and only in its own thread', async () => {
+    const add = tool({
+      name: 'add',
+      execute(_, ctx) {
+        ctx.setState((state) => (state.cart.push('egg'), { cart: state.cart }))
+        return ctx.state.cart
+      },
+    })
+    const calls = [call('add', {}, 'a'), call('add', {}, 'b')]
+    const agent = named('a', [calls], { tools: [add], initialState: { cart: [] } })
+    const { thread } = await run(agent, 'Go')
+    expect([(await readThread(thread)).state.cart, agent.state.get().cart]).toEqual([['egg', 'egg'], []])
+  })
+
+  test('in a background call adds to what later turns have set', async () => {
+    const addOne = (_, ctx) => ctx.setState(({ n = 0 }) => ({ n: n + 1 }))
+    const tools = [spyTool('slow', { approval: true, background: true }, addOne), spyTool('quick', {}, addOne)]
+    const runner = inOrder(call('slow'), say('Soon.'), call('quick'), say('One.'), say('Two.'))
+    const agent = createAgent({ runner, tools })
+    const { thread, pending } = await run(agent, 'Go')
+    await run(agent, 'More', { thread })
+    await run(agent, approve(pending[0].id), { thread })
+    expect((await readThread(thread)).state).toEqual({ n: 2 })
+  })
+})
