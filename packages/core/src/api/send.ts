@@ -8,7 +8,7 @@ import { createStopper } from '../define/contracts/stopper.ts'
 import type { Thread } from '../define/contracts/thread.ts'
 import { loadStateFor } from '../kernel/log/load.ts'
 import { threadSchema } from '../kernel/log/store.ts'
-import { allowsSteering, contextOf } from '../kernel/run/callers.ts'
+import { allowsSteering } from '../kernel/run/callers.ts'
 import { appendAsSender, cancelTurn, fromCaller, itemsToStore } from '../kernel/run/inbox.ts'
 import { runOptionsSchema, type RunOptions } from '../kernel/run/options.ts'
 import { screen } from '../kernel/run/screen.ts'
@@ -67,8 +67,8 @@ export async function send<Context>(
   const turnId = options.turnId ?? (input.message && crypto.randomUUID())
   const state = await loadStateFor(thread, input, options.turnId)
   if (agent && input.message && turnId !== undefined && !messageNamed(state, turnId)) {
-    const info = { threadId: thread.id, turnId, context: await contextOf(options, caller, thread.id) }
-    const screened = await screen({ agent, stopper: createStopper(), info }, state, input.message)
+    const sender = { agent, options: { ...options, thread }, contexts: new Map(), stopper: createStopper() }
+    const screened = await screen(sender, state, turnId, input.message)
     if ('blocked' in screened) return { blocked: screened.blocked }
     input.message = screened
   }

@@ -1,6 +1,6 @@
-import { callHook } from '../../define/agent/plugin.ts'
 import { ConfigError } from '../../define/contracts/errors.ts'
-import { beforeTurn } from './interruptions.ts'
+import type { Thread } from '../../define/contracts/thread.ts'
+import { callBeforeTurn } from './interruptions.ts'
 import type { RunOptions } from './options.ts'
 import type { Run } from './run-turn.ts'
 
@@ -13,18 +13,15 @@ export function mayActFor(options: Identity, caller: string | undefined): boolea
   return !!options.contextFor || options.context === undefined || caller === undefined || caller === options.caller
 }
 
-/** The context for a caller's work. The run must be one that `mayActFor` that caller. */
-export async function contextOf(options: Identity, caller: string | undefined, threadId: string): Promise<unknown> {
-  const { contextFor } = options
-  if (!contextFor || usesPlainContext(options, caller)) return options.context
-  return callHook('run', 'contextFor', () => contextFor(caller, { threadId }))
-}
-
-/** Like `contextOf`, asked once in a run however often that has to start over. */
-export async function loadContext({ options, contexts, stopper }: Run, caller: string | undefined): Promise<unknown> {
-  if (!options.contextFor) return options.context
-  if (!contexts.has(caller))
-    contexts.set(caller, await beforeTurn(stopper, 'run', 'contextFor', contextOf(options, caller, options.thread.id)))
+/** The context for a caller's work, which the run must be one that `mayActFor`. It asks once, however often it starts over. */
+export async function contextOf(
+  { options, contexts, stopper }: Pick<Run, 'contexts' | 'stopper'> & { options: Identity & { thread: Thread } },
+  caller: string | undefined,
+): Promise<unknown> {
+  const { context, contextFor, thread } = options
+  if (!contextFor || usesPlainContext(options, caller)) return context
+  const ask = (): unknown => contextFor(caller, { threadId: thread.id })
+  if (!contexts.has(caller)) contexts.set(caller, await callBeforeTurn(stopper, 'run', 'contextFor', ask))
   return contexts.get(caller)
 }
 

@@ -1,3 +1,4 @@
+import { callHook } from '../../define/agent/plugin.ts'
 import {
   PluginError,
   StoreUnavailableError,
@@ -84,4 +85,16 @@ function storeTooSlow(): StorageError {
   return new StoreUnavailableError(
     'The store had not answered by the deadline. Call run again with the same turnId, or resume().',
   )
+}
+
+/** Calls a hook while there is no turn that could pause, so that meeting the deadline is the hook's failure. */
+export function callBeforeTurn<T>(
+  stopper: Stopper,
+  plugin: string,
+  hook: string,
+  call: () => T | PromiseLike<T>,
+): Promise<T> {
+  return untilStopped(stopper, callHook(plugin, hook, call)).catch((error: unknown) => {
+    throw error instanceof PauseError ? new PluginError(plugin, hook, 'It had not ended by the deadline.') : error
+  })
 }

@@ -19,14 +19,14 @@ import { decidedCall, isCancelRequested, placeEndsAt, sentMessage, waitersAhead 
 import { isHalted, limitReached, maxTakeovers } from '../state/status.ts'
 import { callerOf } from '../state/tree.ts'
 import type { QueuedInput, ThreadState, Turn } from '../state/types.ts'
-import { allowsSteering, loadContext } from './callers.ts'
+import { allowsSteering, contextOf } from './callers.ts'
 import { acquire, driveTurn } from './hold-turn.ts'
 import { appendAsSender, inboxItems, withdrawInputs, writeAtOnce } from './inbox.ts'
 import { beginningFacts, unreadableMessageFacts, type NewTurn } from './new-turn.ts'
 import { planOpening, refusalOf, type Opening } from './opening.ts'
 import { haltingError, listenersOf, reportNoTurn, reportStoredTurn, reportTurn } from './result.ts'
 import type { Run } from './run-turn.ts'
-import { screen, type Blocked } from './screen.ts'
+import { screen } from './screen.ts'
 
 /**
  * Works out which turn the run is for, takes the lease and runs that turn. It gives nothing if the thread has changed
@@ -55,18 +55,6 @@ export function ownItems({ input, options }: Run, state: ThreadState): QueuedInp
   return inboxItems(state, input, options.turnId).map((item) => ({ ...item, at: Date.now() }))
 }
 
-/** Screens a message with the context of its own caller. */
-export async function screenFor(
-  run: Run,
-  state: ThreadState,
-  turnId: string,
-  message: Message,
-): Promise<Message | Blocked> {
-  const { agent, stopper, options } = run
-  const context = await loadContext(run, message.caller)
-  return screen({ agent, stopper, info: { threadId: options.thread.id, turnId, context } }, state, message)
-}
-
 /** Begins the turn of a message. One from the inbox fails alone: each try at it is counted, and in the end it is dropped. */
 async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Promise<TurnResult | undefined> {
   const { agent, options, hardStop } = run
@@ -91,7 +79,7 @@ async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Pr
     if (state.length > length + 1) return undefined
   }
 
-  const message = await screenFor(run, state, turnId, given).catch(async (error: unknown) => {
+  const message = await screen(run, state, turnId, given).catch(async (error: unknown) => {
     if (isStored && error instanceof PluginError) await store(() => [{ type: 'try', id, error: storedError(error) }])
     throw error
   })
@@ -124,7 +112,7 @@ async function takeThread(
   const { options, clock, hardStop } = run
   const { thread, leaseMs } = options
   const facts = 'turnId' in opening ? beginningFacts(run, state, opening) : []
-  const context = await loadContext(run, opening.caller).catch((error: unknown) => postpone(run, state, facts, error))
+  const context = await contextOf(run, opening.caller).catch((error: unknown) => postpone(run, state, facts, error))
 
   // Nothing reaches the store before the lease is acquired, so a refusal up to there leaves no trace.
   const lapsed = waitersAhead(state, options.turnId).filter((other) => placeEndsAt(state, other) <= Date.now())

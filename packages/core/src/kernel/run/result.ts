@@ -11,7 +11,7 @@ import { isHalted } from '../state/status.ts'
 import type { ThreadState, Turn } from '../state/types.ts'
 import { itemsOf, textOf } from '../state/views.ts'
 import { agentAndWakeTime, pendingRequests } from '../state/waits.ts'
-import { loadContext, mayActFor } from './callers.ts'
+import { contextOf, mayActFor } from './callers.ts'
 import type { Run } from './run-turn.ts'
 
 /** Does `work` between `turn.start` and `turn.end`, and returns the result or throws an error that carries it. */
@@ -85,7 +85,7 @@ async function reportingScope(run: Run, { id, root, message: { caller } }: Turn)
   const { agent, options, stopper } = run
   const isHeard = mayActFor(options, caller) && !options['~rehearsal']
   const plugins = isHeard ? agent['~config'].plugins.filter(({ onEvent }) => onEvent) : []
-  const context = plugins.length > 0 ? await loadContext(run, caller) : undefined
+  const context = plugins.length > 0 ? await contextOf(run, caller) : undefined
   const info = { threadId: options.thread.id, turnId: id, runId: crypto.randomUUID(), caller, context, warn() {} }
   return { info, agent, frame: root, stopper, plugins, listeners: listenersOf(run) }
 }

@@ -1,37 +1,34 @@
-import type { Agent } from '../../define/agent/agent.ts'
-import { callHook } from '../../define/agent/plugin.ts'
-
 import type { Item } from '../../define/contracts/items.ts'
 import { canonicalJson } from '../../define/contracts/json.ts'
 import { sortInput, type Message } from '../../define/contracts/sort-input.ts'
 import { copyData } from '../../define/contracts/state.ts'
-import type { Stopper } from '../../define/contracts/stopper.ts'
 import { nextInCharge, screensLeft } from '../../features/handoff/team.ts'
-
 import { turnContext } from '../scope/contexts.ts'
-import type { HookScope, RunInfo } from '../scope/scope.ts'
+import type { HookScope } from '../scope/scope.ts'
 import { frameWithoutTurn } from '../state/create.ts'
 import type { ThreadState } from '../state/types.ts'
-import { beforeTurn } from './interruptions.ts'
+import { contextOf } from './callers.ts'
+import { callBeforeTurn } from './interruptions.ts'
+import type { Run } from './run-turn.ts'
 
 /** A hook's refusal of a message, with the text for its sender. */
 export interface Blocked {
   blocked: string
 }
 
-/** What it takes to screen a message. */
-export interface Screening {
-  agent: Agent
-  stopper: Stopper
-  info: Pick<RunInfo, 'threadId' | 'turnId' | 'context'>
-}
+/** What it takes to screen a message. `send` has it too. */
+type Screener = Pick<Run, 'agent'> & Parameters<typeof contextOf>[0]
 
-/** Gives a message to each `transformInput` hook that has not seen it yet. It stores nothing. */
+/** Gives a message to each `transformInput` hook that has not seen it yet, with its own caller's context. It stores nothing. */
 export async function screen(
-  { agent, stopper, info }: Screening,
+  run: Screener,
   state: ThreadState,
+  turnId: string,
   message: Message,
 ): Promise<Message | Blocked> {
+  const { agent, stopper, options } = run
+  const { caller } = message
+  const context = await contextOf(run, caller)
   const inCharge = nextInCharge(state, message, agent)
   const plugins = screensLeft(message, agent, inCharge)
   if (plugins.length === 0) return message
@@ -39,9 +36,11 @@ export async function screen(
   // These hooks see the thread's state and nothing of its history. Like any other, they are told of the agent in charge.
   const scope: HookScope = {
     info: {
-      ...info,
+      threadId: options.thread.id,
+      turnId,
       runId: crypto.randomUUID(),
-      caller: message.caller,
+      caller,
+      context,
       warn: (_scope, warning) => void warnings.push(warning),
     },
     agent: inCharge,
@@ -50,10 +49,9 @@ export async function screen(
   }
   let { items } = message
   for (const { name, transformInput } of plugins) {
-    const transforming = callHook(name, 'transformInput', async () =>
+    const returned = await callBeforeTurn(stopper, name, 'transformInput', async () =>
       checkReturned((await transformInput?.(copyData(items), turnContext(scope))) ?? items),
     )
-    const returned = await beforeTurn(stopper, name, 'transformInput', transforming)
     if ('blocked' in returned) return returned
     items = returned
   }

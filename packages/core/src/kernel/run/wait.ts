@@ -12,10 +12,11 @@ import { storedEventsOf } from '../state/stored-events.ts'
 import type { ThreadState } from '../state/types.ts'
 import { allowsSteering, mayActFor, needsContextError } from './callers.ts'
 import { appendAsSender, itemsToStore } from './inbox.ts'
-import { ownItems, screenFor } from './open-turn.ts'
+import { ownItems } from './open-turn.ts'
 import { planOpening } from './opening.ts'
 import { reportNoTurn } from './result.ts'
 import type { Run } from './run-turn.ts'
+import { screen } from './screen.ts'
 
 /** When waiters have died, those behind them go this far apart, so that they keep their order. */
 const staggerMs = 100
@@ -33,7 +34,7 @@ export async function waitForThread(run: Run, state: ThreadState, givesUpAt: num
 
   const { message } = run.input
   if (message && !messageNamed(state, turnId ?? '')) {
-    const screened = await screenFor(run, state, turnId ?? '', message)
+    const screened = await screen(run, state, turnId ?? '', message)
     if ('blocked' in screened) return reportNoTurn(run, state, 'blocked', screened.blocked)
     run.input = { ...run.input, message: screened }
   }

@@ -55,6 +55,8 @@ export function agentAndWakeTime({ inCharge, root }: Turn): { agent?: string; wa
 
 /** The requests that wait for a person: those of the background, then a turn's. One whose decision has been sent does not. */
 export function pendingRequests(state: ThreadState, turn: Turn | undefined): PendingRequest[] {
+  // An index asks at every append, and most threads have never made a request.
+  if (state.requests.size === 0) return []
   const inBackground = backgroundCalls(state).filter(({ result }) => !result)
   const inTurn = turn && !isCancelRequested(state) ? openCalls(turn.root) : []
   return waitsOf([...inBackground, ...inTurn]).flatMap((wait) => {
