@@ -22,7 +22,7 @@ import {
   watch,
 } from 'pawl'
 import * as v from 'valibot'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { threadThrough, wait } from '../faulty-stores.ts'
 import { afterCrash, call, codes, collect, never, rejection, say, scripted, spyTool } from '../support.ts'
 import {
@@ -248,6 +248,30 @@ describe('a sent message fails alone', () => {
 })
 
 describe('waiting', () => {
+  test("a message whose waiter has died passes a turn that was begun under another name", async () => {
+    const { agent, thread: first, hold } = desk({ name: 'support' })
+    hold('first')
+    await begin(agent, 'first', { thread: first })
+    await begin(agent, 'hello', { thread: first })
+    const thread = await afterCrash(first)
+    await pass(10_000)
+    expect((await run(desk({ name: 'helpdesk' }).agent, resume(), { thread })).text).toBe('Re: hello')
+  })
+
+  test('for a slow store, a durable tool whose sleep ends meanwhile sets no timer after timer', async () => {
+    const isResult = ({ type }) => type === 'result'
+    const thread = threadThrough(async (operation, _kind, entries) => {
+      if (entries?.some(isResult)) await wait(1000)
+      return operation()
+    })
+    const execute = (_input, ctx) => Promise.all([ctx.step('look', () => 1), ctx.sleep('nap', 100)])
+    const { agent } = desk({ tools: [durableTool({ name: 'flow', parameters: v.object({}), execute })] })
+    const timers = vi.spyOn(globalThis, 'setTimeout')
+    await soon(run(agent, 'flow', { thread }), 9000)
+    expect(timers.mock.calls.length).toBeLessThan(100)
+    timers.mockRestore()
+  })
+
   test('behind five waiters that have died costs one lease in all', async () => {
     const { agent, thread: first, hold } = desk()
     hold('first')

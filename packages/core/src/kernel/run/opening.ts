@@ -4,7 +4,7 @@ import type { Decision } from '../../define/contracts/input.ts'
 import { belongsTo, teamOf } from '../../features/handoff/team.ts'
 import { decide } from '../loop/decide.ts'
 import { movesAt, nextWork } from '../state/due.ts'
-import { decidedCall, isCancelRequested, messageNamed, sentMessage, turnNamed } from '../state/inbox.ts'
+import { decidedCall, isCancelRequested, messageNamed, placeEndsAt, sentMessage, turnNamed } from '../state/inbox.ts'
 import { hasFailedForGood, isHalted, maxFailures } from '../state/status.ts'
 import { callerOf, findRequest, unfinishedTurn } from '../state/tree.ts'
 import type { QueuedInput, ThreadState, Turn } from '../state/types.ts'
@@ -67,7 +67,7 @@ function openForNextWork(run: Run, state: ThreadState): Opening {
   // A turn that was begun under another name goes on before its caller's messages, unless this agent cannot carry it on.
   const [first] = openings
   if (first?.turn && wrongAgentError(first.turn, run.agent)) {
-    openings.push(...state.inbox.flatMap((input) => (input.message && !input.waiter ? answer(input) : [])))
+    openings.push(...state.inbox.filter((input) => input.message && placeEndsAt(state, input) <= Date.now()).map(answer))
   }
   const opening = openings.find((each) => !refusalOf(run, state, each)) ?? first
   if (opening) return opening
