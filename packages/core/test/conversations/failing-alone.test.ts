@@ -248,7 +248,7 @@ describe('a sent message fails alone', () => {
 })
 
 describe('waiting', () => {
-  test("a message whose waiter has died passes a turn that was begun under another name", async () => {
+  test('a message whose waiter has died passes a turn that was begun under another name', async () => {
     const { agent, thread: first, hold } = desk({ name: 'support' })
     hold('first')
     await begin(agent, 'first', { thread: first })

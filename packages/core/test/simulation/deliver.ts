@@ -94,7 +94,7 @@ export function deliver(world: World, release: Release, delivery: Delivery): Pro
 
     function settle(outcome: Reply): void {
       if (process.dead) return
-      process.settled = true
+      process.settledAt = clock.now
       const { result, error } = outcome
       note(world, error ? `rejects: ${error}` : `resolves: ${result?.status}`)
       if (error) checkError(world, process, error, refusal)
@@ -129,16 +129,14 @@ async function callPawl(world: World, process: Process): Promise<Reply> {
   const { whileBusy, whilePaused } = delivery
   const turnId = (delivery.message ?? delivery.cancel)?.turnId
   const thread = connect(world, process)
+  const agent = (release.agent ??= buildAgent(world, release))
   if (delivery.isSent) {
-    await send(thread, inputOf(delivery), {
-      turnId,
-      caller: delivery.caller,
-      whileBusy: whileBusy === 'steer' ? whileBusy : undefined,
-    })
+    const screening = world.random.chance(0.3) && { agent, ...actingOptions(world, process) }
+    const steering = whileBusy === 'steer' && { whileBusy }
+    await send(thread, inputOf(delivery), { turnId, caller: delivery.caller, ...screening, ...steering })
     return {}
   }
 
-  const agent = (release.agent ??= buildAgent(world, release))
   const options = { whileBusy, whilePaused, leaseMs: world.leaseMs, ...actingOptions(world, process) }
   if (delivery.page) return { isAnswered: await post(world, process, agent, thread, options) }
   let listening: Promise<never> | undefined
@@ -162,7 +160,7 @@ function inputOf({ message, decisions = [], cancel: target }: Delivery): AgentIn
 function expectToSettle(world: World, process: Process): void {
   const { clock } = world
   const { name, controller, deadline } = process
-  const isExcused = () => process.settled || process.stalled
+  const isExcused = () => process.settledAt || process.stalled
   controller.signal.addEventListener('abort', () => {
     // A `send` takes no signal.
     if (process.delivery.isSent) return kill(process)
@@ -171,7 +169,7 @@ function expectToSettle(world: World, process: Process): void {
   })
   if (!deadline) return
   clock.after(deadline - clock.now, undefined, () => {
-    if (process.settled || process.dead) return
+    if (process.settledAt || process.dead) return
     check(
       world,
       'deadline',

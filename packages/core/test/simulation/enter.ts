@@ -51,7 +51,14 @@ function enterTurn(ledger: Ledger, process: Process, entry: AnyEntry): void {
     const { caller } = entry.background ? entry : author.delivery
     turns.set(
       turnId,
-      (ledger.lastTurn = { id: turnId, caller, agent: entry.agent, regenerates: entry.regenerate, steps: 0 }),
+      (ledger.lastTurn = {
+        id: turnId,
+        caller,
+        agent: entry.agent,
+        regenerates: entry.regenerate,
+        recorded: entry.recorded,
+        steps: 0,
+      }),
     )
   }
   if ((type === 'turn' || type === 'join') && !entry.background) {

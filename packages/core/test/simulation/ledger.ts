@@ -53,6 +53,8 @@ export interface ModelCall {
   agent?: string
   /** The text of its response. */
   label: string
+  /** It offers a tool that the provider runs. */
+  hosted: boolean
 }
 
 /** A turn that has begun. */
@@ -62,6 +64,8 @@ export interface StoredTurn {
   /** The name of the agent that it was begun with. */
   agent?: string
   regenerates?: boolean
+  /** It only stores a message, as a handler does with an earlier one that the thread lacks. */
+  recorded?: boolean
   /** How many responses of the root agent it has. */
   steps: number
   ended?: boolean

@@ -17,7 +17,14 @@ export function simulatedModel(world: World, depth: number, name?: string): Runn
     const { step, text } = nextLabel(request, depth)
     note(world, `model call for ${text}`)
     count(world, `model call at depth ${depth}`)
-    const asked = { process, items: request.items.slice(), depth, agent: name, label: text }
+    const asked = {
+      process,
+      items: request.items.slice(),
+      depth,
+      agent: name,
+      label: text,
+      hosted: !!request.providerTools?.length,
+    }
     observeModelCall(world, asked)
     refuseIfDue(world, process, request.items)
     // A writer that does not yet know that it was taken over may waste a model call, which is never stored.

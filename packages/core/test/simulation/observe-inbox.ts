@@ -14,12 +14,24 @@ export function observeConversation(world: World, process: Process, entry: AnyEn
     const expect = (holds: unknown, detail: string) => check(world, 'stop-stands', holds, `${lastTurn?.id} ${detail}`)
     // A run that has given up on its store can no longer take its ending back.
     expect(
-      !lastTurn?.cancel || process.settled || entry.stopped === 'cancelled',
+      !lastTurn?.cancel || process.settledAt || entry.stopped === 'cancelled',
       `was cancelled, but ends as ${entry.stopped ?? 'done'}`,
     )
-    expect(!process.foundHalted || entry.stopped !== 'superseded', 'was halted, but its calls are kept')
+  }
+  if (type === 'background' && process.foundHalted && process.delivery.message && !entry.waiting) {
+    const isKept = calls.get(entry.callId)!.turn === lastTurn && !calls.get(entry.callId)!.background
+    check(
+      world,
+      'stop-stands',
+      !isKept || isCarriedOn(world, process),
+      `${entry.callId} is kept, though its turn was halted`,
+    )
   }
   if (type === 'turn') process.foundHalted = false
+}
+
+function isCarriedOn({ ledger }: World, { delivery }: Process): boolean {
+  return ledger.messages.get(delivery.message!.turnId)?.turn === ledger.lastTurn
 }
 
 /** Checks that work is not being done for a turn that somebody has stopped. `call` is the one that it is done for. */
@@ -57,7 +69,7 @@ function checkTaking(world: World, process: Process, entry: AnyEntry): void {
   // A waiter loses its place by standing still for a lease, as it also does behind another that has.
   const waiters = world.processes.filter(({ delivery }) => delivery.whileBusy !== 'refuse' && !delivery.isSent)
   const isOnTime = (each: Process) => isHealthy(each) && !each.deadline && !each.controller.signal.aborted
-  expect(!waiters.includes(sender) || sender.settled || !waiters.every(isOnTime), 'while its sender waits to')
+  expect(!waiters.includes(sender) || sender.settledAt || !waiters.every(isOnTime), 'while its sender waits to')
 }
 
 /** A message is dropped only if it cannot be read, or if many runs in a row could not read it. */

@@ -18,7 +18,7 @@ export function observeEntry(world: World, process: Process, entry: AnyEntry): v
   const { lease } = ledger
   if (entry.type === 'lease' && lease && lease.holder !== process) {
     count(world, 'takeover')
-    if (!lease.holder.dead && !lease.holder.settled) count(world, 'takeover from a live writer')
+    if (!lease.holder.dead && !lease.holder.settledAt) count(world, 'takeover from a live writer')
     check(world, 'lease', lease.until <= clock.now, `${process.name} takes the live lease of ${lease.holder.name}`)
   }
   if (lease && lease.until <= clock.now) {

@@ -15,7 +15,7 @@ export function observeModelCall(world: World, call: ModelCall): void {
   if (depth === 0) checkNotStopped(world, process, undefined, what)
   const unstored = unstoredResult(world, call)
   if (unstored) count(world, 'a model call goes ahead of the store')
-  const mustWait = process.tookOver || (depth === 0 && process.release.hosted)
+  const mustWait = process.tookOver || call.hosted
   check(world, 'stored-first', !unstored || !mustWait, `${what} does not wait for the result of ${unstored}`)
 }
 

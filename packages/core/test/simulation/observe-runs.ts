@@ -56,7 +56,10 @@ export function checkResult(world: World, process: Process, result: TurnResult, 
     status === 'paused' || turns.get(result.turnId)?.ended || process.delivery.cancel,
     'reports an end that is not stored',
   )
-  expect(status !== 'done' || world.ledger.responses.has(result.text), 'reports an answer that is not stored')
+  expect(
+    status !== 'done' || turns.get(result.turnId)?.recorded || world.ledger.responses.has(result.text),
+    'reports an answer that is not stored',
+  )
   expect(status !== 'paused' || reason !== 'pending' || pending.length > 0, 'waits, but for nothing')
   expect(reason !== 'deadline' || process.deadline, 'pauses for a deadline that it does not have')
   const isStored = ({ id, toolCallId }: PendingRequest) => requests.get(id)?.call.id === toolCallId
@@ -82,10 +85,13 @@ export function checkAccepted(world: World, { name, delivery }: Process): void {
 }
 
 /** Checks that a page whose message has been run has lost none of those that it sent before. */
-export function checkPage(world: World, { name, delivery: { message, page } }: Process): void {
+export function checkPage(world: World, { name, startedAt, delivery: { message, page } }: Process): void {
   const { texts } = world.ledger
   if (!message?.text || !texts.has(message.text)) return
   for (const { text } of page!.unanswered) {
+    // One whose own request was still waiting is left to that.
+    const requests = world.processes.filter(({ delivery }) => delivery.message?.text === text)
+    if (requests.some(({ settledAt = Infinity }) => settledAt >= startedAt)) continue
     check(world, 'input-once', texts.has(text!) || isUnusable(text), `${name} passes over "${text}"`)
   }
 }

@@ -31,8 +31,8 @@ function chooseDelivery(world: World, client: Client): Delivery {
 }
 
 /** Ann writes most, and the page is hers. Bob shares her thread, and Max is the manager. */
-function chooseCaller({ random, contexts, talks }: World, { decisions, page }: Delivery): string | undefined {
-  if (contexts === 'plain, without callers') return undefined
+function chooseCaller({ random, contexts, talks }: World, { decisions, page, isWorker }: Delivery): string | undefined {
+  if (contexts === 'plain, without callers' || isWorker) return undefined
   if (decisions && !page?.lacksRight && random.chance(contexts === 'plain' ? 0.3 : 0.8)) return 'max'
   return page || !talks ? 'ann' : random.pick(['ann', 'ann', 'ann', 'bob', 'bob', undefined])
 }
@@ -90,7 +90,7 @@ function talk(world: World, client: Client): Delivery {
   }
   const { lastTurn } = ledger
   if (lastTurn && !lastTurn.ended && random.chance(0.15)) return { cancel: { turnId: lastTurn.id }, ...route() }
-  if (random.chance(0.15)) return {}
+  if (random.chance(0.15)) return random.pick([{}, { isWakeUp: true, isWorker: true }])
 
   const message = { ...newMessage(world, client).message! }
   const earlier = [...ledger.messages].filter(([, { turn }]) => turn && !turn.rewound)

@@ -52,7 +52,8 @@ export function agentPlugins(world: World, { guard, handoffs }: Release, agent: 
   return guard || world.flaw ? [{ name: `hooks of ${agent}`, extendTools, ...(guard && { transformInput }) }] : []
 }
 
-const countTokens = (text: string) => text.length / 5
+/** The tools must fit however many calls `withdraw_request` lists. */
+const countTokens = (text: string) => text.replace(/Withdraws a call.*/, '').length / 5
 
 /** Keeps only the labels of the latest responses, from which the model can tell how far it has come. */
 function summariser(world: World): Runner {

@@ -148,5 +148,5 @@ export function connect(world: World, process: Process): Thread {
     return written
   }
 
-  return { id: 'thread', read, append, indexed: world.indexed, maxEntryBytes }
+  return { id: 'thread', read, append, indexed: world.indexed, onlyIfDue: process.delivery.isWakeUp, maxEntryBytes }
 }

@@ -48,7 +48,7 @@ export interface Process extends Owner {
   release: Release
   delivery: Delivery
   startedAt: number
-  settled?: boolean
+  settledAt?: number
   deadline?: number
   controller: AbortController
   /** It was stalled, so nothing can be asked of its timing. */

@@ -171,8 +171,8 @@ function createInnerScheduler(scope: Scope, outer: Call): InnerScheduler {
       void sign.then(resolve)
       const waitMs = nextWaitEnd - Date.now()
       if (waitMs < 2 ** 31) timer = setTimeout(resolve, Math.max(0, waitMs))
-// While a result is being stored nothing else starts, and a time that has passed would wake it again and again.
-if (waitMs <= 0) nextWaitEnd = Infinity
+      // While a result is being stored nothing else starts, and a time that has passed would wake it again and again.
+      if (waitMs <= 0) nextWaitEnd = Infinity
     })
     await untilStopped(scope.stopper, scheduler.nextChange(signOrTime)).finally(() => clearTimeout(timer))
   }

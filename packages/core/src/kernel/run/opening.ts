@@ -67,7 +67,9 @@ function openForNextWork(run: Run, state: ThreadState): Opening {
   // A turn that was begun under another name goes on before its caller's messages, unless this agent cannot carry it on.
   const [first] = openings
   if (first?.turn && wrongAgentError(first.turn, run.agent)) {
-    openings.push(...state.inbox.filter((input) => input.message && placeEndsAt(state, input) <= Date.now()).map(answer))
+    openings.push(
+      ...state.inbox.filter((input) => input.message && placeEndsAt(state, input) <= Date.now()).map(answer),
+    )
   }
   const opening = openings.find((each) => !refusalOf(run, state, each)) ?? first
   if (opening) return opening
