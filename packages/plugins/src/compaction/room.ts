@@ -1,4 +1,5 @@
 import type { Item, RunnerContext, StepContext, ToolDefinition } from 'pawl'
+import { isOpening } from '../memory/opening.ts'
 import { listedByLastUse, listedTools, toolsInPrompt, unload, type StateAccess } from '../tool-search/loaded.ts'
 import { clippedWarning, clipToFit } from './clip.ts'
 import type { Meter } from './meter.ts'
@@ -12,7 +13,7 @@ const loadedShares = { most: 2 / 3, afterUnloading: 1 / 3 }
 /** A request, parted into the history and what no summary can shorten. */
 interface Layout {
   tools: readonly ToolDefinition[]
-  /** The system messages that open the request. They are instructions, and are never summarised. */
+  /** The system messages that open the request. They, and the notes of `memory()`, are never summarised. */
   system: readonly Item[]
   history: readonly Item[]
   /** The tokens of everything but the history. */
@@ -41,7 +42,7 @@ export function makeRoom(
 }
 
 function splitSystem(items: readonly Item[]): [readonly Item[], readonly Item[]] {
-  const end = items.findIndex((item) => item.type !== 'message' || item.role !== 'system')
+  const end = items.findIndex((item) => !isOpening(item))
   if (end === 0) return [[], items]
   return end < 0 ? [items, []] : [items.slice(0, end), items.slice(end)]
 }

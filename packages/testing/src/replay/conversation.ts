@@ -4,6 +4,8 @@ import type { Item, RunnerContext } from 'pawl'
 const storedHistoryKey = Symbol.for('pawl.storedHistory')
 const compactedKey = Symbol.for('pawl.compaction')
 const summaryRequestKey = Symbol.for('pawl.summaryRequest')
+// `memory()` puts this on the message that shows its notes.
+const openingKey = Symbol.for('pawl.opening')
 
 type MarkedRequest = RunnerContext & {
   [storedHistoryKey]?: () => Promise<{ items: Item[]; earlier: number }>
@@ -34,5 +36,6 @@ export async function conversationOf(request: MarkedRequest): Promise<Conversati
   const results = new Map(own.flatMap((item) => (item.type === 'tool_result' ? [[item.toolCallId, item]] : [])))
   const start = hasEarlier ? Math.max(request.items.indexOf(own[0]!), 0) : 0
   const asStored = (item: Item): Item => (item.type === 'tool_result' && results.get(item.toolCallId)) || item
-  return { items: request.items.slice(start).map(asStored), hasEarlier }
+  const sent = request.items.slice(start).filter((item) => !(openingKey in item))
+  return { items: sent.map(asStored), hasEarlier }
 }
