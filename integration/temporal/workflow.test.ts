@@ -7,6 +7,15 @@ import { echo, eventually, gated, inputsOf, said, useTemporal } from './set-up.t
 
 const { setUp } = useTemporal('limit.historyCount.suggestContinueAsNew=80')
 
+/** Adds to a workflow's history until it has continued as new. */
+async function continueAsNew(threads, handle) {
+    const first = await handle.describe()
+    for (let sent = 0; (await handle.describe()).runId === first.runId; sent++) {
+      expect(sent).toBeLessThan(30)
+      await threads.run('t', resume())
+    }
+}
+
 describe.concurrent('a thread on Temporal', () => {
   test('lists what is pending, survives bad decisions, and runs an approved call once', async (ctx) => {
     const { agent, execute } = gated(mockRunner().enqueueToolCall('pay').enqueueResponse({ content: 'Paid.' }))
@@ -57,11 +66,7 @@ describe.concurrent('a thread on Temporal', () => {
     const { threads, handle, startWorker } = setUp(ctx, gated(mockRunner().enqueueToolCall('pay')).agent)
     await startWorker()
     const { pending } = await threads.run('t', 'Pay')
-    const first = await handle.describe()
-    for (let sent = 0; (await handle.describe()).runId === first.runId; sent++) {
-      expect(sent).toBeLessThan(30)
-      await threads.run('t', resume())
-    }
+    await continueAsNew(threads, handle)
     expect(await threads.pending('t')).toEqual(pending)
   })
 
@@ -169,11 +174,7 @@ describe.concurrent('a thread on Temporal', () => {
     const { threads, handle, startWorker } = setUp(ctx, agent)
     await startWorker()
     const { pending } = await threads.run('t', 'Pay')
-    const first = await handle.describe()
-    for (let sent = 0; (await handle.describe()).runId === first.runId; sent++) {
-      expect(sent).toBeLessThan(30)
-      await threads.run('t', resume())
-    }
+    await continueAsNew(threads, handle)
     await eventually(async () => expect((await threads.pending('t')).map(({ id }) => id)).toEqual([pending[0].id]))
   })
 

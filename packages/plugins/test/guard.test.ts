@@ -177,6 +177,19 @@ describe('output', () => {
     expect(JSON.stringify([events, await result.thread.read()])).not.toContain('4242 ')
   })
 
+  test('a call of a response that began anew is not sent on with the new one', async () => {
+    const seen = []
+    async function runner({ emit }) {
+      emit({ type: 'text.delta', delta: 'First.' })
+      emit({ type: 'tool.delta', toolCallId: 'old', toolName: 'look', delta: '{}' })
+      emit({ type: 'restart' })
+      return { items: [say('Second.')] }
+    }
+    const agent = createAgent({ runner, plugins: [guard({ output: redact })] })
+    await run(agent, 'Go', { onEvent: (event) => event.type.endsWith('delta') && seen.push(event.delta) })
+    expect(seen).toEqual(['Second.'])
+  })
+
   test('a blocked step runs none of its calls, and is still paid for', async () => {
     const pay = spyTool('pay')
     const runner = scripted([say('Fine.'), say(whole), call('pay')])

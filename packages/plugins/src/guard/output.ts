@@ -7,7 +7,7 @@ export function guardOutput<Context>(check: GuardCheck<Context>): NonNullable<Ag
     // Calls that follow the first words wait with them, so that listeners still get the model's order.
     let waiting: RunnerEvent[] | undefined
     function emit(event: RunnerEvent): void {
-      if (String(event.type) === 'restart') waiting = undefined
+      if (event.type === 'restart') waiting = undefined
       if (event.type === 'text.delta' || event.type === 'reasoning.delta') waiting ??= event.delta ? [] : undefined
       else if (waiting && event.type.startsWith('tool.')) waiting.push(event)
       else request.emit(event)
