@@ -9,11 +9,11 @@ const { setUp } = useTemporal('limit.historyCount.suggestContinueAsNew=80')
 
 /** Adds to a workflow's history until it has continued as new. */
 async function continueAsNew(threads, handle) {
-    const first = await handle.describe()
-    for (let sent = 0; (await handle.describe()).runId === first.runId; sent++) {
-      expect(sent).toBeLessThan(30)
-      await threads.run('t', resume())
-    }
+  const first = await handle.describe()
+  for (let sent = 0; (await handle.describe()).runId === first.runId; sent++) {
+    expect(sent).toBeLessThan(30)
+    await threads.run('t', resume())
+  }
 }
 
 describe.concurrent('a thread on Temporal', () => {

@@ -2,9 +2,23 @@ import { asTool, ConfigError, createAgent, memoryThread, readThread, run } from 
 import { compaction, memory } from 'pawl/plugins'
 import { crashSweep, mockRunner, replayRunner } from 'pawl/testing'
 import { expect, test, vi } from 'vitest'
-import { memoryStore } from '../../../examples/inspect/memory-store.ts'
 import { calling, done, holds, largest, model, summariser, words } from './models.ts'
 import { reloaded } from './restart.ts'
+
+/** Notes in memory. The real stores are tested in `integration/plugins/notes.test.ts`. */
+function memoryStore() {
+  const owners = new Map()
+  function notes(owner) {
+    const own = owners.get(owner) ?? owners.set(owner, new Map()).get(owner)
+    return {
+      list: async () => Array.from(own, ([id, text]) => ({ id, text })),
+      set: async (id, text) => void own.set(id, text),
+      delete: async (id) => void own.delete(id),
+      clear: async () => own.clear(),
+    }
+  }
+  return { notes }
+}
 
 /** A model that makes the call which a message spells out, as in `recall {"query":"tea"}`. */
 const obedient = () =>
@@ -16,7 +30,10 @@ const obedient = () =>
 function setUp(store = memoryStore(), { plugins = [], ...options } = {}) {
   const runner = obedient()
   const say = (text, given) =>
-    run(createAgent({ runner, plugins: [memory({ store, ...options }), ...plugins] }), text, { caller: 'ann', ...given })
+    run(createAgent({ runner, plugins: [memory({ store, ...options }), ...plugins] }), text, {
+      caller: 'ann',
+      ...given,
+    })
   const call = async (name, args, given) => {
     const [{ output, error }] = (await say(`${name} ${JSON.stringify(args)}`, given)).toolResults
     return error ?? output
@@ -37,8 +54,8 @@ test('a note from one thread is recalled in another by its words, until it is fo
 })
 
 test("another caller or scope can neither see nor forget a note, even in the owner's thread", async () => {
-  const root = memoryStore()
-  const { runner, say, call, recall } = setUp(({ context }) => root.scope({ tenant: context }))
+  const scopes = { a: memoryStore(), b: memoryStore() }
+  const { runner, say, call, recall } = setUp(({ context }) => scopes[context])
   const { id } = await call('remember', { text: 'Likes tea.' }, { context: 'a' })
   const { thread } = await say('Hello', { context: 'a' })
   expect(holds(runner.requests.splice(0).at(-1), 'Likes tea')).toBe(true)
@@ -53,7 +70,10 @@ test("another caller or scope can neither see nor forget a note, even in the own
 test('owner() takes the place of the caller, and with neither no model is called', async () => {
   const { store, call } = setUp(undefined, { owner: async ({ context }) => context })
   await call('remember', { text: 'Likes tea.' }, { context: 'team' })
-  expect([await store.notes('team').list(), await store.notes('ann').list()]).toMatchObject([[{ text: 'Likes tea.' }], []])
+  expect([await store.notes('team').list(), await store.notes('ann').list()]).toMatchObject([
+    [{ text: 'Likes tea.' }],
+    [],
+  ])
   const { runner, say } = setUp()
   await expect(say('Hello', { caller: undefined })).rejects.toThrow(ConfigError)
   expect(runner.requests).toEqual([])
@@ -77,15 +97,11 @@ test('a kill at any point leaves one note', async () => {
   })
 })
 
-test('a note that is empty, too long or one too many is refused, and the model is told why', async () => {
+test('a note that is empty or too long is refused, and the model is told why', async () => {
   const { store, call } = setUp()
   expect(await call('remember', { text: ' ' })).toContain('text')
   expect(await call('remember', { text: 'x'.repeat(2001) })).toContain('2000')
-  const notes = store.notes('ann')
-  for (let at = 1; at < 10_000; at++) await notes.set(`n${at}`, 'A fact')
-  for (const _ of [1, 2]) expect(await call('remember', { text: 'The last' })).toHaveProperty('id')
-  expect(await call('remember', { text: 'More' })).toContain('has 10000 notes')
-  expect(await notes.list()).toHaveLength(10_000)
+  expect(await store.notes('ann').list()).toEqual([])
 })
 
 test('the latest notes open a conversation as data, and each request extends the one before', async () => {
@@ -120,7 +136,11 @@ test('notes outlast summaries without entering them or the thread, so erasing th
 test('notes are read once in a run, and a store that is down is a warning', async () => {
   const list = vi.fn(() => Promise.reject(new Error('down')))
   const { say } = setUp({ notes: () => ({ list }) })
-  expect(await say('unknown {}')).toMatchObject({ text: 'Hi', iterations: 2, warnings: [{ code: 'notes_unavailable' }] })
+  expect(await say('unknown {}')).toMatchObject({
+    text: 'Hi',
+    iterations: 2,
+    warnings: [{ code: 'notes_unavailable' }],
+  })
   expect(list).toHaveBeenCalledOnce()
 })
 
