@@ -11,7 +11,7 @@ import * as v from 'valibot'
 /** A value, or a promise of it. */
 export type Awaitable<T> = T | PromiseLike<T>
 
-interface ContextOptions<Context> {
+type ContextOptions<Context> = {
   /** Who sends the request, such as a user's id. It is stored with their messages, and never sent to a page or a model. */
   caller?: ((request: Request) => Awaitable<string | undefined>) | undefined
   /** Makes the context for the work of this request's own `caller`. `body` is the JSON that the client wrote. */

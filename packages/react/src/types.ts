@@ -16,7 +16,7 @@ export interface ThreadMetadata {
   clientCalls?: string[]
 }
 
-interface Outcome {
+type Outcome = {
   toolCallId: string
   toolName: string
   output?: unknown

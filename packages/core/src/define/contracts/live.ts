@@ -11,7 +11,7 @@ export interface StepWords {
 }
 
 /** The words so far of a run: one `StepWords` for each agent whose model is writing. */
-export interface Words {
+export type Words = {
   /** The run's id in the log. */
   writer: string
   steps: StepWords[]
@@ -30,7 +30,7 @@ export interface Waiter {
 }
 
 /** What a waiter has been woken for. */
-export interface News {
+export type News = {
   /** The thread may have changed, so its tail must be read. */
   hasEntries: boolean
   /** It has fewer entries than the waiter has read. */
@@ -39,7 +39,7 @@ export interface News {
 }
 
 /** How a store tells of other processes' doings. These are hints beside the log: losing one costs time, never a fact. */
-export interface Live {
+export type Live = {
   /** Resolves once there is news, or with nothing once `until` has. Meanwhile it keeps a run's words. */
   wait(waiter: Waiter, until: Promise<unknown>): Promise<News | undefined>
   /** The words that were last kept, as by a run that has died. */
