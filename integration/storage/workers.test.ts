@@ -13,10 +13,11 @@ beforeAll(async () => {
   const script = await readFile(join(folder, 'worker.mjs'), 'utf8')
   const durableObjects = { THREADS: { className: 'Threads', useSQLite: true } }
   const worker = { modules: true, script, compatibilityDate: '2025-01-01', d1Databases: { DB: 'shared' } }
-  // The second Worker is another isolate, with the same D1 database.
+  // Each is an isolate of its own, with the same D1 database. In an old one, requests may not share promises.
   const workers = [
     { ...worker, name: 'first', durableObjects },
     { ...worker, name: 'second' },
+    { ...worker, name: 'old', compatibilityDate: '2024-01-01' },
   ]
   miniflare = new Miniflare({ workers, cf: false })
 })
@@ -54,22 +55,26 @@ describe.each(['D1', 'DurableObject'])('inside a Worker, on %s', (database) => {
 })
 
 test.each([
-  ['D1', 'first', 100],
-  ['D1', 'second', 1000],
-  ['DurableObject', 'first', 100],
-])('on %s, a request to the %s Worker joins a turn, and stops it within %i ms', async (database, name, withinMs) => {
-  const id = crypto.randomUUID()
-  const play = async (worker, scenario) =>
-    (await (await miniflare.getWorker(worker)).fetch(`http://localhost/${database}/${scenario}?id=${id}`)).json()
-  const talking = play('first', 'talk')
-  await vi.waitUntil(async () => (await play(name, 'status')) === 'running', 10_000)
-  const joinedAt = Date.now()
-  const listening = play(name, 'listen')
-  await sleep(1500)
-  const stoppedAt = await play(name, 'stop')
-  const [{ times, partialText }, { text, firstAt }] = await Promise.all([talking, listening])
+  ['D1', 'first', 'first', 100],
+  ['D1', 'second', 'first', 1000],
+  ['D1', 'old', 'old', 100],
+  ['DurableObject', 'first', 'first', 100],
+])(
+  'on %s, a request to the %s Worker joins a turn of the %s, and stops it within %i ms',
+  async (database, name, host, withinMs) => {
+    const id = crypto.randomUUID()
+    const play = async (worker, scenario) =>
+      (await (await miniflare.getWorker(worker)).fetch(`http://localhost/${database}/${scenario}?id=${id}`)).json()
+    const talking = play(host, 'talk')
+    await vi.waitUntil(async () => (await play(name, 'status')) === 'running', 10_000)
+    const joinedAt = Date.now()
+    const listening = play(name, 'listen')
+    await sleep(1500)
+    const stoppedAt = await play(name, 'stop')
+    const [{ times, partialText }, { text, firstAt }] = await Promise.all([talking, listening])
 
-  expect(firstAt - joinedAt).toBeLessThan(1000)
-  expect(counted(times.filter((time) => time <= stoppedAt + withinMs).length)).toContain(partialText)
-  expect(text).toBe(partialText)
-})
+    expect(firstAt - joinedAt).toBeLessThan(1000)
+    expect(counted(times.filter((time) => time <= stoppedAt + withinMs).length)).toContain(partialText)
+    expect(text).toBe(partialText)
+  },
+)

@@ -1,6 +1,7 @@
 import { checkOptions } from 'pawl'
 import * as v from 'valibot'
 import { checkIndexed, openDatabase, type Database, type Driver } from './driver.ts'
+import { fork } from './fork.ts'
 import { createTicker, type Ticker } from './live/ticker.ts'
 import { openNotes } from './notes.ts'
 import { checkChanges, ForbiddenError, scopeWithin } from './scope.ts'
@@ -44,6 +45,7 @@ function storeOf(db: Database, ticker: Ticker, scope: Labels | undefined): Wakea
       checkChanges(scope, labels)
       await setLabels(db, id, labels, { scope })
     },
+    fork: (id, newId, options) => fork(db, { ticker, scope }, { id, newId }, options),
     list: (options) => list(db, scope, options),
     usage: (options) => usage(db, scope, options),
     notes: (owner) => openNotes(db, scope, owner),

@@ -14,10 +14,12 @@ import { deleteFromIndex, type RowValues, type RowWrite } from './thread-index/t
 import type { Labels } from './types.ts'
 
 /** What a handle is opened with. */
-interface HandleOptions {
+export interface HandleOptions {
   ticker: Ticker
   scope: Labels | undefined
   labels: Labels | undefined
+  /** Refuses to append to a thread that somebody has labelled. */
+  isNew?: boolean
 }
 
 /** How statements name a thread: by its key, and by the condition that it is in the scope. */
@@ -27,7 +29,7 @@ interface Address {
 }
 
 /** A handle on one thread. Its row in the index is written in the transaction of each append. */
-export function openThread(db: Database, id: string, { ticker, scope, labels }: HandleOptions): Thread {
+export function openThread(db: Database, id: string, { ticker, scope, labels, isNew }: HandleOptions): Thread {
   let address: Address | undefined
   /** The thread's labels as they were last read. An append that merges others into them checks that they still are. */
   let seenLabels = '{}'
@@ -95,15 +97,15 @@ export function openThread(db: Database, id: string, { ticker, scope, labels }: 
     // It may have lost a race, be out of reach, or have merged its labels into some that have changed.
     const standing = await readStanding(db, key)
     onStanding(standing)
-    return standing.length === at && standing.labels !== before && appendWithRow(change, summary)
+    return !isNew && standing.length === at && standing.labels !== before && appendWithRow(change, summary)
   }
 
   /** What the thread's labels must become with an append at this position, as JSON, if the append has to write them. */
   function labelsToWrite(at: number): string | undefined {
-    const isNew = at === 0 && (scope ?? labels) !== undefined
-    if (hasMerged && !isNew) return undefined
+    const isFirst = at === 0 && (scope ?? labels) !== undefined
+    if (hasMerged && !isFirst) return undefined
     const merged = mergeLabels(seenLabels, { ...scope, ...labels })
-    return isNew || merged !== seenLabels ? merged : undefined
+    return isFirst || merged !== seenLabels ? merged : undefined
   }
 
   const live: Live = {

@@ -14,6 +14,11 @@ export interface Store {
   scope(labels: Labels): Store
   /** Changes a thread's labels at once, even before its first message. `null` removes a label. */
   setLabels(id: string, changes: Record<string, string | null>): Promise<void>
+  /**
+   * Copies a conversation, with its state and labels, to an id that is not in use. The copy has no open request, nothing
+   * due, none of the original's usage, and idempotency keys of its own.
+   */
+  fork(id: string, newId: string, options?: ForkOptions): Promise<void>
   /** A page of the threads that meet every condition given, the most recently changed first. */
   list(options?: ListOptions): Promise<ThreadPage>
   /** What all threads have used, or those that have all of these labels. The database adds it up. */
@@ -82,6 +87,12 @@ export interface ListOptions {
 export type ThreadPage = {
   threads: ThreadRow[]
   cursor?: string
+}
+
+/** The options of `fork`. */
+export interface ForkOptions {
+  /** Copies only the turns before the one with this id. */
+  before?: string | undefined
 }
 
 /** The options of `reindex`. */

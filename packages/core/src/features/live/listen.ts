@@ -12,7 +12,7 @@ export interface Listener {
   close(): void
 }
 
-/** A listener, as those who have news see it. `wake` only resolves a promise, so any request on Workers may call it. */
+/** A listener, as those who have news see it. `wake` only resolves a promise: on Workers, a timer or I/O belongs to one request. */
 interface Ear {
   waiter: Waiter
   hasEntries: boolean
@@ -22,6 +22,7 @@ interface Ear {
 
 const heldIntervalMs = 400
 const idleIntervalMs = 2000
+const lookIntervalMs = 50
 
 /** By thread id. Another store may use the same id, which costs a needless read: words are matched by their writer. */
 const ears = new Map<string, Set<Ear>>()
@@ -73,18 +74,26 @@ async function waitForNews({ id, append: { live } }: Thread, ear: Ear, limitMs: 
   const mustPoll = !live && (waiter.words ?? !runHere(id, holder))
   const waitMs = mustPoll ? Math.min(limitMs, holder ? heldIntervalMs : idleIntervalMs) : limitMs
   const timer = waitMs < 2 ** 31 ? setTimeout(() => wake(ear, 'hasEntries'), waitMs) : undefined
+  const look = (): unknown => (ear.hasEntries || ear.hasWords) && ear.wake?.()
+  const looking = mayWakeOthers() ? undefined : setInterval(look, lookIntervalMs)
   // Like its lease, a holder's listening is no reason for a process to stay alive.
   if (waiter.words) Object(timer).unref?.()
   try {
     return await (live?.wait(waiter, woken) ?? woken)
   } finally {
     clearTimeout(timer)
+    if (looking) clearInterval(looking)
   }
 }
 
 function wake(ear: Ear, news: 'hasEntries' | 'hasWords'): void {
   ear[news] = true
-  ear.wake?.()
+  if (mayWakeOthers()) ear.wake?.()
+}
+
+/** A Worker that is dated before 2024-10-14 hangs a request whose promise another resolves. Its listeners must look. */
+function mayWakeOthers(): boolean {
+  return Object(globalThis).Cloudflare?.compatibilityFlags?.handle_cross_request_promise_resolution !== false
 }
 
 function isRunOf({ waiter }: Ear, writer: unknown): boolean {

@@ -102,6 +102,7 @@ function fieldsByType() {
     },
     background: { callId: text, begins: mark, waiting: mark, retry: v.optional(v.object({ afterMs: count })) },
     deliver: { callId: text, id: text },
+    fork: {},
     end: { stopped: optionalText, partialText: optionalText },
   }
 }

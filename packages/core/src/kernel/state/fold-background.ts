@@ -1,12 +1,14 @@
 import { resultItem, type ToolCallItem } from '../../define/contracts/items.ts'
 import { pendingOutcome } from './background.ts'
+import { cancellationOf } from './closing.ts'
 import { noSetbacks } from './create.ts'
 import { backoffMs } from './due.ts'
 import type { LogEntry } from './entries.ts'
 import { expectIdle, expectOpenCall, expectTurn, fail } from './expect.ts'
-import { closeInStep } from './fold-call.ts'
+import { addResult, closeInStep } from './fold-call.ts'
 import { interject } from './fold-inbox.ts'
 import { annotateLastResult } from './shown-history.ts'
+import { backgroundCalls } from './tree.ts'
 import type { Background, Call, ThreadState } from './types.ts'
 
 /** A call leaves its step for the background. Or a try at it begins there, or ends in a wait or a setback. */
@@ -59,4 +61,13 @@ export function deliverResult(state: ThreadState, { callId, id }: LogEntry<'deli
   }
   interject(turn.root, [repeated, { ...result, toolCallId: id }])
   annotateLastResult(memory)
+}
+
+/** The thread is a copy. Calls in the background go on only in the original, and the next turn is told so. */
+export function leaveBackgroundBehind(state: ThreadState, entry: LogEntry<'fork'>): void {
+  for (const call of backgroundCalls(state)) {
+    const results = call.result ? [] : cancellationOf(call, 'this is a copy of the conversation')
+    for (const result of results) addResult(state, { ...entry, ...result })
+    ;(call.background as Background).isLeftBehind = true
+  }
 }

@@ -4,7 +4,7 @@ import { addInnerCall, beginDurable } from '../../features/durable/fold.ts'
 import { summarize } from './due.ts'
 import { isFromSender, type LogEntry } from './entries.ts'
 import { expectFrame, expectOpenCall, fail } from './expect.ts'
-import { deliverResult, moveToBackground } from './fold-background.ts'
+import { deliverResult, leaveBackgroundBehind, moveToBackground } from './fold-background.ts'
 import { addDecision, addRequest, addResult, addStart, beginChild, takeStartBack } from './fold-call.ts'
 import { joinTurn, pruneInbox, recordInput, recordTry, withdrawInput } from './fold-inbox.ts'
 import { addRepair, addStep, applyPatch, charge } from './fold-step.ts'
@@ -80,6 +80,8 @@ function apply(state: ThreadState, entry: LogEntry): void {
       return moveToBackground(state, entry)
     case 'deliver':
       return deliverResult(state, entry)
+    case 'fork':
+      return leaveBackgroundBehind(state, entry)
   }
 }
 

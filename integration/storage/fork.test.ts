@@ -1,0 +1,107 @@
+import { readdirSync, readFileSync } from 'node:fs'
+import { approve, ConfigError, createAgent, DecisionError, readThread, resume, run, send, tool } from 'pawl'
+import { describe, expect, test } from 'vitest'
+import { refundAgent, refundModel, userTexts } from './agents.ts'
+import { useDatabase } from './databases.ts'
+
+const careful = refundAgent({ approval: true })
+const samples = new URL('../../packages/core/test/fixtures/', import.meta.url)
+
+describe.each(['better-sqlite3', 'D1', 'PostgreSQL'])('%s', (name) => {
+  const database = useDatabase(name)
+  const newScope = () => database.open().scope({ user: crypto.randomUUID() })
+  const newIds = () => [crypto.randomUUID(), crypto.randomUUID()]
+
+  test('a fork has the turns before, their state and the labels, but none of the usage or the keys', async () => {
+    const [store, [id, newId], keys] = [newScope(), newIds(), []]
+    const pay = (ctx) => (keys.push(ctx.idempotencyKey), ctx.setState({ paid: keys.length }), 'paid')
+    const refund = (threadId, turnId) =>
+      run(refundAgent(), `Refund ${turnId}`, { thread: store.thread(threadId), turnId, context: { pay } })
+    await store.setLabels(id, { title: 'Refunds' })
+    for (const turnId of ['A', 'B']) await refund(id, turnId)
+    const [entries, used] = [await store.thread(id).read(), await store.usage()]
+
+    await store.fork(id, newId, { before: 'B' })
+    const { items, state, usageByModel, turns } = await readThread(store.thread(newId))
+    expect(items).toEqual((await readThread(store.thread(id), { before: 'B' })).items)
+    expect([state, usageByModel, turns[0].usage.inputTokens]).toEqual([{ paid: 1 }, {}, 0])
+    expect((await store.list({ id: newId })).threads).toMatchObject([{ status: 'done', labels: { title: 'Refunds' } }])
+    expect([await store.usage(), await store.thread(id).read()]).toEqual([used, entries])
+
+    await refund(newId, 'B')
+    expect(new Set(keys).size).toBe(3)
+    expect(JSON.stringify(await store.thread(newId).read())).not.toContain(entries[0].writer)
+  })
+
+  test('what waits is cancelled in the copy, where nothing is due, and is paid once in the original', async () => {
+    const [store, [id, newId]] = [newScope(), newIds()]
+    await run(careful, 'Refund A', { thread: store.thread(id) })
+    const { pending } = await run(careful, 'Refund B', { thread: store.thread(id) })
+    await send(store.thread(id), [approve(pending[0].id)])
+    await send(store.thread(id), 'Queued')
+    expect(pending).toHaveLength(2)
+
+    await store.fork(id, newId)
+    const thread = store.thread(newId)
+    const view = await readThread(thread)
+    expect([view.pending, view.inbox, view.dueAt, view.reason]).toEqual([[], [], undefined, 'cancelled'])
+    expect((await store.list({ due: true })).threads).toMatchObject([{ id }])
+    let payments = 0
+    const context = { pay: () => ++payments }
+    for (const request of pending) {
+      await expect(run(careful, approve(request.id), { thread, context })).rejects.toThrow(DecisionError)
+    }
+    await run(careful, resume(), { thread, context })
+    expect((await run(careful, 'Hello', { thread, context })).text).toBe('Not refunded: cancelled.')
+    expect(userTexts((await readThread(thread)).items)).toEqual(['Refund A', 'Refund B', 'Hello'])
+    await run(careful, approve(pending[0].id), { thread: store.thread(id), context })
+    expect(payments).toBe(1)
+  })
+
+  test('a fork in the middle of an effect does not repeat it, and leaves the run alone', async () => {
+    const [store, [id, newId]] = [newScope(), newIds()]
+    const refund = tool({ name: 'refund', execute: () => store.fork(id, newId).then(() => 'paid') })
+    const agent = createAgent({ runner: refundModel, tools: [refund] })
+    expect((await run(agent, 'Refund A', { thread: store.thread(id) })).text).toBe('Refunded.')
+    const { status, items, dueAt } = await readThread(store.thread(newId))
+    expect([status, items.at(-1).code, dueAt]).toEqual(['stopped', 'outcome_unknown', undefined])
+  })
+
+  test("it refuses an id in use, an unknown thread or turn, and another scope's threads", async () => {
+    const [store, other, [id, theirs], [labelled, unused]] = [newScope(), newScope(), newIds(), newIds()]
+    await run(careful, 'Hi', { thread: store.thread(id), turnId: 'first' })
+    await run(careful, 'Hi', { thread: other.thread(theirs) })
+    await store.setLabels(labelled, { title: 'Draft' })
+    for (const ids of [
+      [id, id],
+      [id, labelled],
+      [unused, 'a'],
+      [id, unused, { before: 'unknown' }],
+    ]) {
+      await expect(store.fork(...ids)).rejects.toThrow(ConfigError)
+    }
+    for (const ids of [
+      [theirs, unused],
+      [id, theirs],
+    ]) {
+      await expect(store.fork(...ids)).rejects.toMatchObject({ code: 'forbidden' })
+    }
+    const outcomes = await Promise.allSettled([1, 2].map(() => store.fork(id, unused, { before: 'first' })))
+    expect(outcomes.map(({ status }) => status).sort()).toEqual(['fulfilled', 'rejected'])
+    expect(await readThread(store.thread(unused))).toMatchObject({ status: 'empty', items: [] })
+  })
+
+  if (name !== 'better-sqlite3') return
+  const files = readdirSync(samples, { recursive: true }).filter((file) => /^v\d.*\.json$/.test(file))
+
+  test.each(files)('the sample %s forks before each of its turns, and whole', async (file) => {
+    const [store, [id]] = [database.open({ index: false }), newIds()]
+    await store.thread(id).append(0, JSON.parse(readFileSync(new URL(file, samples), 'utf8')))
+    const turnIds = (await readThread(store.thread(id))).turns.map(({ turnId }) => turnId)
+    for (const [count, before] of [...turnIds, undefined].entries()) {
+      await store.fork(id, `${id}-${count}`, { before })
+      const { turns, pending, inbox, dueAt, usageByModel } = await readThread(store.thread(`${id}-${count}`))
+      expect([turns.length, pending, inbox, dueAt, usageByModel]).toEqual([count, [], [], undefined, {}])
+    }
+  })
+})
