@@ -14,7 +14,7 @@ import type { Protocol, Submission } from './protocol.ts'
 import { createReader } from './record.ts'
 import { respond } from './respond.ts'
 import { readStop, stopTurn } from './stop.ts'
-import { running, watching } from './turn-events.ts'
+import { running, shortlyBefore, watching } from './turn-events.ts'
 import { idSchema } from './user-message.ts'
 import type { Visit } from './visit.ts'
 
@@ -70,7 +70,7 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     // Of a repeated parameter the first counts, as it does for an app that has checked `searchParams.get()`.
     const query = checkSent('The query', querySchema, Object.fromEntries([...url.searchParams].reverse()))
     const page = { last: query.last ?? options.historyTurns, before: query.before }
-    const followsUntil = url.searchParams.has('follow') && (deadlineOf(options, request) ?? Infinity)
+    const followsUntil = url.searchParams.has('follow') && shortlyBefore(deadlineOf(options, request))
     const visit = await admit(request, query.threadId)
     if (followsUntil) return follow(visit, page.last, followsUntil)
     const history = await readHistory(visit.reader.found, visit.audience, page)
@@ -81,7 +81,7 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     const deadline = deadlineOf(options, request)
     const visit = await admit(request, submission.threadId)
     const { status } = await visit.reader.latest()
-    if (status === 'running') return respond(watching(visit, deadline), submission, visit)
+    if (status === 'running') return respond(watching(visit, shortlyBefore(deadline)), submission, visit)
     return new Response(null, { status: 204, headers: uncached })
   }
 
@@ -95,7 +95,7 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     }
     const submission = protocol.read(body)
     const visit = await admit(request, submission.threadId)
-    if (submission.action === 'join') return respond(watching(visit, deadline), submission, visit)
+    if (submission.action === 'join') return respond(watching(visit, shortlyBefore(deadline)), submission, visit)
     const equipped = options.clientTools ? withClientTools(agent, body) : agent
     const identity = await identityOf(options, visit, body)
     const intent = await intentOf(submission, visit)

@@ -116,10 +116,11 @@ function transcriptsOf(exchanges: Exchange[], pending: PendingRequest[], audienc
   }
   return [...lateResults].map(([exchange, results]) => {
     const wordsSoFar = hasEnded(exchange) ? [] : cutOffEvents(exchange.turn)
+    const events = [...exchange.events, ...wordsSoFar, ...results]
     return {
       exchange,
       opening: openingOf(exchange, audience),
-      updates: createNarrator(audience).retell([...exchange.events, ...wordsSoFar, ...results]),
+      updates: createNarrator(audience).retell(events, exchange.turn.status === 'running'),
       pending: pending.filter(({ toolCallId }) => makers.get(toolCallId) === exchange),
     }
   })

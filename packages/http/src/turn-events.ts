@@ -28,7 +28,12 @@ export function running(agent: Agent, first: Intent, options: RunOptions, visit:
     const lastTurnId = turns.at(-1)?.turnId
     const resumesRunningTurn = status === 'running' && first.isResume && (first.turnId ?? lastTurnId) === lastTurnId
     // Rather than wait in silence for the run that holds the turn, show what it does.
-    if (resumesRunningTurn && waitsWhileBusy(visit.options)) yield* watching(visit, options.deadline)(signal)
+    if (resumesRunningTurn && waitsWhileBusy(visit.options)) {
+      const until = shortlyBefore(options.deadline)
+      yield* watching(visit, until)(signal)
+      // A timer may fire a moment early.
+      if (Date.now() >= until - 1) return
+    }
 
     for (const intent of first.earlier ?? [])
       await runUnseen(agent, intent, { ...options, ...endingBetweenCalls(signal, intent) }, visit)
@@ -101,11 +106,16 @@ function endingBetweenCalls(hangUp: AbortSignal, { decisions }: Intent): Pick<Ru
   return { signal: controller.signal, onEvent }
 }
 
-/** The events of the last turn, which another request runs, until it ends or waits or the deadline comes. */
-export function watching({ reader }: Visit, deadline: number = Infinity): TurnEvents {
+/** When to stop watching, so that the response has ended by its deadline. */
+export function shortlyBefore(deadline: number = Infinity): number {
+  return deadline - Math.min(1000, (deadline - Date.now()) / 5)
+}
+
+/** The events of the last turn, which another request runs, until it ends or waits or `until` comes. */
+export function watching({ reader }: Visit, until: number): TurnEvents {
   return async function* (hangUp) {
     const timeUp = new AbortController()
-    const timer = setTimeout(() => timeUp.abort(), Math.min(Math.max(0, deadline - Date.now()), longestTimerMs))
+    const timer = setTimeout(() => timeUp.abort(), Math.min(Math.max(0, until - Date.now()), longestTimerMs))
     let turnId: string | undefined
     try {
       for await (const event of watch(reader.live, { signal: AbortSignal.any([hangUp, timeUp.signal]) })) {

@@ -236,6 +236,23 @@ describe.each([agui, ui])('$name', ({ create, chat, message, approve, answer }) 
     },
   )
 
+  test('a repeated POST follows the running turn, and has ended by timeLimitMs', async () => {
+    const { slow, started, release } = slowTool()
+    const { agent, stored, model, post } = setUp({ timeLimitMs: 5000 }, shop([slow]))
+    model.enqueueToolCall('slow').enqueueResponse({ content: 'Done.' })
+    const turn = run(agent, 'Hi', { thread: stored(), turnId: 'u', leaseMs: 600_000 })
+    await started
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date'] })
+    onTestFinished(() => void vi.useRealTimers())
+    const ended = vi.fn()
+    void post(hi).then(ended)
+    for (let ms = 0; ms < 4900; ms += 100) await vi.advanceTimersByTimeAsync(100)
+    expect(ended).toHaveBeenCalledWith({ status: 200, text: expect.stringMatching(/"status":"running"[^\n]*\s*(data: .DONE.\s*)?$/) })
+    vi.useRealTimers()
+    release()
+    await turn
+  })
+
   test('a full inbox is 429 with a Retry-After, and a waiting message that is too large is 413', async () => {
     const { slow, started, release } = slowTool()
     const app = shop([slow])

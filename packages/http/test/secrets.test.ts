@@ -2,8 +2,9 @@ import { asTool, createAgent, durableTool, tool } from 'pawl'
 import { codeMode, quickjs } from 'pawl/code'
 import { mockRunner } from 'pawl/testing'
 import * as v from 'valibot'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { agui, ui } from './bodies.ts'
+import { followAt } from './follower.ts'
 import { createServer } from './server.ts'
 import { shop, showAll, slowTool } from './shop.ts'
 
@@ -62,21 +63,23 @@ function secretive() {
   return { app, started, release }
 }
 
-describe.each([agui, ui])('$name', ({ create, chat, message }) => {
-  /** All that a page is sent on each road: live, on joining, in history, and on sending again. */
+describe.each([agui, ui])('$name', ({ create, chat, message, approve }) => {
+  /** All that a page is sent on each road: live, on joining, on following, in history, and on sending again. */
   async function everythingSent(options = {}) {
     const { app, started, release } = secretive()
     const identity = { caller: () => 'SECRET_caller', context: () => ({ key: 'SECRET_context' }) }
-    const { open, post, get, request } = createServer(create, { ...identity, ...options }, app)
+    const { handler, open, post, get, request } = createServer(create, { ...identity, ...options }, app)
     const hi = chat([message('Hi')])
     const live = await open(hi)
     await started
     const joined = await (create === ui.create
       ? request({}, 't/stream')
       : open({ ...hi, forwardedProps: { join: true } }))
+    const { frames } = await followAt(handler)
     release()
     const texts = [await live.text(), await joined.text(), (await get()).text, (await post(hi)).text]
-    return { texts }
+    await vi.waitUntil(() => frames.at(-1).status === 'done', 10_000)
+    return { texts: [...texts, JSON.stringify(frames)] }
   }
   const secretsIn = (text: string) => [...new Set(text.match(/SECRET_\w+/g))].sort()
 
@@ -87,6 +90,16 @@ describe.each([agui, ui])('$name', ({ create, chat, message }) => {
       for (const shown of ['kept', 'stepped', 'Helped.', 'ran', 'The tool failed.', 'Done.'])
         expect(text).toContain(shown)
     }
+  })
+
+  test('a request and its decision name neither their caller nor who decided', async () => {
+    const options = { caller: () => 'SECRET_caller', canDecide: () => ({ by: 'SECRET_manager' }) }
+    const { model, post, get, view } = createServer(create, options)
+    model.enqueueToolCall('refund', { dollars: 40 }).enqueueResponse({ content: 'Paid.' })
+    const asking = [await post(chat([message('Hi')])), await get()]
+    const deciding = [await post(approve((await view()).pending[0]!.id)), await get()]
+    expect(secretsIn(JSON.stringify([asking, deciding]))).toEqual([])
+    expect(secretsIn(JSON.stringify(await view()))).toEqual(['SECRET_caller', 'SECRET_manager'])
   })
 
   test('expose shows the work beneath calls, and still no error, log, state or warning', async () => {

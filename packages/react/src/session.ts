@@ -100,7 +100,8 @@ export function createSession(initial: Settings): Session {
     errors.follow = undefined
     // After a crash the turn is carried on at once, and an abort is no failure.
     const hasFailed = frame.error && !['crashed', 'aborted'].includes(frame.error.code)
-    if (isNewError) errors.turn = hasFailed ? (errors.turn ?? new Error(frame.error?.message)) : undefined
+    if (!hasFailed) errors.turn = undefined
+    else if (isNewError) errors.turn ??= new Error(frame.error?.message)
     outbox.catchUp(frame.reset)
     moveOn()
     followIfVisible()
