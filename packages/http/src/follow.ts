@@ -1,4 +1,4 @@
-import { watch, type AgentEvent } from 'pawl'
+import { StorageError, watch, type AgentEvent } from 'pawl'
 import { openEventStream } from './event-stream.ts'
 import { hasEnded } from './exchanges.ts'
 import { createFramer } from './frames.ts'
@@ -71,9 +71,10 @@ export async function follow(visit: Visit, last: number = defaultPageSize, deadl
   const timeLimit = setTimeout(hangUp, Math.min(deadline - Date.now(), longestFollowMs))
   if (request.signal.aborted) hangUp()
   request.signal.addEventListener('abort', hangUp)
-  // The client connects again when the stream ends, and is then told of an error that lasts.
+  // A store ends a watch when it runs out of queries or the thread is deleted. The client then connects again, and an
+  // error that lasts is reported there.
   void Promise.all([tell(), listen()])
-    .catch(visit.report)
+    .catch((error) => error instanceof StorageError || visit.report(error))
     .finally(() => {
       hangUp()
       clearTimeout(timeLimit)

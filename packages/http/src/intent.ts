@@ -51,13 +51,10 @@ export async function intentOf(submission: Submission, visit: Visit): Promise<In
   const unsent = replies.filter((reply) => !isSentAlready(reply, record))
   const decisions = await decisionsOf(unsent, visit)
   if (decisions.length > 0 || unsent.length < replies.length) {
-    if (!message || !(await isNewMessage(message, visit)))
+    if (!message || !(await isNewMessage(message, visit))) {
       return decisions.length > 0 ? decide(decisions, unsent, visit) : carryOn()
-    // A client may keep a client tool's output until its user writes again. It is stored ahead of the message.
-    const isForClientTool = ({ id }: Decision): boolean => record.pending.some((each) => each.id === id && each.client)
-    if (!decisions.every(isForClientTool)) throw malformed('A decision cannot come with a new message. Send it first.')
-    if (decisions.length > 0) await send(visit.thread, decisions, { caller: await visit.caller() })
-    visit.reader.forget()
+    }
+    await sendClientOutputs(decisions, record, visit)
   }
 
   // A message with an answer is the client's history, even under an id that the log lacks, and must not run again.
@@ -84,6 +81,15 @@ async function isNewMessage(message: Message, { reader, options }: Visit): Promi
   if (message.isAnswered || options.whilePaused === 'refuse') return false
   const isKnown = (record: ThreadRecord): boolean => knownIds(record).has(message.id)
   return !isKnown(await reader.find(isKnown))
+}
+
+/** A client may keep a client tool's output until its user writes again. No other decision can come with a message. */
+async function sendClientOutputs(decisions: Decision[], { pending }: ThreadRecord, visit: Visit): Promise<void> {
+  const isForClientTool = ({ id }: Decision): boolean => pending.some((request) => request.id === id && request.client)
+  if (!decisions.every(isForClientTool)) throw malformed('A decision cannot come with a new message. Send it first.')
+  if (decisions.length === 0) return
+  await send(visit.thread, decisions, { caller: await visit.caller() })
+  visit.reader.forget()
 }
 
 /** An output that came as text and reads as JSON may be the text all the same, such as the postcode 10115. */

@@ -35,8 +35,9 @@ export function running(agent: Agent, first: Intent, options: RunOptions, visit:
       if (Date.now() >= until - 1) return
     }
 
-    for (const intent of first.earlier ?? [])
+    for (const intent of first.earlier ?? []) {
       await runUnseen(agent, intent, { ...options, ...endingBetweenCalls(signal, intent) }, visit)
+    }
 
     for (let intent: Intent | undefined = first; intent;) {
       try {

@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { approve, cancel, deny, durableTool, regenerate, resume, rewind, run, RunnerError, send } from 'pawl'
+import { approve, cancel, deny, durableTool, record, regenerate, resume, rewind, run, RunnerError, send } from 'pawl'
 import * as v from 'valibot'
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
 import { agui, ui } from './bodies.ts'
@@ -106,7 +106,7 @@ describe.each([agui, ui])('following $name', ({ create }) => {
 
   test("for any thread, a follower's merged messages equal the history", async () => {
     const words = ['plain', 'look_up', 'refund', 'billing', 'broken', 'locate', 'fail']
-    const kinds = ['say', 'say', 'say', 'queue', 'approve', 'deny', 'resume', 'regenerate', 'edit', 'stop']
+    const kinds = ['say', 'say', 'say', 'queue', 'approve', 'deny', 'resume', 'regenerate', 'edit', 'stop', 'record']
     const step = fc.record({
       kind: fc.constantFrom(...kinds),
       word: fc.constantFrom(...words),
@@ -116,7 +116,8 @@ describe.each([agui, ui])('following $name', ({ create }) => {
 
     async function check(steps: any[], joinAt: number, isExposed: boolean) {
       let count = 0
-      async function runner({ items }: any) {
+      async function runner({ items, emit }: any) {
+        emit({ type: 'text.delta', delta: 'Answer' })
         await new Promise((done) => setTimeout(done, 300))
         const word = items.at(-1).content
         if (word === 'fail' && ++count % 2) throw new RunnerError('Down.', { kind: 'server', retryable: true })
@@ -142,7 +143,7 @@ describe.each([agui, ui])('following $name', ({ create }) => {
           resume: resume(),
           regenerate: regenerate(),
           edit: [rewind(turnId), word],
-          stop: cancel(),
+          stop: cancel(), record: record([{ role: 'assistant', content: word }]),
         }
         const input = inputs[kind] ?? word
         // Many of these are refused, as they would be in a real chat.

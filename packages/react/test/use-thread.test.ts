@@ -71,11 +71,15 @@ test('a Stop that is pressed before the server has the message still ends its tu
   await until(() => expect(tab.chat.messages[1].metadata.reason).toBe('cancelled'))
 })
 
-test('a reload in mid-answer neither ends the turn nor repeats it', async () => {
+test('a reload in mid-answer shows the words so far, and neither ends the turn nor repeats it', async () => {
   const { tab, cut, loadTab, expectSettled, answerTo, runner } = await inMidAnswer()
   tab.kill()
   cut()
-  await expectSettled([await loadTab()], ['a', answerTo('a')])
+  const reloaded = await loadTab()
+  await expectSettled([reloaded], ['a', answerTo('a')])
+  const answers = reloaded.renders.flatMap((lines) => lines[1] ?? [])
+  expect([answers[0]?.startsWith('Re a: 1 2 3'), new Set(answers).size > 10]).toEqual([true, true])
+  expect(answers).toEqual(answers.toSorted())
   expect(runner).toHaveBeenCalledOnce()
 })
 
