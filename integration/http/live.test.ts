@@ -30,16 +30,19 @@ describe.each(protocols)('$name', (protocol) => {
       return { ...site, turn, release }
     }
 
-    test.each(['join', 'carryOn'] as const)('gives a reloaded tab the words so far, and each once (%s)', async (how) => {
-      const { newTab, turn, release } = await inMidSentence()
-      const tab = await newTab()
-      const joining = tab[how]()
-      await eventually(() => expect(tab.lines()).toEqual(['user: Count', 'assistant: One two']))
-      release()
-      await Promise.all([turn, joining])
-      expect([tab.lines(), tab.outputs()]).toEqual([['user: Count', 'assistant: One two three.'], ['shipped']])
-      expect(JSON.stringify(tab.messages())).not.toContain('cutShort')
-    })
+    test.each(['join', 'carryOn'] as const)(
+      'gives a reloaded tab the words so far, and each once (%s)',
+      async (how) => {
+        const { newTab, turn, release } = await inMidSentence()
+        const tab = await newTab()
+        const joining = tab[how]()
+        await eventually(() => expect(tab.lines()).toEqual(['user: Count', 'assistant: One two']))
+        release()
+        await Promise.all([turn, joining])
+        expect([tab.lines(), tab.outputs()]).toEqual([['user: Count', 'assistant: One two three.'], ['shipped']])
+        expect(JSON.stringify(tab.messages())).not.toContain('cutShort')
+      },
+    )
 
     test('gives a follower the words so far, and after a Stop marks them as cut short', async () => {
       const { url, turn, stop, newTab } = await inMidSentence()

@@ -247,7 +247,10 @@ describe.each([agui, ui])('$name', ({ create, chat, message, approve, answer }) 
     const ended = vi.fn()
     void post(hi).then(ended)
     for (let ms = 0; ms < 4900; ms += 100) await vi.advanceTimersByTimeAsync(100)
-    expect(ended).toHaveBeenCalledWith({ status: 200, text: expect.stringMatching(/"status":"running"[^\n]*\s*(data: .DONE.\s*)?$/) })
+    expect(ended).toHaveBeenCalledWith({
+      status: 200,
+      text: expect.stringMatching(/"status":"running"[^\n]*\s*(data: .DONE.\s*)?$/),
+    })
     vi.useRealTimers()
     release()
     await turn

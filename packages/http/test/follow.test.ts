@@ -143,7 +143,8 @@ describe.each([agui, ui])('following $name', ({ create }) => {
           resume: resume(),
           regenerate: regenerate(),
           edit: [rewind(turnId), word],
-          stop: cancel(), record: record([{ role: 'assistant', content: word }]),
+          stop: cancel(),
+          record: record([{ role: 'assistant', content: word }]),
         }
         const input = inputs[kind] ?? word
         // Many of these are refused, as they would be in a real chat.
