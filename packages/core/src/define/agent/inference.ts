@@ -7,13 +7,11 @@ import type { StopCondition } from './stop-conditions.ts'
 
 // The types by which `createAgent` works out an agent's type from its options. Nothing here exists at run time.
 
-type Needs<Part> = Part extends { execute?: (input: any, ctx: ToolContext<infer Context>) => unknown; function: object }
-  ? Consumer<Context>
-  : Part extends { execute: (input: any, ctx: ToolContext<infer Context>) => unknown }
-    ? Consumer<Context>
-    : Part extends AgentPlugin<any>
-      ? { [Hook in keyof Part]-?: NeedsOfHook<Part[Hook]> }[keyof Part]
-      : never
+type Needs<Part> = Part extends { function: object } | { execute: unknown }
+  ? NeedsOfTools<Part>
+  : Part extends AgentPlugin<any>
+    ? { [Hook in keyof Part]-?: NeedsOfHook<Part[Hook]> }[keyof Part]
+    : never
 
 /** What a hook's `ctx`, which is its last parameter, asks for, and what the tools that it gives do. */
 type NeedsOfHook<Hook> = Hook extends (...args: infer Args) => infer Given

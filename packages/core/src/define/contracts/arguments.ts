@@ -15,7 +15,7 @@ export type Validation = { ok: true; value: unknown } | { ok: false; issues: str
  * Parses JSON that a model wrote. It refuses a number that parsing would change, and text so long or so deeply nested
  * that it would overwhelm whatever walks the value next.
  */
-export function parseModelJson(text: string): Validation {
+function parseModelJson(text: string): Validation {
   if (text.length > maxLength) return refuse(`The JSON is longer than ${maxLength} characters.`)
   const { depth, alteredNumber } = scan(text)
   if (depth > maxDepth) return refuse(`The JSON is nested more than ${maxDepth} levels deep.`)

@@ -24,8 +24,21 @@ export interface ToolSource {
 // Only a cache: runners keep a definition's wire text by its identity, so each tool must always give the same one.
 const definitions = new WeakMap<Tool, ToolDefinition>()
 
+// Hooks mostly give the same tools at each step, so the last list that ended with each tool is kept.
+const lastLists = new WeakMap<object, ToolList>()
+
 /** Joins sources into one list, and throws if two tools have one name. */
 export function listTools(sources: readonly ToolSource[]): ToolList {
+  const given = sources.flatMap(({ tools }) => tools.map(toTool))
+  const key = given.at(-1) ?? given
+  const last = lastLists.get(key)
+  if (last?.tools.length === given.length && given.every((tool, at) => tool === last.tools[at])) return last
+  const list = newList(sources)
+  lastLists.set(key, list)
+  return list
+}
+
+function newList(sources: readonly ToolSource[]): ToolList {
   const byName = new Map<string, Tool>()
   for (const { from, tools } of sources) {
     for (const tool of tools.map(toTool)) {
