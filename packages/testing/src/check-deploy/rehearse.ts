@@ -1,0 +1,115 @@
+import {
+  answer,
+  approve,
+  deny,
+  readThread,
+  resume,
+  run,
+  send,
+  type Agent,
+  type AgentPlugin,
+  type Decision,
+  type PendingRequest,
+  type Thread,
+  type ThreadView,
+  type ToolErrorCode,
+} from 'pawl'
+
+/** Why some waiting work would fail. */
+export interface Problem {
+  /** The tool whose call would fail. It is absent if the thread as a whole is at fault and no request waits. */
+  toolName?: string
+  message: string
+}
+
+/** Who carries the work on. */
+export interface RehearsalOptions {
+  agent: Agent
+  contextFor(caller: string | undefined, info: { threadId: string }): unknown
+}
+
+/** What has happened in a rehearsal. */
+export interface Rehearsal {
+  /** By the id of the call. */
+  failures: Map<string, Problem>
+  /** The ids of the calls that were taken as far as they can go, and of those above them. */
+  settled: Set<string>
+}
+
+/** These would happen whatever was deployed. */
+const unrelatedCodes: readonly ToolErrorCode[] = ['denied', 'expired', 'outcome_unknown']
+
+/** Decides `requests` on a throwaway thread, and has the real `run` take its work up to each effect and model call. */
+export async function rehearse(
+  thread: Thread,
+  requests: readonly PendingRequest[],
+  { agent, contextFor }: RehearsalOptions,
+): Promise<Rehearsal> {
+  const view = await readThread(thread)
+  const rehearsal: Rehearsal = { failures: new Map(), settled: new Set() }
+  const plugin = standIn(view, rehearsal)
+  const innerIds = new Set(view.turns.flatMap(({ innerCalls = [] }) => innerCalls.map(({ call }) => call.id)))
+  for (const request of requests) await send(thread, decisionOn(request, innerIds.has(request.toolCallId)))
+
+  // A run does the work of one caller, so it may take several.
+  let settledBefore: number
+  do {
+    settledBefore = rehearsal.settled.size
+    await run(agent, resume(), { thread, contextFor, '~rehearsal': plugin }).catch((error: Error) => {
+      // What goes wrong after a stand-in has answered may be the fault of its answer.
+      if (rehearsal.settled.size === settledBefore) blameThread(requests, error.message, rehearsal)
+    })
+  } while (rehearsal.settled.size > settledBefore && (await readThread(thread)).dueAt !== undefined)
+  return rehearsal
+}
+
+/**
+ * Nobody knows what the answer to a question will be. One that a tool's schema refuses still shows that the tool is
+ * there, and a denial is enough to make a durable tool replay up to its question.
+ */
+function decisionOn({ id, kind }: PendingRequest, isInner: boolean): Decision {
+  if (kind === 'approval') return approve(id)
+  return isInner ? deny(id) : answer(id, null)
+}
+
+function blameThread(requests: readonly PendingRequest[], message: string, { failures, settled }: Rehearsal): void {
+  const untried = requests.filter(({ toolCallId }) => !settled.has(toolCallId))
+  for (const { toolCallId, toolName } of untried) failures.set(toolCallId, { toolName, message })
+  if (settled.size === 0 && untried.length === 0) failures.set('', { message })
+}
+
+/** Answers in the place of every tool and model, and notes the calls that fail before they get that far. */
+function standIn({ turns, pending }: ThreadView, { failures, settled }: Rehearsal): AgentPlugin {
+  // A sub-agent or a durable tool that has begun has no effect of its own, and leads to the calls that wait.
+  const parts = turns.flatMap(({ subAgents, innerCalls = [] }) => [...subAgents, ...innerCalls])
+  const begun = new Set(parts.map(({ path }) => path.at(-1)))
+  const settle = (ids: readonly string[]): void => ids.forEach((id) => settled.add(id))
+
+  return {
+    name: 'checkDeploy',
+    wrapTool(_call, next, { toolCallId, path }) {
+      if (begun.has(toolCallId)) return next()
+      settle([...path, toolCallId])
+      // A durable tool cannot catch this code, so none of its own code runs on a made-up result.
+      return { ok: false, code: 'outcome_unknown', error: 'It was not run.' }
+    },
+    wrapRunner(_request, _next, { path, turnId }) {
+      settle([...path, turnId])
+      // A sub-agent that answered would have its `toOutput` called.
+      if (path.length > 0) throw new Error('No model was called.')
+      return { items: [{ type: 'message', role: 'assistant', content: 'No model was called.' }] }
+    },
+    onEvent(event) {
+      if (event.type !== 'tool.result' || settled.has(event.toolCallId)) return
+      const { toolCallId, toolName, path, result } = event
+      if (result.ok) return settle([toolCallId])
+      if (result.code === 'cancelled' || result.code === 'pending') return
+      settle([...path, toolCallId])
+      if (unrelatedCodes.includes(result.code)) return
+      const beneath = pending.filter((request) => request.path.includes(toolCallId))
+      settle(beneath.map((request) => request.toolCallId))
+      const lost = beneath.map((request) => ` The request for "${request.toolName}" would be lost with it.`)
+      failures.set(toolCallId, { toolName, message: result.error + [...new Set(lost)].join('') })
+    },
+  }
+}
