@@ -1,13 +1,17 @@
 import { symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'
-import { asTool, createAgent, memoryThread, resume, run } from 'pawl'
+import { asTool, createAgent, memoryThread, resume, run, tool } from 'pawl'
+import { chat } from 'pawl/chat'
 import { mockRunner } from 'pawl/testing'
-import { expect, test, vi } from 'vitest'
+import { afterEach, expect, test, vi } from 'vitest'
 import { saveSamples } from './samples.ts'
 
 const folder = saveSamples('docs/recipes.md')
+saveSamples('docs/debugging.md', folder)
 symlinkSync(resolve('node_modules'), join(folder, 'node_modules'))
 const recipe = (name) => import(join(folder, `${name}.ts`))
+
+afterEach(() => void vi.restoreAllMocks())
 
 test('the guardrails block a password, and hide cards both ways', async () => {
   const runner = mockRunner().enqueueResponse({ content: 'It is 4242-4242-4242-4242.' })
@@ -58,4 +62,25 @@ test('the critic has the writer revise its own draft, until it is content', asyn
   const { polishTool } = await recipe('critic')
   expect(await polishTool(runner).run({ brief: 'A poem.' })).toBe('Short.')
   expect(runner.requests[2].items.map(({ content }) => content)).toEqual(['A poem.', 'Long.', 'Shorter.'])
+})
+
+test("the debugging plugin logs a warning, and the very error that a sub-agent's tool threw", async () => {
+  const [warned, logged] = ['warn', 'error'].map((name) => vi.spyOn(console, name).mockImplementation(() => {}))
+  const thrown = new Error('No printer.')
+  const print = tool({ name: 'print', execute: (_input, ctx) => (ctx.warn({ code: 'low', message: 'Low on ink.' }), Promise.reject(thrown)) })
+  const runner = mockRunner().enqueueToolCall('clerk', { input: 'Print.' }).enqueueToolCall('print')
+  runner.enqueueResponse({ content: 'Failed.' }).enqueueResponse({ content: 'Sorry.' })
+  const tools = [asTool(createAgent({ name: 'clerk', runner, tools: [print] }))]
+  const { thread } = await run(createAgent({ runner, tools, plugins: [(await recipe('log-trouble')).logTrouble] }), 'Print.')
+  expect([warned.mock.calls, logged.mock.calls]).toEqual([[[thread.id, 'low', 'Low on ink.']], [[thread.id, 'print', thrown]]])
+})
+
+test('the debugging fetch prints the request, without the key', async () => {
+  const printed = vi.spyOn(console, 'log').mockImplementation(() => {})
+  const answer = { choices: [{ message: { role: 'assistant', content: 'Hi.' }, finish_reason: 'stop' }] }
+  vi.spyOn(globalThis, 'fetch').mockResolvedValue(Response.json(answer))
+  const runner = chat({ model: 'small', apiKey: 'secret-key', fetch: (await recipe('loud-fetch')).loudFetch })
+  expect((await run(createAgent({ runner, instructions: 'Be brief.' }), 'Hello')).text).toBe('Hi.')
+  expect(printed.mock.calls).toEqual([[expect.stringContaining('Be brief.')]])
+  expect(String(printed.mock.calls)).not.toContain('secret-key')
 })

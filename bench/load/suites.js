@@ -6,11 +6,12 @@ import { startPostgres } from '../../integration/support/postgres.ts'
 import { inChild, median } from '../measure.js'
 import { printTable, short, spread } from '../report.js'
 import { interleave, rowCells, valuesOf } from '../rounds.js'
+import { inspect } from './inspect.js'
 
 const measure = (module, options, name = module) => inChild(`load/${module}`, name, options)
 const jobs = (cases, job) => Object.fromEntries(Object.entries(cases).map(([name, value]) => [name, () => job(value)]))
 
-export const loadSuites = { leak, threads, appends, unload }
+export const loadSuites = { leak, threads, appends, unload, inspect }
 
 async function leak() {
   // About 11 bytes a turn: less than keeping one object from each would cost.

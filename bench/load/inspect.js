@@ -1,0 +1,79 @@
+// How the time to open the inspector's pages grows with the store and with the thread.
+import assert from 'node:assert/strict'
+import { createAgent, memoryThread, readThread, run } from 'pawl'
+import { inspector } from 'pawl/inspect'
+import { compaction } from 'pawl/plugins'
+import { median } from '../measure.js'
+import { printTable, short } from '../report.js'
+import { connect } from './databases.js'
+
+const samples = 21
+const newStore = () => connect({ file: ':memory:' })
+const say = (content) => ({ items: [{ type: 'message', role: 'assistant', content }] })
+const words = 'and so on '.repeat(10)
+
+/** Copies of one real turn, since running each would read all of those before it. */
+async function copiedTurns(count) {
+  const { thread } = await run(createAgent({ runner: async () => say(words) }), words, { turnId: 'turn-NUMBER' })
+  const template = JSON.stringify(await thread.read())
+  return Array.from({ length: count }, (_, n) => JSON.parse(template.replace('NUMBER', n))).flat()
+}
+
+async function manyThreads(count) {
+  const store = newStore()
+  const entries = await copiedTurns(1)
+  const { status, pending, usageByModel } = await readThread(memoryThread(entries))
+  for (let n = 0; n < count; n++) {
+    const thread = store.scope({ user: `user-${n % 1000}` }).thread(`thread-${n}`)
+    assert.ok(await thread.append(0, entries, { status, pending, usageByModel }))
+  }
+  return store
+}
+
+/** Real turns under `compaction()`, without which no model could take a thread of this length. */
+async function compactedThread(turns) {
+  const store = newStore()
+  const plugins = [compaction({ runner: async () => say(words), maxTokens: 8000 })]
+  const agent = createAgent({ runner: async () => say(words), plugins })
+  const thread = memoryThread()
+  for (let turn = 0; turn < turns; turn++) await run(agent, words, { thread })
+  assert.ok(await store.thread('long').append(0, await thread.read()))
+  return store
+}
+
+async function plainThread(turns) {
+  const store = newStore()
+  assert.ok(await store.thread('long').append(0, await copiedTurns(turns)))
+  return store
+}
+
+const cases = [
+  { name: 'The list, 100,000 threads', seed: manyThreads, size: 100_000, query: '', mark: 'class="thread"', marks: 50 },
+  { name: '10,000 turns, compacted', seed: compactedThread, size: 10_000, query: '?thread=long', mark: '<h2>', marks: 20 },
+  { name: '10,000 turns, never compacted', seed: plainThread, size: 10_000, query: '?thread=long', mark: '<h2>', marks: 20 },
+]
+
+/** The median time from a request to its whole page, on SQLite in memory. */
+export async function inspect() {
+  const rows = []
+  for (const { name, seed, size, ...page } of cases) {
+    const [small, large] = await timePages([await seed(size / 10), await seed(size)], page)
+    rows.push([name, short(small), short(large), short(large / small)])
+  }
+  printTable("The inspector's pages", ['ms', 'a tenth the size', 'full size', 'ratio'], rows)
+}
+
+async function timePages(stores, { query, mark, marks }) {
+  const handlers = stores.map((store) => inspector(store, { authorize: () => true }))
+  const times = stores.map(() => [])
+  // The stores take turns, so that a busy machine slows both alike.
+  for (let sample = 0; sample < samples; sample++) {
+    for (const [index, handler] of handlers.entries()) {
+      const start = performance.now()
+      const page = await (await handler(new Request(`http://localhost/${query}`))).text()
+      times[index].push(performance.now() - start)
+      assert.equal(page.split(mark).length - 1, marks)
+    }
+  }
+  return times.map(median)
+}
