@@ -67,12 +67,21 @@ test('the critic has the writer revise its own draft, until it is content', asyn
 test("the debugging plugin logs a warning, and the very error that a sub-agent's tool threw", async () => {
   const [warned, logged] = ['warn', 'error'].map((name) => vi.spyOn(console, name).mockImplementation(() => {}))
   const thrown = new Error('No printer.')
-  const print = tool({ name: 'print', execute: (_input, ctx) => (ctx.warn({ code: 'low', message: 'Low on ink.' }), Promise.reject(thrown)) })
+  const print = tool({
+    name: 'print',
+    execute: (_input, ctx) => (ctx.warn({ code: 'low', message: 'Low on ink.' }), Promise.reject(thrown)),
+  })
   const runner = mockRunner().enqueueToolCall('clerk', { input: 'Print.' }).enqueueToolCall('print')
   runner.enqueueResponse({ content: 'Failed.' }).enqueueResponse({ content: 'Sorry.' })
   const tools = [asTool(createAgent({ name: 'clerk', runner, tools: [print] }))]
-  const { thread } = await run(createAgent({ runner, tools, plugins: [(await recipe('log-trouble')).logTrouble] }), 'Print.')
-  expect([warned.mock.calls, logged.mock.calls]).toEqual([[[thread.id, 'low', 'Low on ink.']], [[thread.id, 'print', thrown]]])
+  const { thread } = await run(
+    createAgent({ runner, tools, plugins: [(await recipe('log-trouble')).logTrouble] }),
+    'Print.',
+  )
+  expect([warned.mock.calls, logged.mock.calls]).toEqual([
+    [[thread.id, 'low', 'Low on ink.']],
+    [[thread.id, 'print', thrown]],
+  ])
 })
 
 test('the debugging fetch prints the request, without the key', async () => {

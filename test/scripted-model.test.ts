@@ -5,7 +5,7 @@ import { scriptedModel } from '../examples/refund/scripted-model.ts'
 
 function conversation(runner?: Runner) {
   const options = { thread: memoryThread(), context: { pay: async () => ({ receipt: 'R-1' }) } }
-  return (input) => run(supportAgent(runner), input, { ...options, whilePaused: 'keep' })
+  return (input) => run(supportAgent(runner), input, options)
 }
 
 test.each([
@@ -68,10 +68,10 @@ test('the scripted model chats on while refunds wait, and reports each outcome o
   expect([text, pending.length]).toEqual(['You are welcome.', 2])
 
   expect((await say(approve(pending[0].id, { input: { orderId: 'A-17', dollars: 30 } }))).text).toBe(
-    'The refund is paid. Receipt: R-1. A manager corrected the amount to $30.00.',
+    'Order A-17, $40.00: The refund is paid. Receipt: R-1. A manager corrected the amount to $30.00.',
   )
   expect((await say(deny(pending[1].id, 'Too late'))).text).toBe(
-    'The refund did not go ahead. A manager denied it. Reason: Too late',
+    'Order B-2, $5.00: The refund did not go ahead. A manager denied it. Reason: Too late',
   )
 })
 
@@ -92,4 +92,24 @@ test('the scripted model does not call a refund unpaid when billing fails after 
   })
   const { pending } = await say('Refund $40 for order A-17')
   expect((await say(approve(pending[0].id))).text).toMatch(/^Billing did not report back/)
+})
+
+test('the scripted model says which is which when two refunds are decided together', async () => {
+  const say = conversation()
+  await say('Refund $40 for order A-17')
+  await say('Refund $5 for order A-17')
+  const { pending } = await say('Thanks')
+  expect((await say([approve(pending[0].id), deny(pending[1].id)])).text).toBe(
+    'Order A-17, $40.00: The refund is paid. Receipt: R-1. Order A-17, $5.00: The refund did not go ahead. A manager denied it.',
+  )
+})
+
+test('"Never mind" withdraws the refund that it names, or else the latest', async () => {
+  const say = conversation()
+  for (const order of ['A-17', 'B-2', 'C-3']) await say(`Refund $40 for order ${order}`)
+  const waitingAfter = async (message) => (await say(message)).pending.map(({ input }) => input.orderId)
+  expect(await waitingAfter('Cancel order Z-9')).toEqual(['A-17', 'B-2', 'C-3'])
+  expect(await waitingAfter('Cancel order A-17')).toEqual(['B-2', 'C-3'])
+  expect(await waitingAfter('Never mind')).toEqual(['B-2'])
+  expect((await say('never mind!')).text).toContain('I have withdrawn that request.')
 })

@@ -49,8 +49,22 @@ async function plainThread(turns) {
 
 const cases = [
   { name: 'The list, 100,000 threads', seed: manyThreads, size: 100_000, query: '', mark: 'class="thread"', marks: 50 },
-  { name: '10,000 turns, compacted', seed: compactedThread, size: 10_000, query: '?thread=long', mark: '<h2>', marks: 20 },
-  { name: '10,000 turns, never compacted', seed: plainThread, size: 10_000, query: '?thread=long', mark: '<h2>', marks: 20 },
+  {
+    name: '10,000 turns, compacted',
+    seed: compactedThread,
+    size: 10_000,
+    query: '?thread=long',
+    mark: '<h2>',
+    marks: 20,
+  },
+  {
+    name: '10,000 turns, never compacted',
+    seed: plainThread,
+    size: 10_000,
+    query: '?thread=long',
+    mark: '<h2>',
+    marks: 20,
+  },
 ]
 
 /** The median time from a request to its whole page, on SQLite in memory. */

@@ -11,7 +11,11 @@ export async function addSamples(store: Store): Promise<void> {
     const { pending, thread } = await say('Then please refund order B-2.')
     await setTimeout(2100)
     const corrected = { by: 'manager-7', input: { order: 'B-2', dollars: 35 } }
-    await run(support, pending.map(({ id }) => approve(id, corrected)), { thread })
+    await run(
+      support,
+      pending.map(({ id }) => approve(id, corrected)),
+      { thread },
+    )
   }
 
   await Promise.all([
@@ -23,6 +27,11 @@ export async function addSamples(store: Store): Promise<void> {
 }
 
 /** Gives a function with which one customer writes in one of their threads. */
-export function customer(store: Store, tenant: string, user: string, id: string): (input: AgentInput) => Promise<TurnResult> {
+export function customer(
+  store: Store,
+  tenant: string,
+  user: string,
+  id: string,
+): (input: AgentInput) => Promise<TurnResult> {
   return (input) => run(support, input, { thread: store.scope({ tenant, user }).thread(id), caller: user })
 }

@@ -55,7 +55,12 @@ function scripted(model: string, plan: (message: string, order: string) => [name
     const message = question?.type === 'message' ? String(question.content) : ''
     const stepsTaken = since.filter((item, at) => item.type === 'tool_call' && since[at - 1]?.type !== item.type).length
     const calls = plan(message, /[A-Z]-\d+/.exec(message)?.[0] ?? '')[stepsTaken]
-    const response = calls?.map(([name, input]): Item => ({ type: 'tool_call', id: name, name, arguments: JSON.stringify(input) }))
+    const response = calls?.map(([name, input]): Item => ({
+      type: 'tool_call',
+      id: name,
+      name,
+      arguments: JSON.stringify(input),
+    }))
     await setTimeout(model === 'large' ? 500 : 250, undefined, { signal })
     return {
       model,
@@ -69,7 +74,9 @@ function sumUp(last: Item | undefined): string {
   if (last?.type !== 'tool_result') return 'You are welcome. Is there anything else?'
   if (!last.ok) return 'I could not do that just now. Please ask again in an hour.'
   if (typeof last.output === 'string') return last.output
-  return last.toolName === 'refund' ? 'The refund is paid, with receipt R-2041.' : 'It is in Oslo, and arrives on Friday.'
+  return last.toolName === 'refund'
+    ? 'The refund is paid, with receipt R-2041.'
+    : 'It is in Oslo, and arrives on Friday.'
 }
 
 const shipping = createAgent({
@@ -91,6 +98,13 @@ export const support: Agent = createAgent({
   runner: scripted('large', (input, order) => {
     if (/refund/i.test(input)) return [[['find_order', { order }]], [['billing', { input }]]]
     if (/return/i.test(input)) return [[['start_return', { order }]]]
-    return order ? [[['find_order', { order }], ['shipping', { input }]]] : []
+    return order
+      ? [
+          [
+            ['find_order', { order }],
+            ['shipping', { input }],
+          ],
+        ]
+      : []
   }),
 })

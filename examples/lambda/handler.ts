@@ -10,9 +10,10 @@ import { payInto } from './payments.ts'
 const pool = new pg.Pool({ connectionString: process.env.DATABASE_URL, max: 2, connectionTimeoutMillis: 5000 })
 // A connection can die while the instance is frozen, and an error with no listener would end the process.
 pool.on('error', (error) => console.error(`An idle database connection was lost: ${error.message}`))
-const store = postgres(pool, { index: true })
+const store = postgres(pool)
 const agent = supportAgent()
-const context = { pay: payInto(pool) }
+// It is given the caller whose turn it is. A real app would give them a way to refund their own orders only.
+const contextFor = () => ({ pay: payInto(pool) })
 
 /** What is used of Lambda's context. */
 interface Invocation {
@@ -27,13 +28,11 @@ export async function handler(event: HttpApiEvent, invocation: Invocation): Prom
   const isManager = jwt.claims.scope?.split(' ').includes('refunds/approve') ?? false
 
   const serve = aguiHandler(agent, {
-    // A thread's id is USER/TICKET. Managers may open any.
-    thread: (_request, id) => (isManager || id.startsWith(`${userId}/`)) && store.thread(id),
-    canDecide: () => isManager && { by: userId },
-    contextFor: () => context,
+    thread: (_request, id) => (isManager ? store : store.scope({ user: userId })).thread(id),
+    caller: () => userId,
+    contextFor,
+    canDecide: () => isManager,
     // The gateway gives up after 30 seconds, but this function goes on. A client that sends again follows the turn.
-    whileBusy: 'wait',
-    whilePaused: 'keep',
     timeLimitMs: () => invocation.getRemainingTimeInMillis(),
   })
   return toResult(await serve(toRequest(event)))
@@ -42,7 +41,7 @@ export async function handler(event: HttpApiEvent, invocation: Invocation): Prom
 /** Runs every minute, and finishes the turns that a crash, a deadline or an outage left undone. */
 export async function wakeThreads(_event: unknown, invocation: Invocation): Promise<void> {
   const deadline = Date.now() + invocation.getRemainingTimeInMillis()
-  const { failed } = await wake(store, ({ thread }) => run(agent, resume(), { thread, context, deadline }), {
+  const { failed } = await wake(store, ({ thread }) => run(agent, resume(), { thread, contextFor, deadline }), {
     // Take threads only during the first minute, which leaves the rest of the time for their turns.
     deadline: Math.min(deadline, Date.now() + 60_000),
   })

@@ -17,6 +17,7 @@ export interface HttpApiResult {
   statusCode: number
   headers: Record<string, string>
   body: string
+  isBase64Encoded: true
 }
 
 /** The event as a web `Request`. */
@@ -32,5 +33,7 @@ export function toRequest(event: HttpApiEvent): Request {
 
 /** Reads a response to its end, which is also when its turn has ended or paused. */
 export async function toResult(response: Response): Promise<HttpApiResult> {
-  return { statusCode: response.status, headers: Object.fromEntries(response.headers), body: await response.text() }
+  // A result may have 6 MB as JSON. A page of history has at most 4 MB, which base64 grows by a third and escaping could double.
+  const body = Buffer.from(await response.arrayBuffer()).toString('base64')
+  return { statusCode: response.status, headers: Object.fromEntries(response.headers), body, isBase64Encoded: true }
 }

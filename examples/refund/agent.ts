@@ -35,7 +35,6 @@ export function supportAgent(runner: Runner = scriptedModel) {
     name: 'support',
     instructions: 'You answer customers. Pass refunds to billing, with the order number and the amount.',
     runner,
-    // If billing's model is down for a while, the turn waits to be carried on, and the refund is not given up.
-    tools: [asTool(billing, { description: 'Ask the billing team to make a refund.', onError: 'interrupt' })],
+    tools: [asTool(billing, { description: 'Ask the billing team to make a refund.' })],
   })
 }

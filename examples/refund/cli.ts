@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os'
 import Database from 'better-sqlite3'
-import { approve, deny, PawlError, readThread, run, type AgentInput, type PendingRequest } from 'pawl'
+import { approve, deny, PawlError, run, type AgentInput, type PendingRequest } from 'pawl'
 import { sqlite } from 'pawl/storage'
 import { supportAgent, type Refund } from './agent.ts'
 
@@ -14,8 +14,7 @@ const usage = `Usage: npx tsx examples/refund/cli.ts COMMAND
 The model is scripted, and a payment is a row in the database: $REFUND_DB, or else refunds.sqlite.`
 
 const db = new Database(process.env.REFUND_DB ?? 'refunds.sqlite')
-db.exec(`CREATE TABLE IF NOT EXISTS tickets (id TEXT PRIMARY KEY);
-         CREATE TABLE IF NOT EXISTS payments (order_id TEXT, dollars REAL, idempotency_key TEXT)`)
+db.exec('CREATE TABLE IF NOT EXISTS payments (order_id TEXT, dollars REAL, idempotency_key TEXT)')
 const store = sqlite(db)
 
 async function pay({ orderId, dollars }: Refund, idempotencyKey: string): Promise<{ receipt: string }> {
@@ -29,28 +28,14 @@ function describe(ticket: string, request: PendingRequest): string {
 }
 
 async function runTicket(ticket: string, input: AgentInput): Promise<void> {
-  const result = await run(supportAgent(), input, {
-    thread: store.thread(ticket),
-    context: { pay },
-    // Without this, a customer's "Thanks" would cancel the refund that waits for a manager.
-    whilePaused: 'keep',
-    whileBusy: 'wait',
-  })
+  const result = await run(supportAgent(), input, { thread: store.thread(ticket), context: { pay } })
   if (result.status === 'done') console.log(result.text)
   for (const request of result.pending) console.log(`Waiting for a manager: ${describe(ticket, request)}`)
 }
 
-async function ask(ticket: string, message: string): Promise<void> {
-  db.prepare('INSERT OR IGNORE INTO tickets VALUES (?)').run(ticket)
-  await runTicket(ticket, message)
-}
-
 async function listPending(): Promise<void> {
-  const lines: string[] = []
-  for (const { id } of db.prepare<[], { id: string }>('SELECT id FROM tickets').all()) {
-    const { pending } = await readThread(store.thread(id))
-    lines.push(...pending.map((request) => describe(id, request)))
-  }
+  const { threads } = await store.list({ pending: true, limit: 1000 })
+  const lines = threads.toReversed().flatMap(({ id, pending }) => pending.map((request) => describe(id, request)))
   console.log(lines.join('\n') || 'Nothing is waiting.')
 }
 
@@ -58,7 +43,7 @@ async function main([command, ticket, ...words]: string[]): Promise<void> {
   const [request, ...reason] = words
   if (command === 'pending') return listPending()
   if (ticket && request) {
-    if (command === 'ask') return ask(ticket, words.join(' '))
+    if (command === 'ask') return runTicket(ticket, words.join(' '))
     const manager = { by: userInfo().username }
     if (command === 'approve') return runTicket(ticket, approve(request, manager))
     if (command === 'deny') return runTicket(ticket, deny(request, reason.join(' ') || undefined, manager))

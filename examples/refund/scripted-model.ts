@@ -1,4 +1,4 @@
-import type { Item, RunnerContext, RunnerResult, ToolResultItem } from 'pawl'
+import type { Item, RunnerContext, RunnerResult, ToolCallItem, ToolResultItem } from 'pawl'
 
 const example = 'as in "Refund $40.50 for order A-17"'
 const money = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD' })
@@ -11,6 +11,13 @@ export async function scriptedModel({ items, tools, emit }: RunnerContext): Prom
   const { message, hasAnswered, news } = readHistory(items)
   const request = readRequest(message, isRefundWaiting(items))
 
+  const unwanted = !hasAnswered && news.length === 0 && unwantedCall(message, items, tools)
+  if (unwanted) {
+    const input = JSON.stringify({ toolCallId: unwanted.id })
+    return {
+      items: [{ type: 'tool_call', id: `withdraw_${items.length}`, name: 'withdraw_request', arguments: input }],
+    }
+  }
   if (!hasAnswered && typeof request === 'object') {
     const isBilling = tools.some((tool) => tool.function.name === 'refund')
     const name = isBilling ? 'refund' : 'billing'
@@ -20,8 +27,10 @@ export async function scriptedModel({ items, tools, emit }: RunnerContext): Prom
     }
   }
 
-  const reports = news.filter((item) => item.type === 'tool_result').map(report)
-  const reply = typeof request === 'string' && !hasAnswered ? [request] : []
+  const results = news.filter((item) => item.type === 'tool_result')
+  const reports = results.map((result) => whichRefund(result, items) + report(result))
+  const hasWithdrawn = results.some(({ toolName }) => toolName === 'withdraw_request')
+  const reply = typeof request === 'string' && !hasAnswered && !hasWithdrawn ? [request] : []
   const content = [...reports, ...reply].join(' ')
   emit({ type: 'text.delta', delta: content })
   return { items: [{ type: 'message', role: 'assistant', content }] }
@@ -44,6 +53,37 @@ function isRefundWaiting(items: readonly Item[]): boolean {
   const results = items.filter((item) => item.type === 'tool_result')
   const latest = new Map(results.map((result) => [requests.get(result.toolCallId), result]))
   return [...latest.values()].some((result) => !result.ok && result.code === 'pending')
+}
+
+/** The calls to billing, each with the refund that it asks for in words, such as "Order A-17, $40.00". */
+function billingCalls(items: readonly Item[]): (ToolCallItem & { orderId: string; title: string })[] {
+  return items.flatMap((item) => {
+    if (item.type !== 'tool_call' || item.name !== 'billing') return []
+    const request = readRequest(JSON.parse(item.arguments).input, false)
+    if (typeof request === 'string') return []
+    return { ...item, orderId: request.orderId, title: `Order ${request.orderId}, ${money.format(request.dollars)}` }
+  })
+}
+
+/** Says which refund a result is about, once the customer has asked for more than one. */
+function whichRefund({ toolCallId }: ToolResultItem, items: readonly Item[]): string {
+  const calls = billingCalls(items)
+  const title = calls.find(({ id }) => id === toolCallId)?.title
+  return title && calls.some((call) => call.title !== title) ? `${title}: ` : ''
+}
+
+/** The waiting call that a "Never mind" is about: the one whose order it names, or else the latest. */
+function unwantedCall(
+  message: string,
+  items: readonly Item[],
+  tools: RunnerContext['tools'],
+): ToolCallItem | undefined {
+  if (!/^\W*(never ?mind|cancel)\b/i.test(message)) return undefined
+  // Pawl offers this tool while calls wait, and lists their ids in its description.
+  const offer = tools.find((tool) => tool.function.name === 'withdraw_request')?.function.description ?? ''
+  const waitingIds = new Set(offer.match(/[\w-]+/g))
+  const named = /[\w-]*\d[\w-]*/.test(message) ? new Set(message.match(/[\w-]+/g)) : undefined
+  return billingCalls(items).findLast(({ id, orderId }) => waitingIds.has(id) && (!named || named.has(orderId)))
 }
 
 /** The refund that a message asks for beyond doubt, or else what to say to it. */
@@ -71,10 +111,15 @@ function readRequest(message: string, isWaiting: boolean): { orderId: string; do
 }
 
 function report(result: ToolResultItem): string {
+  if (result.toolName === 'withdraw_request') {
+    return result.ok ? 'I have withdrawn that request.' : 'That request can no longer be withdrawn.'
+  }
   if (result.ok) return result.toolName === 'billing' ? String(result.output) : reportPayment(result)
   switch (result.code) {
     case 'pending':
       return 'That refund is waiting for a manager. I will tell you the outcome here.'
+    case 'cancelled':
+      return 'Nothing was paid.'
     case 'outcome_unknown':
     case 'timeout':
       return 'The refund may have been paid. We will check before trying again.'

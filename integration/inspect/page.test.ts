@@ -15,7 +15,10 @@ let samples, samplesUrl
 
 beforeAll(async () => {
   const [, script] = JSON.parse(await readFile('package.json', 'utf8')).scripts.inspect.split(' ')
-  samples = spawn(process.execPath, ['--import=tsx', script], { env: { PORT: '0' }, stdio: ['ignore', 'pipe', 'inherit'] })
+  samples = spawn(process.execPath, ['--import=tsx', script], {
+    env: { PORT: '0' },
+    stdio: ['ignore', 'pipe', 'inherit'],
+  })
   for await (const line of createInterface(samples.stdout)) {
     samplesUrl = /http:\/\/127\.0\.0\.1:\d+\//.exec(line)?.[0]
     if (samplesUrl) return
@@ -68,7 +71,10 @@ test('each page fits a phone and a desktop, and a thread downloads whole', async
   await page.evaluate(() => scrollTo(0, 0))
   await checkLayout(page, 'thread', { width: 1200, height: 1240 })
 
-  const [download] = await Promise.all([page.waitForEvent('download'), page.getByRole('link', { name: 'Download' }).click()])
+  const [download] = await Promise.all([
+    page.waitForEvent('download'),
+    page.getByRole('link', { name: 'Download' }).click(),
+  ])
   const { turns } = await readThread(memoryThread(JSON.parse(await readFile(await download.path(), 'utf8'))))
   expect([download.suggestedFilename(), turns.length]).toEqual(['thread-ticket-101.json', 2])
 
@@ -109,7 +115,10 @@ test('markup stays text and a remote image is never asked for, also in what arri
   const paths = new Set()
   const url = await serve((request) => (paths.add(new URL(request.url).pathname), handler(request)))
   const markup = `<img src="${url}markup.png"><x-evil>${'é'.normalize('NFD').padEnd(400, '\u0301')}`
-  const message = user([{ type: 'text', text: markup }, { type: 'image', url: `${url}remote.png` }])
+  const message = user([
+    { type: 'text', text: markup },
+    { type: 'image', url: `${url}remote.png` },
+  ])
   const talk = () => run(createAgent({ runner: scripted(say(markup)) }), message, { thread: store.thread('t') })
   await talk()
 

@@ -44,9 +44,12 @@ function startInstance() {
     child.send({ name, event, timeoutMs })
     const killed = exited.then(() => Promise.reject(new Error('The function timed out or crashed.')))
     const [result] = await Promise.race([once(child, 'message'), killed])
-    const events = [...result.body.matchAll(/^data: (.*)$/gm)].map(([, data]) => JSON.parse(data))
+    expect(JSON.stringify(result).length).toBeLessThan(6 * 2 ** 20)
+    const body = Buffer.from(result.body, result.isBase64Encoded ? 'base64' : 'utf8').toString()
+    const events = [...body.matchAll(/^data: (.*)$/gm)].map(([, data]) => JSON.parse(data))
     return {
       ...result,
+      body,
       end: events.at(-1),
       text: events.findLast(({ type }) => type === 'TEXT_MESSAGE_CONTENT')?.delta,
     }
@@ -73,7 +76,7 @@ function httpEvent(claims, method, fields) {
 }
 
 function ticket(order) {
-  const threadId = `customer/${order}`
+  const threadId = `ticket-${order}`
   const messages = [{ id: 'm1', role: 'user', content: `Refund $40 for order ${order} ✓` }]
   const post = (claims, resume) => {
     const body = Buffer.from(JSON.stringify({ threadId, runId: 'run', messages, resume })).toString('base64')
@@ -82,8 +85,7 @@ function ticket(order) {
   return {
     post,
     get: (claims) => httpEvent(claims, 'GET', { rawQueryString: `threadId=${encodeURIComponent(threadId)}` }),
-    approve: (claims, { end }) =>
-      post(claims, [{ interruptId: end.outcome.interrupts[0].id, status: 'resolved', payload: { approved: true } }]),
+    approve: (claims, { id }) => post(claims, [{ interruptId: id, status: 'resolved', payload: { approved: true } }]),
     payments: async () => (await pool.query('SELECT FROM payments WHERE order_id = $1', [order])).rowCount,
     view: () => readThread(postgres(pool).thread(threadId)),
   }
@@ -92,8 +94,11 @@ function ticket(order) {
 test('one instance asks and another approves, and a repeated invocation pays once', async () => {
   const { post, get, approve, payments, view } = ticket('A-1')
   const [first, second] = [startInstance(), startInstance()]
-  const asked = await first(post(customer))
-  expect(asked).toMatchObject({ statusCode: 200, headers: { 'content-type': expect.stringContaining('event-stream') } })
+  const reply = await first(post(customer))
+  expect(reply).toMatchObject({ statusCode: 200, headers: { 'content-type': expect.stringContaining('event-stream') } })
+  // Billing's request is shown only to those who may decide it.
+  const [asked] = JSON.parse((await second(get(manager))).body).interrupts
+  expect(reply.body).not.toContain(asked.id)
   expect(await payments()).toBe(0)
 
   expect((await second(approve(manager, asked))).text).toContain('The refund is paid.')
@@ -104,19 +109,41 @@ test('one instance asks and another approves, and a repeated invocation pays onc
 })
 
 test("nobody acts unsigned, in another's thread, or on their own refund without the manager's scope", async () => {
-  const { post, get, approve, payments } = ticket('A-2')
+  const { post, get, approve, payments, view } = ticket('A-2')
   const invoke = startInstance()
-  const asked = await invoke(post(customer))
+  await invoke(post(customer))
+  const [asked] = (await view()).pending
   expect((await invoke(post(undefined))).statusCode).toBe(401)
   expect((await invoke(get({ sub: 'custom' }))).statusCode).toBe(403)
   expect((await invoke(approve(customer, asked))).statusCode).toBe(403)
   expect(await payments()).toBe(0)
 })
 
+test("a thread with two photos, or with nothing but quotes, loads in pages that fit Lambda's response", async () => {
+  const invoke = startInstance()
+  const photo = [{ type: 'image', source: { type: 'data', mimeType: 'image/jpeg', value: 'A'.repeat(3_400_000) } }]
+  for (const [threadId, content] of Object.entries({ photos: photo, quotes: '"'.repeat(900_000) })) {
+    for (const id of ['m1', 'm2']) {
+      const body = JSON.stringify({ threadId, runId: id, messages: [{ id, role: 'user', content }] })
+      expect((await invoke(httpEvent(customer, 'POST', { body }))).statusCode).toBe(200)
+    }
+    const asked = []
+    let before
+    do {
+      const rawQueryString = String(new URLSearchParams({ threadId, ...(before && { before }) }))
+      const page = JSON.parse((await invoke(httpEvent(customer, 'GET', { rawQueryString }))).body)
+      asked.unshift(...page.messages.filter(({ role }) => role === 'user').map(({ id }) => id))
+      before = page.before
+    } while (before)
+    expect(asked).toEqual(['m1', 'm2'])
+  }
+})
+
 test('a payment that outlasts the function pauses the turn in time, and waking does not start it again', async () => {
   const { post, approve, payments, view } = ticket('A-3')
   const invoke = startInstance()
-  const asked = await invoke(post(customer))
+  await invoke(post(customer))
+  const [asked] = (await view()).pending
   const gate = await pool.connect()
   await gate.query('BEGIN; LOCK TABLE payments')
   const cut = await invoke(approve(manager, asked), 5000).finally(() => gate.release(true))
@@ -132,7 +159,8 @@ test('a turn may outlast the gateway, and a client that sends again follows it t
   expect(templateTimeoutMs).toBeGreaterThan(10 * 30_000)
   const { post, approve, payments, view } = ticket('A-4')
   const [first, second] = [startInstance(), startInstance()]
-  const asked = await first(post(customer))
+  await first(post(customer))
+  const [asked] = (await view()).pending
   await second(post(customer))
   const gate = await pool.connect()
   await gate.query('BEGIN; LOCK TABLE payments')

@@ -118,6 +118,8 @@ export function waitBadges({ pending, dueAt = Infinity }: Pick<ThreadRow, 'pendi
 
 function noThreads(filters: Filters): Html {
   const isFiltered = Object.values(filters).some((value) => value?.length)
-  const text = isFiltered ? html`No thread meets these filters. <a href="?">Clear them</a>` : 'There are no threads yet.'
+  const text = isFiltered
+    ? html`No thread meets these filters. <a href="?">Clear them</a>`
+    : 'There are no threads yet.'
   return html`<p class="empty">${text}</p>`
 }

@@ -135,7 +135,8 @@ function callRows(call: Call, depth: number, tree: Tree): Row[] {
     depth,
     tone: hasFailed ? 'bad' : isSleep ? 'waiting' : isOuter ? 'agent' : result?.ok === false ? 'plain' : 'tool',
     title: item.name,
-    note: result?.ok === false ? preview(`${result.code}: ${result.error}`) : isSleep ? 'sleeps' : preview(item.arguments),
+    note:
+      result?.ok === false ? preview(`${result.code}: ${result.error}`) : isSleep ? 'sleeps' : preview(item.arguments),
     span: start && end ? { start, end, kind: isSleep ? 'wait' : isOuter ? 'outer' : 'work' } : undefined,
     isNotable: hasFailed,
     facts: {
@@ -173,7 +174,8 @@ function requestRow({ call: item, askedAt, decision, endedAt }: Call, depth: num
       Expires: open?.expiresAt && moment(open.expiresAt),
       'Decided by': decision && (decision.by ?? 'Not recorded'),
       Reason: decision?.type === 'deny' && decision.reason && showText(decision.reason),
-      'Changed to': decision?.type === 'approve' && decision.amendedInput !== undefined && showValue(decision.amendedInput),
+      'Changed to':
+        decision?.type === 'approve' && decision.amendedInput !== undefined && showValue(decision.amendedInput),
     },
   }
   return [row]
@@ -197,7 +199,12 @@ function unfinishedRow({ status, partialText, startedAt, agent }: TurnView, rows
 }
 
 function troubleRows({ warnings, error }: TurnView): Row[] {
-  const row = (key: string, tone: Row['tone'], title: string, { code, message }: Record<'code' | 'message', string>): Row => ({
+  const row = (
+    key: string,
+    tone: Row['tone'],
+    title: string,
+    { code, message }: Record<'code' | 'message', string>,
+  ): Row => ({
     key,
     depth: 0,
     tone,

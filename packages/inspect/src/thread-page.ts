@@ -36,7 +36,9 @@ export async function threadPage(
     </div>
     <div class="chips">${labelLinks(listed?.labels ?? {})}</div>
     ${overview(view, pricing)} ${notices(turns)}
-    <nav class="pages" aria-label="Older turns">${older && html`<a class="button" href="${older}">Older turns</a>`}</nav>
+    <nav class="pages" aria-label="Older turns">
+      ${older && html`<a class="button" href="${older}">Older turns</a>`}
+    </nav>
     ${turns.map(({ turn, rows }) => waterfall(turn, rows, pricing, now))}
     <nav class="pages" aria-label="Latest turns">
       ${before !== undefined && html`<a class="button" href="${linkTo({ thread: id })}">Latest turns</a>`}
@@ -52,7 +54,10 @@ export function versionOf(listed: ThreadRow | undefined): string | undefined {
   return [updatedAt, status, dueAt <= Date.now()].join('-')
 }
 
-function overview({ usageByModel, dueAt, status, state, inbox, agent }: ThreadView, pricing: Pricing | undefined): Html {
+function overview(
+  { usageByModel, dueAt, status, state, inbox, agent }: ThreadView,
+  pricing: Pricing | undefined,
+): Html {
   const modelCalls = Object.values(usageByModel).reduce((total, usage) => total + usage.modelCalls, 0)
   const figures: Record<string, Child> = {
     Tokens: formatTokens(totalTokens(usageByModel)),

@@ -22,7 +22,7 @@ export function waterfall(turn: TurnView, rows: readonly Row[], pricing: Pricing
     formatTokens(turn.usage),
     pricing && formatCost(turn.usageByModel, pricing),
   ]
-  return html`<section id="${idOf(turn, "")}" class="card ${turn.rewound && 'rewound'}">
+  return html`<section id="${idOf(turn, '')}" class="card ${turn.rewound && 'rewound'}">
     <header>
       <h2>${moment(startedAt)}</h2>
       ${statusBadge(turn)} ${turn.rewound && html`<span class="badge">rewound</span>`}

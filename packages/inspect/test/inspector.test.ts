@@ -1,4 +1,17 @@
-import { approve, asTool, ConfigError, content, createAgent, deny, durableTool, memoryThread, run, send, tool, user } from 'pawl'
+import {
+  approve,
+  asTool,
+  ConfigError,
+  content,
+  createAgent,
+  deny,
+  durableTool,
+  memoryThread,
+  run,
+  send,
+  tool,
+  user,
+} from 'pawl'
 import { inspector } from 'pawl/inspect'
 import { replayRunner } from 'pawl/testing'
 import { afterEach, expect, test, vi } from 'vitest'
@@ -11,7 +24,10 @@ afterEach(() => {
 })
 
 const decode = (text) => text.replace(/&#(\d+);/g, (_all, code) => String.fromCharCode(code))
-const textOf = (markup) => decode(markup.replace(/<[^>]*>/g, ' ')).replace(/\s+/g, ' ').trim()
+const textOf = (markup) =>
+  decode(markup.replace(/<[^>]*>/g, ' '))
+    .replace(/\s+/g, ' ')
+    .trim()
 const all = (markup, pattern) => [...markup.matchAll(pattern)].map(([, found]) => found)
 
 function setUp(options = {}, store = memoryStore()) {
@@ -34,15 +50,21 @@ function setUp(options = {}, store = memoryStore()) {
   return { store, get, open }
 }
 
-const chatty = createAgent({ runner: async () => ({ items: [say('Hi.')], model: 'small', usage: { inputTokens: 1500, outputTokens: 20 } }) })
-const refunding = () => createAgent({ runner: scripted(call('refund')), tools: [spyTool('refund', { approval: true })] })
-
-test.each([false, undefined, 'true', 1, {}, new Response()])('a request for which authorize gives %o gets 403, and no query is made', async (verdict) => {
-  const store = { thread: vi.fn(), list: vi.fn() }
-  const { get } = setUp({ authorize: async () => verdict }, store)
-  for (const query of ['', '?thread=t', '?thread=t&download']) expect((await get(query)).status).toBe(403)
-  expect([store.thread.mock.calls, store.list.mock.calls]).toEqual([[], []])
+const chatty = createAgent({
+  runner: async () => ({ items: [say('Hi.')], model: 'small', usage: { inputTokens: 1500, outputTokens: 20 } }),
 })
+const refunding = () =>
+  createAgent({ runner: scripted(call('refund')), tools: [spyTool('refund', { approval: true })] })
+
+test.each([false, undefined, 'true', 1, {}, new Response()])(
+  'a request for which authorize gives %o gets 403, and no query is made',
+  async (verdict) => {
+    const store = { thread: vi.fn(), list: vi.fn() }
+    const { get } = setUp({ authorize: async () => verdict }, store)
+    for (const query of ['', '?thread=t', '?thread=t&download']) expect((await get(query)).status).toBe(403)
+    expect([store.thread.mock.calls, store.list.mock.calls]).toEqual([[], []])
+  },
+)
 
 test('an authorize that throws refuses the request, and is logged', async () => {
   const logged = vi.spyOn(console, 'error').mockImplementation(() => {})
@@ -101,10 +123,19 @@ test('a thread shows each step, call, sub-agent, inner call and wait, with what 
   })
   const returns = durableTool({
     name: 'returns',
-    execute: (_input, ctx) => ctx.step('label', () => Promise.reject(new Error('No printer.'))).catch(() => 'No label.'),
+    execute: (_input, ctx) =>
+      ctx.step('label', () => Promise.reject(new Error('No printer.'))).catch(() => 'No label.'),
   })
-  const billing = createAgent({ name: 'billing', runner: scripted([call('refund', { dollars: 40 }), call('returns')]), tools: [refund, returns] })
-  const agent = createAgent({ name: 'support', runner: scripted(call('billing', { input: 'Refund.' })), tools: [asTool(billing)] })
+  const billing = createAgent({
+    name: 'billing',
+    runner: scripted([call('refund', { dollars: 40 }), call('returns')]),
+    tools: [refund, returns],
+  })
+  const agent = createAgent({
+    name: 'support',
+    runner: scripted(call('billing', { input: 'Refund.' })),
+    tools: [asTool(billing)],
+  })
   const thread = store.thread('t')
   const { pending } = await run(agent, 'Refund me.', { thread, caller: 'u1' })
   expect((await open('?thread=t')).rows).toContain('>>>> Waiting for approval')
@@ -198,7 +229,11 @@ test('what users, models and tools wrote stays text, and no image is loaded from
     items: items.length > 1 ? [say(evil)] : [call('look', {}, evil), { ...call(evil), arguments: evil }],
   })
   const thread = store.scope({ [evil]: evil }).thread(evil)
-  await run(createAgent({ name: evil, runner, tools: [look] }), user([{ type: 'text', text: evil }, ...parts]), { thread, turnId: evil, caller: evil })
+  await run(createAgent({ name: evil, runner, tools: [look] }), user([{ type: 'text', text: evil }, ...parts]), {
+    thread,
+    turnId: evil,
+    caller: evil,
+  })
   await send(thread, evil)
 
   const list = await open()
@@ -210,7 +245,9 @@ test('what users, models and tools wrote stays text, and no image is loaded from
 
   const policy = (await get()).headers.get('content-security-policy')
   expect(policy).toMatch(/^default-src 'none'; script-src 'sha256-[^' ]+'; style-src 'sha256-[^' ]+'; img-src data:;/)
-  expect((await get(page.link('Download'))).headers.get('content-disposition')).toMatch(/^attachment; filename="[\w-]+\.json"$/)
+  expect((await get(page.link('Download'))).headers.get('content-disposition')).toMatch(
+    /^attachment; filename="[\w-]+\.json"$/,
+  )
 })
 
 test('a huge value is cut on the page, and the download has it whole and can be replayed', async () => {

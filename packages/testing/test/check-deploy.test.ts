@@ -52,7 +52,8 @@ function release(layers, changes = {}) {
     }
   }
   const tools = [...(changes.isRemoved && inner === refund ? [] : [inner]), ...(changes.moreTools ?? [])]
-  const root = async (request) => (request.items.at(-1).content === 'Thanks' ? { items: [say('Bye')] } : runner(made)(request))
+  const root = async (request) =>
+    request.items.at(-1).content === 'Thanks' ? { items: [say('Bye')] } : runner(made)(request)
   return { pay, work, agent: createAgent({ name: changes.name ?? 'support', runner: root, tools }) }
 }
 
@@ -61,12 +62,20 @@ const places = [[], ['agent'], ['durable'], ['agent', 'durable'], ['durable', 'a
 const changes = [
   ['nothing', {}, false],
   ['a new description and a new tool', { refund: { description: 'New.' }, moreTools: [spyTool('other')] }, false],
-  ['a new optional field', { refund: { parameters: v.object({ ...amount.entries, note: v.optional(v.string()) }) } }, false],
+  [
+    'a new optional field',
+    { refund: { parameters: v.object({ ...amount.entries, note: v.optional(v.string()) }) } },
+    false,
+  ],
   ['a new step after the approval', { laterSteps: ['notify'] }, false],
   ['a removed tool', { isRemoved: true }, true],
   ['a renamed tool', { refund: { name: 'pay_back' } }, true],
   ['a new required field', { refund: { parameters: v.object({ ...amount.entries, order: v.string() }) } }, true],
-  ['another default', { refund: { parameters: v.object({ dollars: v.number(), currency: v.optional(v.string(), 'EUR') }) } }, true],
+  [
+    'another default',
+    { refund: { parameters: v.object({ dollars: v.number(), currency: v.optional(v.string(), 'EUR') }) } },
+    true,
+  ],
   ['a renamed agent', { name: 'helpdesk' }, true],
   ['a renamed sub-agent', { agentTool: 'accounts' }, 'agent'],
   ['a renamed step', { steps: ['check'] }, 'durable'],
@@ -75,27 +84,32 @@ const changes = [
 ]
 
 describe.each(['its turn', 'the background'])('a refund that waits in %s', (place) => {
-  test.each(changes)('after %s, the check agrees with what an approval does, at any depth', async (_name, change, breaks) => {
-    for (const layers of places) {
-      const store = memoryStore()
-      const thread = store.thread('t')
-      const { pending } = await run(release(layers).agent, 'Refund me.', { thread })
-      if (place === 'the background') await run(release(layers).agent, 'Thanks', { thread })
-      const stored = await thread.read()
+  test.each(changes)(
+    'after %s, the check agrees with what an approval does, at any depth',
+    async (_name, change, breaks) => {
+      for (const layers of places) {
+        const store = memoryStore()
+        const thread = store.thread('t')
+        const { pending } = await run(release(layers).agent, 'Refund me.', { thread })
+        if (place === 'the background') await run(release(layers).agent, 'Thanks', { thread })
+        const stored = await thread.read()
 
-      const next = release(layers, change)
-      const { checked, problems } = await checkDeploy(store, next.agent)
-      expect([checked, next.pay.mock.calls, next.work.mock.calls, await thread.read()]).toEqual([1, [], [], stored])
+        const next = release(layers, change)
+        const { checked, problems } = await checkDeploy(store, next.agent)
+        expect([checked, next.pay.mock.calls, next.work.mock.calls, await thread.read()]).toEqual([1, [], [], stored])
 
-      await run(next.agent, approve(pending[0].id), { thread }).catch((error) => expect(error).toBeInstanceOf(ConfigError))
-      const isBroken = breaks === true || layers.includes(breaks)
-      expect({ layers, found: problems.length, paid: next.pay.mock.calls.length }).toEqual({
-        layers,
-        found: isBroken ? 1 : 0,
-        paid: isBroken ? 0 : 1,
-      })
-    }
-  })
+        await run(next.agent, approve(pending[0].id), { thread }).catch((error) =>
+          expect(error).toBeInstanceOf(ConfigError),
+        )
+        const isBroken = breaks === true || layers.includes(breaks)
+        expect({ layers, found: problems.length, paid: next.pay.mock.calls.length }).toEqual({
+          layers,
+          found: isBroken ? 1 : 0,
+          paid: isBroken ? 0 : 1,
+        })
+      }
+    },
+  )
 })
 
 async function waiting(agent, options = {}) {
@@ -108,7 +122,9 @@ test('a problem names its thread, the call that would fail and the request that 
   await run(createAgent({ runner: scripted() }), 'Hello', { thread: store.thread('finished') })
   expect(await checkDeploy(store, release(['agent'], { agentTool: 'accounts' }).agent)).toEqual({
     checked: 1,
-    problems: [{ threadId: 't', toolName: 'billing', message: expect.stringMatching(/"billing".*"refund" would be lost/) }],
+    problems: [
+      { threadId: 't', toolName: 'billing', message: expect.stringMatching(/"billing".*"refund" would be lost/) },
+    ],
   })
 })
 
@@ -116,41 +132,53 @@ test('an approval that has been sent, and not yet acted on, is checked', async (
   const { store, thread, pending } = await waiting(release([]).agent)
   await send(thread, approve(pending[0].id))
   expect((await checkDeploy(store, release([]).agent)).problems).toEqual([])
-  expect((await checkDeploy(store, release([], { isRemoved: true }).agent)).problems).toMatchObject([{ toolName: 'refund' }])
+  expect((await checkDeploy(store, release([], { isRemoved: true }).agent)).problems).toMatchObject([
+    { toolName: 'refund' },
+  ])
 })
 
-test.each([false, true])('a durable tool that sleeps until tomorrow is checked today (background: %s)', async (background) => {
-  const remind = vi.fn()
-  const agentWith = (key) => {
-    async function execute(_input, ctx) {
-      await ctx.step(key, () => 1)
-      await ctx.sleep('wait', 86_400_000)
-      await ctx.step('remind', remind)
+test.each([false, true])(
+  'a durable tool that sleeps until tomorrow is checked today (background: %s)',
+  async (background) => {
+    const remind = vi.fn()
+    const agentWith = (key) => {
+      async function execute(_input, ctx) {
+        await ctx.step(key, () => 1)
+        await ctx.sleep('wait', 86_400_000)
+        await ctx.step('remind', remind)
+      }
+      return createAgent({
+        runner: calling(call('later')),
+        tools: [durableTool({ name: 'later', background, execute })],
+      })
     }
-    return createAgent({ runner: calling(call('later')), tools: [durableTool({ name: 'later', background, execute })] })
-  }
-  const { store, thread } = await waiting(agentWith('book'))
-  expect(await checkDeploy(store, agentWith('book'))).toEqual({ checked: 1, problems: [] })
-  const { problems } = await checkDeploy(store, agentWith('reserve'))
-  expect(remind).not.toHaveBeenCalled()
+    const { store, thread } = await waiting(agentWith('book'))
+    expect(await checkDeploy(store, agentWith('book'))).toEqual({ checked: 1, problems: [] })
+    const { problems } = await checkDeploy(store, agentWith('reserve'))
+    expect(remind).not.toHaveBeenCalled()
 
-  vi.useFakeTimers({ now: Date.now() + 86_400_001, toFake: ['Date'] })
-  const [{ error }] = (await run(agentWith('reserve'), resume(), { thread })).toolResults
-  expect(problems).toEqual([{ threadId: 't', toolName: 'later', message: error }])
-})
+    vi.useFakeTimers({ now: Date.now() + 86_400_001, toFake: ['Date'] })
+    const [{ error }] = (await run(agentWith('reserve'), resume(), { thread })).toolResults
+    expect(problems).toEqual([{ threadId: 't', toolName: 'later', message: error }])
+  },
+)
 
 test('a question is checked, though nobody knows its answer', async () => {
   const ask = tool({ name: 'ask', output: v.object({ size: v.string() }) })
   const quiz = (key) => durableTool({ name: 'quiz', execute: async (_input, ctx) => (await ctx.ask(key, {})).size })
   const agentWith = (...tools) => createAgent({ runner: calling(call('ask'), call('quiz')), tools })
   const { store, thread, pending } = await waiting(agentWith(ask, quiz('size')))
-  const failing = async (...tools) => (await checkDeploy(store, agentWith(...tools))).problems.map(({ toolName }) => toolName)
+  const failing = async (...tools) =>
+    (await checkDeploy(store, agentWith(...tools))).problems.map(({ toolName }) => toolName)
 
   expect(await failing(ask, quiz('size'))).toEqual([])
   expect(await failing(quiz('size'))).toEqual(['ask'])
   expect(await failing(ask, quiz('colour'))).toEqual(['quiz'])
   const answers = pending.map(({ id }) => answer(id, { size: 'M' }))
-  expect((await run(agentWith(ask, quiz('colour')), answers, { thread })).toolResults).toMatchObject([{ ok: true }, { ok: false }])
+  expect((await run(agentWith(ask, quiz('colour')), answers, { thread })).toolResults).toMatchObject([
+    { ok: true },
+    { ok: false },
+  ])
 })
 
 test("each of a durable tool's requests is checked, also one that waits behind another", async () => {
@@ -164,24 +192,40 @@ test("each of a durable tool's requests is checked, also one that waits behind a
   const { store, pending } = await waiting(agentWith(v.object({})))
   expect(pending).toHaveLength(2)
   expect((await checkDeploy(store, agentWith(v.object({})))).problems).toEqual([])
-  expect((await checkDeploy(store, agentWith(v.object({ id: v.string() })))).problems).toMatchObject([{ toolName: 'second' }])
+  expect((await checkDeploy(store, agentWith(v.object({ id: v.string() })))).problems).toMatchObject([
+    { toolName: 'second' },
+  ])
 })
 
 test('work that was handed over needs its agent, in a team that hands back too', async () => {
   function team(name) {
     const back = handoff(() => desk, { name: 'desk' })
-    const specialist = createAgent({ name, runner: calling(call('refund')), tools: [spyTool('refund', { approval: true }), back] })
-    const desk = createAgent({ name: 'desk', runner: calling(call('billing')), tools: [handoff(specialist, { name: 'billing' })] })
+    const specialist = createAgent({
+      name,
+      runner: calling(call('refund')),
+      tools: [spyTool('refund', { approval: true }), back],
+    })
+    const desk = createAgent({
+      name: 'desk',
+      runner: calling(call('billing')),
+      tools: [handoff(specialist, { name: 'billing' })],
+    })
     return desk
   }
-  const billing = createAgent({ name: 'billing', runner: async () => ({ items: [call('refund')] }), tools: [spyTool('refund', { approval: true })] })
-  const { store, pending } = await waiting(createAgent({ name: 'desk', runner: calling(call('billing')), tools: [handoff(billing)] }))
+  const billing = createAgent({
+    name: 'billing',
+    runner: async () => ({ items: [call('refund')] }),
+    tools: [spyTool('refund', { approval: true })],
+  })
+  const { store, pending } = await waiting(
+    createAgent({ name: 'desk', runner: calling(call('billing')), tools: [handoff(billing)] }),
+  )
   expect(pending).toMatchObject([{ agent: 'billing' }])
   expect((await checkDeploy(store, team('billing'))).problems).toEqual([])
   expect((await checkDeploy(store, team('accounts'))).problems).toMatchObject([{ toolName: 'refund' }])
 })
 
-test("no hook that may have an effect runs, in a sub-agent or for a queued message, and no read-only tool does", async () => {
+test('no hook that may have an effect runs, in a sub-agent or for a queued message, and no read-only tool does', async () => {
   const hook = vi.fn()
   const plugin = {
     name: 'audit',
@@ -191,7 +235,9 @@ test("no hook that may have an effect runs, in a sub-agent or for a queued messa
     wrapRunner: (_request, next) => (hook(), next()),
   }
   const tools = [spyTool('read', { approval: true, readOnly: true }, hook)]
-  const inner = asTool(createAgent({ name: 'inner', runner: calling(call('read')), tools, plugins: [{ ...plugin }] }), { toOutput: hook })
+  const inner = asTool(createAgent({ name: 'inner', runner: calling(call('read')), tools, plugins: [{ ...plugin }] }), {
+    toOutput: hook,
+  })
   const agent = createAgent({ runner: calling(call('inner', { input: 'Go.' })), tools: [inner], plugins: [plugin] })
   const { store, thread } = await waiting(agent)
   await send(thread, 'And another thing.')
