@@ -2,7 +2,7 @@ import { asTool, createAgent, record, run, tool } from 'pawl'
 import * as v from 'valibot'
 import { describe, expect, test, vi } from 'vitest'
 import { falseStart, shop, showAll, slowTool } from '../../packages/http/test/shop.ts'
-import { protocols, timeless } from './clients.ts'
+import { Chat, protocols, timeless } from './clients.ts'
 import { eventually, forbidClientWarnings, visit } from './serving.ts'
 
 forbidClientWarnings()
@@ -217,4 +217,23 @@ test('useChat answers a client tool with no canDecide, and keeps what it attache
   await tab.answer((await view()).pending[0]!, 'Oran')
   expect([tab.outputs(), tab.lines().at(-1)]).toEqual([['Oran'], 'assistant: Sunny.'])
   expect(JSON.stringify(model.requests.map(({ items }) => items))).not.toMatch(/clause|fast/)
+})
+
+test('a useChat tab that only joins a turn is shown its client tool, and is not asked to run it', async () => {
+  const { slow, started, release } = slowTool()
+  const where = tool({ name: 'where', parameters: v.object({}), client: true })
+  const { url, model } = await visit(protocols[0]!, {}, shop([slow, where]))
+  model.enqueueToolCall('slow').enqueueToolCall('where')
+  const called = { own: [] as string[], other: [] as string[] }
+  const [own, other] = [called.own, called.other].map(
+    (names) => new Chat(url, { onToolCall: ({ toolCall }: any) => void names.push(toolCall.toolName) }),
+  )
+  const answering = own!.sendMessage({ text: 'Go' })
+  await started
+  const joining = other!.resumeStream()
+  await eventually(() => expect(called.other).toEqual(['slow']))
+  release()
+  await Promise.all([answering, joining])
+  expect(called).toEqual({ own: ['slow', 'where'], other: ['slow'] })
+  expect(other!.lastMessage.parts.at(-1)).toMatchObject({ type: 'tool-where', state: 'input-available' })
 })

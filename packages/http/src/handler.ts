@@ -52,6 +52,7 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     let caller: Promise<string | undefined> | undefined
     return {
       protocol,
+      agent,
       options,
       request,
       thread,

@@ -18,6 +18,7 @@ export interface Presenter {
 export function createPresenter(submission: Submission, visit: Visit, send: (frames: object[]) => void): Presenter {
   const { reader, audience, options } = visit
   const narrator = createNarrator(audience)
+  const clientToolNames = visit.agent.tools.flatMap(({ client, name }) => (client ? name : []))
   let turnId = ''
   let encoder: Encoder | undefined
   let standing: Standing | undefined
@@ -39,6 +40,7 @@ export function createPresenter(submission: Submission, visit: Visit, send: (fra
       messageId: exchange?.messageId ?? messageIdOf(turnId),
       exchange,
       decisions,
+      othersTools: submission.action === 'join' ? clientToolNames : undefined,
       createdAt: exchange?.turn.startedAt ?? Date.now(),
       history() {
         // Once this request has begun a turn, the kept read lacks that turn's message.

@@ -65,6 +65,8 @@ export interface Setting {
   /** Missing for a turn that this request began with a new message. */
   exchange?: Exchange | undefined
   decisions: ThreadView['decisions']
+  /** For a client that only watches: the names of the client tools, which are for the tab that began the turn to run. */
+  othersTools?: string[] | undefined
   /** When the turn began, in epoch milliseconds. */
   createdAt: number
   /** Reads the thread's latest page of history. */

@@ -1,4 +1,4 @@
-import type { Thread } from 'pawl'
+import type { Agent, Thread } from 'pawl'
 import type { Audience } from './audience.ts'
 import type { Failure } from './failures.ts'
 import type { Writes } from './on-message.ts'
@@ -9,6 +9,7 @@ import type { ThreadReader } from './record.ts'
 /** One request, once the app has let it use a thread. */
 export interface Visit {
   protocol: Protocol
+  agent: Agent
   options: CommonOptions
   request: Request
   /** The thread as the app gave it. */

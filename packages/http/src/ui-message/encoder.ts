@@ -19,7 +19,7 @@ const finishReasons: Record<string, string> = { pending: 'tool-calls', length: '
 
 /** Writes a turn as one assistant message. A client can only add to the one it holds, so it gets just what that lacks. */
 export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<ChatRequest> = {}): ChunkEncoder {
-  const { turnId, exchange, decisions, createdAt } = setting
+  const { turnId, exchange, decisions, createdAt, othersTools } = setting
   const { held } = chat
   const tools = createToolParts(held?.parts ?? [], decisions)
   const fromSubAgent = subAgentChunks()
@@ -76,7 +76,8 @@ export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<C
         const chunk = tools.call(each.toolCallId, each.toolName, inputOf(each.arguments))
         if (each.hosted) return [{ ...chunk, providerExecuted: true }]
         if (step) step.hasCalls = true
-        return [chunk]
+        // `useChat` gives `onToolCall` every call but one that is marked as running elsewhere.
+        return [othersTools?.includes(each.toolName) ? { ...chunk, providerExecuted: true } : chunk]
       }
       case 'tool.delta': {
         const { toolCallId, toolName, delta: inputTextDelta } = each
@@ -134,6 +135,7 @@ export function createEncoder(setting: Omit<Setting, 'history'>, chat: Partial<C
 
   function pendingChunks(request: PendingRequest): Chunk[] {
     if (tools.has(request.toolCallId)) return tools.request(request)
+    if (request.client && othersTools) return []
     // A request in the background stays on the message whose turn made it.
     if (request.background && ![request.toolCallId, ...request.path].some((id) => ownCalls.has(id))) return []
     // `sendAutomaticallyWhen` waits for every call in the last step, so a sub-agent's request must not share one
