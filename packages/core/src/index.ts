@@ -113,3 +113,4 @@ export { providerTool, type ProviderToolOptions } from './define/tools/provider-
 export { rawTool, tool } from './define/tools/tool.ts'
 export type { Tool, ToolBody, ToolContext, ToolLike, ToolOptions, TurnContext } from './define/tools/types.ts'
 export type { RunOptions } from './kernel/run/options.ts'
+export { recover, type Recovery } from './kernel/step/recover.ts'

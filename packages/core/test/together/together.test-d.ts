@@ -2,7 +2,6 @@ import { asTool, content, createAgent, durableTool, handoff, hasToolCall, result
 import type { Agent, AgentPlugin, AsToolOptions, DurableContext, Item, Runner, SubAgentResult } from 'pawl'
 import type { Progress, StepProgress, ToolContext, TurnContext, UsageByModel } from 'pawl'
 import type { MessageInput, RunOptions, ToolLike, ToolOptions } from 'pawl'
-import type { Dialect } from 'pawl/runner-kit'
 import { guard } from 'pawl/plugins'
 import * as v from 'valibot'
 import { expectTypeOf, test } from 'vitest'
@@ -224,5 +223,4 @@ test('the types in signatures can be named', async () => {
   const loose: Agent = analyst
   await run(loose, 'hi' satisfies MessageInput, { context: 1 } satisfies RunOptions)
   tool({ name: 'a', execute() {}, ...({ timeoutMs: 1 } satisfies ToolOptions) })
-  expectTypeOf<Dialect>().not.toBeAny()
 })

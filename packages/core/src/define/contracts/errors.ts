@@ -105,12 +105,14 @@ export class RunnerError extends PawlError {
   declare readonly status?: number
   /** The provider's id for the request. */
   declare readonly requestId?: string
+  /** The field of the request that the provider blames, if it names one. */
+  declare readonly param?: string
   /** How long the provider asked to be left alone. */
   declare readonly retryAfterMs?: number
 
   constructor(
     message: string,
-    details: Partial<Pick<RunnerError, 'kind' | 'retryable' | 'status' | 'requestId' | 'retryAfterMs' | 'cause'>> = {},
+    details: Partial<Pick<RunnerError, 'kind' | 'retryable' | 'status' | 'requestId' | 'param' | 'retryAfterMs' | 'cause'>> = {},
   ) {
     super(message, details)
     const { cause, kind = this.kind, retryable = this.retryable, ...rest } = details

@@ -13,7 +13,7 @@ type FromProvider = {
 
 /** What an answer cites: a page, which has a `url`, or a file that the provider holds. */
 export interface Source {
-  url?: any
+  url?: string
   fileId?: string
   filename?: string
   title?: string

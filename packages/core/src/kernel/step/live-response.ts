@@ -1,9 +1,9 @@
 import { RunnerError } from '../../define/contracts/errors.ts'
 import { hostedEvents } from '../../define/contracts/events.ts'
 import { assistantText, hostedCallsIn, type HostedCall, type Item } from '../../define/contracts/items.ts'
-import type { RunnerEvent } from '../../define/contracts/runner.ts'
+import type { RunnerEvent, RunnerResult } from '../../define/contracts/runner.ts'
 import { stop } from '../../define/contracts/stopper.ts'
-import { addUsage, type Usage } from '../../define/contracts/usage.ts'
+import { addUsage } from '../../define/contracts/usage.ts'
 import { warn } from '../scope/contexts.ts'
 import { note } from '../scope/facts.ts'
 import { emit, publish } from '../scope/listeners.ts'
@@ -19,7 +19,7 @@ export interface LiveResponse {
   /** What listeners have been sent since the last `step.start`. */
   sent: { text: string; hasReasoning: boolean; hasArguments: boolean; hosted?: Set<string> }
   /** What the provider has reported for an attempt that has given no result yet. */
-  spent?: { usage: Partial<Usage>; model?: string | undefined } | undefined
+  spent?: Pick<RunnerResult, 'usage' | 'model'> | undefined
   /** The thread's id for each of the provider's. Like `ready`, it is made only for a response that has calls. */
   ids?: Map<string, string> | undefined
   ready?: ReadyCalls | undefined
@@ -41,6 +41,8 @@ export function beginResponse(scope: Scope, plan: StepPlan): LiveResponse {
 /** Turns what a runner reports into the turn's events and early starts. */
 export function report(live: LiveResponse, event: RunnerEvent): void {
   const { scope, sent } = live
+  // A runner reports this as it is stopped.
+  if (event.type === 'usage') return void (live.spent = event)
   if (live.isOver || scope.stopper.reason) return
   switch (event.type) {
     case 'text.delta':
@@ -61,8 +63,6 @@ export function report(live: LiveResponse, event: RunnerEvent): void {
     }
     case 'tool.hosted':
       return reportHosted(live, event)
-    case 'usage':
-      return void (live.spent = event)
     case 'restart':
       failAttempt(live)
       return voidDeltas(live)
@@ -90,8 +90,8 @@ export function failAttempt(live: LiveResponse): void {
 }
 
 /** Notes what the provider has reported for an attempt that will be no step. It is billed all the same. */
-export function noteSpent(live: LiveResponse): void {
-  const { scope, spent } = live
+export function noteSpent(live: LiveResponse, spent: LiveResponse['spent'] = live.spent): void {
+  const { scope } = live
   const { state, frame } = scope
   live.spent = undefined
   if (!spent || !unfinishedTurn(state)) return
@@ -123,10 +123,11 @@ export function finishResponse(live: LiveResponse, items: readonly Item[]): Item
 }
 
 function reportHosted({ scope, sent }: LiveResponse, call: HostedCall): void {
+  const reported = (sent.hosted ??= new Set())
   for (const event of hostedEvents(call)) {
     const key = `${event.type} ${call.id}`
-    if (!sent.hosted?.has(key)) emit(scope, event)
-    ;(sent.hosted ??= new Set()).add(key)
+    if (!reported.has(key)) emit(scope, event)
+    reported.add(key)
   }
 }
 

@@ -4,7 +4,8 @@ import type { FinishReason, RunnerResult } from '../../define/contracts/runner.t
 import { addUsage } from '../../define/contracts/usage.ts'
 import { noteResult } from '../call/commit.ts'
 import { note } from '../scope/facts.ts'
-import { parentField, type Scope } from '../scope/scope.ts'
+import type { Scope } from '../scope/scope.ts'
+import type { Fact } from '../state/entries.ts'
 import { openCalls } from '../state/tree.ts'
 import { nearestNames } from './nearest-names.ts'
 import { isChosen, type StepPlan } from './plan.ts'
@@ -23,19 +24,17 @@ export function noteStep(scope: Scope, plan: StepPlan, result: RunnerResult, lef
   )
   if (stray) throw new ConfigError(`The provider does not run "${stray.name}" itself. Give that tool an execute.`)
   const ownTools = plan.ownTools.filter((name) => items.some((item) => isCallOf(item, name)))
-  note(scope, {
-    type: 'step',
-    ...parentField(frame),
-    items,
-    finishReason,
-    usage: addUsage({ ...usage, modelCalls: usage?.modelCalls ?? 1 }),
-    ...(scope.agent.name && { agent: scope.agent.name }),
-    ...(model && { model }),
-    ...(provider && { provider }),
-    ...(otherModels && { otherModels }),
-    ...(ownTools.length > 0 && { ownTools }),
-    ...(leftOut && { leftOut }),
-  })
+  const step: Fact<'step'> = { type: 'step', items, finishReason, usage: addUsage(usage) }
+  step.usage.modelCalls = usage?.modelCalls ?? 1
+  // Set one by one, which is much cheaper than conditional spreads.
+  if (frame.parentId !== undefined) step.parent = frame.parentId
+  if (scope.agent.name) step.agent = scope.agent.name
+  if (model) step.model = model
+  if (provider) step.provider = provider
+  if (otherModels) step.otherModels = otherModels
+  if (ownTools[0]) step.ownTools = ownTools
+  if (leftOut) step.leftOut = leftOut
+  note(scope, step)
   if (frame.path.length === 0) scope.listeners.unstored = undefined
   for (const call of openCalls(frame)) {
     const outcome = refusalOf(plan, finishReason, call.item.name)

@@ -1,4 +1,4 @@
-import { PawlError, RunnerError, StorageError } from '../../define/contracts/errors.ts'
+import { ConfigError, PawlError, RunnerError, StorageError } from '../../define/contracts/errors.ts'
 import { isFromModel, type Item } from '../../define/contracts/items.ts'
 import type { Frame, Memory } from '../state/types.ts'
 
@@ -8,6 +8,9 @@ import type { Frame, Memory } from '../state/types.ts'
 
 /** A stretch of the history, from its first index up to but not including its second. */
 export type Stretch = [from: number, to: number]
+
+/** How many messages are each left out alone, before all of them are. */
+const maxSingleSuspects = 4
 
 /** Whether a step is the first of its turn, and comes after a failure or after input that no model has seen. */
 export function mayHoldRefusedItems({ followsFailure, steps, memory, start }: Frame): boolean {
@@ -24,21 +27,21 @@ export function mayBeAboutHistory({ followsFailure }: Frame, error: unknown): bo
     if (error.kind === 'invalid_request' || isTooLong(error)) return true
   }
   // An error that does not say what is wrong counts only once it has ended two turns in a row.
-  return followsFailure && error instanceof PawlError && !(error instanceof StorageError)
+  return followsFailure && error instanceof PawlError && !(error instanceof StorageError || error instanceof ConfigError)
 }
 
-/** What to try leaving out, from the least to the most. */
-export function waysToShorten({ memory, start, followsFailure }: Frame, error: unknown): Stretch[][] {
+/** What to try leaving out, from the least to the most. A refusal that does not say what is wrong may just pass. */
+export function waysToShorten({ memory, start, followsFailure }: Frame, error: unknown): (Stretch[] | undefined)[] {
   const { history, accepted } = memory
   const suspects = suspectsIn(history, accepted, start)
-  const sizes = suspects.map(([from, to]) => JSON.stringify(history.slice(from, to)).length)
-  const largest = suspects[sizes.indexOf(Math.max(...sizes))]
-  const ways: Stretch[][] = []
-  if (largest && suspects.length > 1) ways.push([largest])
-  if (largest) ways.push(suspects)
+  const sizes = new Map(suspects.map((stretch) => [stretch, JSON.stringify(history[stretch[0]]).length]))
+  const largest = suspects.toSorted((a, b) => sizes.get(b)! - sizes.get(a)!).slice(0, maxSingleSuspects)
+  const ways = largest.map((stretch) => [stretch])
+  if (suspects.length > 1) ways.push(suspects)
   // The model's own last response may be what its provider will not take back.
   if (history.slice(accepted, start).some(isFromModel)) ways.push([[accepted, start]])
-  return followsFailure && isTooLong(error) ? [...ways, ...withoutOlderHistory(memory, start)] : ways
+  if (!isTooLong(error)) return ways[0] ? [undefined, ...ways] : []
+  return followsFailure ? [...ways, ...withoutOlderHistory(memory, start)] : ways
 }
 
 function isTooLong(error: unknown): boolean {

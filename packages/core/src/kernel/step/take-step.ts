@@ -1,18 +1,18 @@
-import { PluginError } from '../../define/contracts/errors.ts'
+import type { StepTools } from '../call/schedule.ts'
+import { PluginError, RunnerError } from '../../define/contracts/errors.ts'
 import type { RunnerResult } from '../../define/contracts/runner.ts'
 import { throwIfStopped } from '../../define/contracts/stopper.ts'
-import { addUsage } from '../../define/contracts/usage.ts'
-import type { StepTools } from '../call/schedule.ts'
 import { throwUnlessRunning } from '../scope/clock.ts'
-import { progressOf } from '../scope/contexts.ts'
+import { progressOf, warn } from '../scope/contexts.ts'
 import { callOut } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { shownHistory, standInFor } from '../state/shown-history.ts'
 import { callRunner } from './call-runner.ts'
 import { keepMatching } from './head-starts.ts'
-import { beginResponse, failAttempt, finishResponse, type LiveResponse } from './live-response.ts'
+import { failAttempt, beginResponse, finishResponse, noteSpent, type LiveResponse } from './live-response.ts'
 import { noteStep } from './note-step.ts'
 import { planStep } from './plan.ts'
+import { recover } from './recover.ts'
 import { mayBeAboutHistory, mayHoldRefusedItems, waysToShorten, type Stretch } from './refused-history.ts'
 import { resolveTools } from './resolve-tools.ts'
 import { stepContext } from './step-context.ts'
@@ -24,11 +24,17 @@ interface Answered {
   leftOut: Stretch[] | undefined
 }
 
+const historyLeftOut = {
+  code: 'history_left_out',
+  message: "The model was not shown a part of the conversation, because its provider has refused that part.",
+}
+
 /** Makes one model call and notes it. The append is left to what follows, which saves a trip to the store. */
 export async function takeStep(scope: Scope): Promise<StepTools> {
   const { frame } = scope
   const { live, result, leftOut } = await (mayHoldRefusedItems(frame) ? askPastRefusals(scope) : askModel(scope))
   try {
+    if (leftOut ?? frame.memory.substitutes?.some(({ isRefused }) => isRefused)) warn(scope, historyLeftOut)
     noteStep(scope, live.plan, { ...result, items: finishResponse(live, result.items) }, leftOut)
     if (live.ready) keepMatching(live.plan, live.ready, frame.steps.at(-1)?.calls ?? [])
     return { tools: live.plan.toolList.byName, headStarts: live.ready }
@@ -64,37 +70,31 @@ async function askModel(scope: Scope, leftOut?: Stretch[], onBegin?: (live: Live
 
 /** Asks with the whole history and then, for as long as the answer is a refusal, with less of it. */
 async function askPastRefusals(scope: Scope): Promise<Answered> {
-  const filtered: Answered[] = []
-  let firstError: unknown
+  const { frame } = scope
+  let live: LiveResponse | undefined
+  let filtered: Answered | undefined
 
-  async function tryWithout(leftOut?: Stretch[]): Promise<Answered | undefined> {
-    let live: LiveResponse | undefined
-    try {
-      const answered = await askModel(scope, leftOut, (begun) => (live = begun))
-      const isFiltered = answered.result.finishReason === 'filtered' && answered.live.isFilteredByProvider
-      if (!isFiltered || !scope.frame.followsFailure) return answered
-      discard(answered.live)
-      filtered.push(answered)
-    } catch (error) {
-      throwIfStopped(scope.stopper)
-      // The failure of another model that a hook calls, such as a summariser, says nothing of this history.
-      const isOwn = live?.hasRunnerFailed || error instanceof PluginError
-      if (!isOwn || !mayBeAboutHistory(scope.frame, error)) throw error
-      if (!leftOut) firstError = error
-    }
-    return undefined
+  async function attempt(ways: Stretch[][]): Promise<Answered> {
+    // A filtered response was paid for too.
+    if (filtered) noteSpent(filtered.live, filtered.result)
+    live = filtered = undefined
+    const answered = await askModel(scope, ways[0] && ways.flat(), (begun) => (live = begun))
+    const isFiltered = answered.result.finishReason === 'filtered' && answered.live.isFilteredByProvider
+    if (!isFiltered || !frame.followsFailure) return answered
+    discard((filtered = answered).live)
+    throw new RunnerError('The response was filtered.', { kind: 'invalid_request' })
   }
 
-  let answered = await tryWithout()
-  for (const leftOut of answered ? [] : waysToShorten(scope.frame, firstError)) answered ??= await tryWithout(leftOut)
-  if (!answered && firstError) throw firstError
-  const final = answered ?? { ...(filtered.pop() as Answered), leftOut: undefined }
-  // Filtered responses were paid for too.
-  const usage = [final, ...filtered].reduce(
-    (sum, { result }) => addUsage(sum, { modelCalls: 1, ...result.usage }),
-    addUsage(),
-  )
-  return { ...final, result: { ...final.result, usage } }
+  function suspects(error: unknown): ReturnType<typeof waysToShorten> | undefined {
+    // The failure of another model that a hook calls, such as a summariser, says nothing of this history.
+    const isOwn = filtered || live?.hasRunnerFailed || error instanceof PluginError
+    const mayAskAgain = isOwn && !scope.stopper.reason && !live?.sent.hosted
+    return mayAskAgain && mayBeAboutHistory(frame, error) ? waysToShorten(frame, error) : undefined
+  }
+
+  return attempt([])
+    .catch((error) => recover(error, { suspects, attempt }))
+    .catch((error) => (filtered ? { ...filtered, leftOut: undefined } : Promise.reject(error)))
 }
 
 function discard(live: LiveResponse): void {
