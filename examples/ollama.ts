@@ -1,4 +1,4 @@
-import { RunnerError, type Item, type Runner, type RunnerContext, type RunnerResult } from 'pawl'
+import { RunnerError, type Runner, type RunnerContext, type RunnerResult } from 'pawl'
 import * as kit from 'pawl/runner-kit'
 
 type Message = { role: string; content: string; images?: string[]; tool_calls?: object[]; tool_name?: string }
@@ -30,21 +30,23 @@ function reader(response: kit.ResponseBuilder): kit.ResponseReader<RunnerResult>
   }
 }
 
-function toRequest({ instructions, items, tools, params }: RunnerContext, { fields, source }: kit.Endpoint): object {
+function toRequest(context: RunnerContext, { fieldsFor, source }: kit.Endpoint): object {
+  const { instructions, tools, params } = context
+  const fields = fieldsFor(params)
   const { temperature = fields.options?.temperature, maxOutputTokens = fields.options?.num_predict } = params
   const options = { ...fields.options, temperature, num_predict: maxOutputTokens }
   const think = params.reasoningEffort && params.reasoningEffort !== 'none'
   // With a `format` the model cannot call a tool, so beside tools the schema goes in the prompt.
   const format = tools.length === 0 ? params.outputSchema : undefined
   const system = params.outputSchema && !format ? kit.askingForJson(instructions, params.outputSchema) : instructions
-  return { messages: toMessages(system, items, source), tools, format, think, options }
+  return { messages: toMessages(system, context, source), tools, format, think, options }
 }
 
-function toMessages(system: string, items: readonly Item[], source: string): Message[] {
+function toMessages(system: string, { items, emit }: RunnerContext, source: string): Message[] {
   const messages: Message[] = system ? [{ role: 'system', content: system }] : []
   for (const item of items) {
     if (item.type === 'message' || item.type === 'tool_result') {
-      const { text, media } = kit.splitMedia(item, ['image/png', 'image/jpeg', 'image/webp'])
+      const { text, media } = kit.splitMedia(item, ['image/png', 'image/jpeg', 'image/webp'], emit)
       const author = item.type === 'message' ? { role: item.role } : { role: 'tool', tool_name: item.toolName }
       messages.push({ ...author, content: text, ...(media.length > 0 && { images: media }) })
     } else if (item.type === 'tool_call') {

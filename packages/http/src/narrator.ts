@@ -99,7 +99,7 @@ export function createNarrator(audience: Audience): Narrator {
     finishedSteps.add(stepId)
     if (!isNews(`step:${stepId}`)) return []
     // A page makes links of these, and a `javascript:` link would run code.
-    const sources = event.sources?.filter(({ url }) => /^https?:\/\//i.test(url)) ?? []
+    const sources = event.sources?.filter(({ url = '' }) => /^https?:\/\//i.test(url)) ?? []
     const files = event.files?.filter(({ url }) => /^(data|https?):/i.test(url)) ?? []
     const isShown = sources.length + files.length > 0 && audience.maySee(event)
     const cited: Update[] = isShown && sources.length > 0 ? [{ ...speaker.place, type: 'sources', sources }] : []

@@ -60,7 +60,7 @@ export function otel(options: OtelOptions = {}): AgentPlugin {
     else markFailed(span, { code: result.code, message: result.error }, recordContent)
   }
 
-  /** A call that was refused, denied, answered or cached never reaches `wrapTool`. */
+  /** A call that was refused, denied, answered, cached or run by the provider never reaches `wrapTool`. */
   function traceUnexecuted(event: Extract<AgentEvent, { type: 'tool.result' }>, ctx: TurnContext): void {
     const { toolName, toolCallId, result, path } = event
     const origin = originOf(ctx, path)
@@ -68,6 +68,7 @@ export function otel(options: OtelOptions = {}): AgentPlugin {
     // An invented name would give span names no bound.
     const subject = result.code === 'unknown_tool' ? undefined : toolName
     const { span } = startSpan(origin, 'execute_tool', subject, callAttributes(toolName, toolCallId))
+    if (event.hosted) span.setAttribute('gen_ai.tool.type', 'extension')
     addResult(span, result)
     span.end()
   }
@@ -96,7 +97,10 @@ export function otel(options: OtelOptions = {}): AgentPlugin {
       const startedAt = performance.now()
       let firstChunkAt: number | undefined
       const emit = (event: RunnerEvent): void => {
-        firstChunkAt ??= performance.now()
+        // What an attempt without a result has used is billed too.
+        if (event.type === 'usage') recordTokens(chat, tallyOf({ items: [], ...event }, model))
+        else if (event.type === 'warning') span.addEvent('pawl.warning', { 'pawl.warning.code': event.code })
+        else if (event.type !== 'restart') firstChunkAt ??= performance.now()
         request.emit(event)
       }
       return during(span, request.signal, recordContent, async () => {

@@ -116,18 +116,30 @@ test("reasoning's metadata is gathered, and goes back to its own model only", as
   expect(other.calls[0].prompt[0].content).toEqual([{ type: 'text', text: 'Hi' }])
 })
 
-test('an error part is retried before output, and not after', async () => {
+test('an error part is retried before output and after, until the retries run out', async () => {
   const error = { type: 'error', error: { type: 'overloaded_error', message: 'Busy' } }
   const model = modelOf([[error], [delta, error], [finish]])
-  expect(await failureOf(ask(aiSdk(model)))).toMatchObject({ kind: 'server', message: expect.stringContaining('Busy') })
+  expect(await failureOf(ask(aiSdk(model, { retries: 1 })))).toMatchObject({
+    kind: 'server',
+    message: expect.stringContaining('Busy'),
+  })
   expect(model.calls).toHaveLength(2)
+  const { events } = await ask(
+    aiSdk(
+      modelOf([
+        [delta, error],
+        [delta, finish],
+      ]),
+    ),
+  )
+  expect(events.map(({ type }) => type)).toEqual(['text.delta', 'restart', 'text.delta'])
 })
 
 test('an abort or silence cancels the stream of a model that ignores its signal', async () => {
   const model = modelOf([[delta]])
   const abort = new AbortController()
   expect(await failureOf(ask(aiSdk(model), { signal: abort.signal, emit: () => abort.abort('stop') }))).toBe('stop')
-  expect(await failureOf(ask(aiSdk(model, { idleTimeoutMs: 10 })))).toMatchObject({ kind: 'timeout' })
+  expect(await failureOf(ask(aiSdk(model, { idleTimeoutMs: 10, retries: 0 })))).toMatchObject({ kind: 'timeout' })
   expect(model.cancel).toHaveBeenCalledTimes(2)
 })
 

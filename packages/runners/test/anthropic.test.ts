@@ -192,6 +192,7 @@ describe('responses', () => {
       inputTokens: 112,
       outputTokens: 5,
       cachedInputTokens: 10,
+      cacheWriteTokens: 100,
       reasoningTokens: 3,
     })
   })

@@ -189,8 +189,8 @@ describe('usage', () => {
       { type: 'message', model: 'm', input_tokens: 30, output_tokens: 3 },
     ]
     events[1].usage = { input_tokens: 30, output_tokens: 3, iterations }
-    const { usage, cacheWriteTokens, usageByModel } = await harness('anthropic').read(events)
-    expect([usage.inputTokens, usage.outputTokens, cacheWriteTokens]).toEqual([1237, 123, 7])
+    const { usage, usageByModel } = await harness('anthropic').read(events)
+    expect([usage.inputTokens, usage.outputTokens, usage.cacheWriteTokens]).toEqual([1237, 123, 7])
     expect(usageByModel).toEqual({ wise: expect.objectContaining({ inputTokens: 200, outputTokens: 20 }) })
   })
 
@@ -201,7 +201,7 @@ describe('usage', () => {
       await harness('responses').read(outputStream([], { usage: { input_tokens_details: details } })),
       await ask(aiSdk(modelOf([[{ ...finishPart(), usage: { inputTokens: { total: 9, cacheWrite: 7 } } }]]))),
     ]
-    expect(results.map(({ cacheWriteTokens }) => cacheWriteTokens)).toEqual([7, 7, 7])
+    expect(results.map(({ usage }) => usage.cacheWriteTokens)).toEqual([7, 7, 7])
   })
 })
 

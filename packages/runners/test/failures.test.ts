@@ -276,7 +276,8 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
     })
 
     test.each([
-      ['a 400', refusal(400), 0],
+      ['a 400 that names a field', refusal(400, { error: { message: 'No such model', param: 'model' } }), 0],
+      ['a 400 that names none', refusal(400), 1],
       ['a 400 with x-should-retry', refusal(400, '', { 'x-should-retry': 'true' }), 1],
       ['a 500 with x-should-retry: false', refusal(500, '', { 'x-should-retry': 'false' }), 0],
       ['an empty quota', refusal(429, { error: { code: 'insufficient_quota' } }, { 'x-should-retry': 'true' }), 0],
@@ -284,11 +285,11 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
       ['silence', () => new Promise(() => {}), 1],
       ['an overload before any output', [answer[0], overloaded], 1],
       ['a stream that stops before any output', [answer[0]], 1],
-      ['an overload after output', [...answer.slice(0, -1), overloaded], 0],
+      ['an overload after output', [...answer.slice(0, -1), overloaded], 1],
     ])('%s', async (_what, reply, retries) => {
       const { outcome, waits } = await attempts([reply, answer])
       expect(waits).toHaveLength(retries)
-      expect(outcome).toMatchObject(retries ? { events: [{ delta: 'ok' }] } : { name: 'RunnerError' })
+      expect(outcome).toMatchObject(retries ? { items: [{ content: 'ok' }] } : { name: 'RunnerError' })
     })
 
     test("Google's retryDelay sets the wait", async () => {

@@ -73,7 +73,7 @@ describe('how a response ends', () => {
     '%s fails the turn with what Gemini said, and no call runs',
     async (reason) => {
       const error = await turnEndingWith([candidate([look()]), candidate([], reason, { finishMessage: 'Bad call' })])
-      expect(error).toMatchObject({ kind: 'protocol', retryable: true })
+      expect(error).toMatchObject({ kind: reason.includes('CALL') ? 'protocol' : 'server', retryable: true })
       expect(error.message).toContain(`${reason}: Bad call`)
     },
   )

@@ -177,14 +177,15 @@ describe('media', () => {
     ])
   })
 
-  test('media that is refused becomes a note, and no later process sends it again', async () => {
+  test('media that is refused fails its turn, then becomes a note, and no later process sends it again', async () => {
     const picky = ({ text }) =>
       text.includes('inlineData') ? refusal('Unable to process input image.')() : answer({ text: 'ok' })
     const thread = memoryThread()
     const [first, second] = [connect([picky]), connect([picky])]
-    await run(createAgent({ runner: first.runner }), user([png]), { thread })
+    await expect(run(createAgent({ runner: first.runner }), user([png]), { thread })).rejects.toThrow('Unable')
+    await run(createAgent({ runner: first.runner }), 'Never mind', { thread })
     await run(createAgent({ runner: second.runner }), 'And?', { thread })
-    expect([first.requests.length, second.requests.length]).toEqual([2, 1])
+    expect([first.requests.length, second.requests.length]).toEqual([5, 1])
     expect(second.requests[0].text).toContain('could not be attached')
   })
 })

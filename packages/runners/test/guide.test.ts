@@ -48,9 +48,15 @@ test('the Ollama example completes a tool turn with a typed answer, whose schema
 
 test('the Ollama example sends a file as a note, and an image too once the model refuses it', async () => {
   const refused = () => Response.json({ error: 'this model is missing data required for image input' }, { status: 500 })
-  const { runner, requests } = connect(refused, reply({ content: 'ok' }))
-  await ask(runner, { items: [user([png, pdf])] })
-  expect(requests.map(({ body }) => body.messages[0].images)).toEqual([['AAAA'], undefined])
+  const { runner, requests } = connect(({ body }) => (body.messages[0].images ? refused() : reply({ content: 'ok' })))
+  const { events } = await ask(runner, { items: [user([png, pdf]), user('Well?')] })
+  expect(
+    events
+      .filter(({ code }) => code === 'file_left_out')
+      .map(({ message }) => message)
+      .join(),
+  ).toMatch(/a\.pdf.*refused/)
+  expect(requests.map(({ body }) => body.messages[0].images)).toEqual([['AAAA'], ['AAAA'], ['AAAA'], undefined])
   expect(requests[0].body.messages[0].content).toBe('[a.pdf could not be attached]')
 })
 

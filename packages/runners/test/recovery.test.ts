@@ -1,10 +1,12 @@
-import { content, createAgent, memoryThread, readThread, run, RunnerError } from 'pawl'
+import fc from 'fast-check'
+import { content, createAgent, memoryThread, readThread, run, RunnerError, tool } from 'pawl'
 import { aiSdk } from 'pawl/ai-sdk'
 import { anthropic } from 'pawl/anthropic'
 import { chat } from 'pawl/chat'
 import { gemini } from 'pawl/gemini'
 import { responses } from 'pawl/responses'
 import { withRecovery } from 'pawl/runner-kit'
+import * as v from 'valibot'
 import { describe, expect, test } from 'vitest'
 import { answer as geminiAnswer, refusal as geminiRefusal } from './gemini-support.ts'
 import {
@@ -42,8 +44,11 @@ describe.each(apis)('$name', ({ create, stream }) => {
   async function converse(server, messages) {
     const thread = memoryThread()
     // Each turn has a runner of its own, as it would in another process.
-    for (const message of messages) await run(createAgent({ runner: server.runner() }), message, { thread })
-    return thread
+    const turns = []
+    for (const message of messages) {
+      turns.push(await run(createAgent({ runner: server.runner() }), message, { thread }).catch((error) => error))
+    }
+    return { thread, turns, codes: turns.map(({ code, warnings }) => code ?? `${warnings.map(({ code }) => code)}`) }
   }
 
   test.each([
@@ -52,22 +57,90 @@ describe.each(apis)('$name', ({ create, stream }) => {
     [403, 'You do not have permission to access the File abc or it may not exist.'],
     [404, 'No endpoints found that support image input'],
     [500, 'image input is not supported - hint: you may need to provide the mmproj'],
-  ])('media refused with %i "%s" becomes a note, and is not sent again', async (status, message) => {
+  ])('a file refused with %i "%s" fails its turn, and later turns go on without it', async (status, message) => {
     const server = picky(/BADD/, refusing(message, status))
-    const thread = await converse(server, [user([image('BADD')]), 'And now?'])
-    expect(server.holding(/BADD/)).toEqual([true, false, false])
-    expect(server.holding(/could not be attached/)).toEqual([false, true, true])
+    const { thread, turns, codes } = await converse(server, [user([image('BADD')]), 'And now?', 'And then?'])
+    expect(turns[0].message).toContain(message)
+    expect(codes).toEqual(['runner', 'file_left_out', 'file_left_out'])
+    expect(server.holding(/could not be attached/).slice(-3)).toEqual([false, true, true])
     expect((await readThread(thread)).items[0].content).toEqual([image('BADD')])
   })
 
-  test('media from before and after a refused image is still sent', async () => {
+  test.each([
+    [['EARL'], ['BADD'], ['LATE']],
+    [['EARL', 'BADD', 'LATE'], []],
+    [['BADD', 'EARL', 'BADDBADD', 'LATE'], []],
+  ])('only the refused files go, of %j and those that follow', async (...messages) => {
     const server = picky(/BADD/, refusing('No'))
     await converse(
       server,
-      ['EARL', 'BADD', 'LATE'].map((name) => user([image(name)])),
+      messages.map((names) => (names[0] ? user(names.map(image)) : 'Well?')),
     )
     expect(server.requests.at(-1).text.match(/EARL|BADD|LATE/g)).toEqual(['EARL', 'LATE'])
-    expect(server.requests).toHaveLength(4)
+  })
+
+  test.each([
+    { message: 'Timeout while downloading https://files.test/LINK.png.', param: 'url' },
+    { message: 'Something went wrong' },
+    { message: 'The request body did not finish arriving in time.', details: { error_code: 'request_body_timeout' } },
+  ])('a refusal that passes changes nothing: $message', async (error) => {
+    const refusal = () => Response.json({ error }, { status: 400, headers: { 'retry-after': '0' } })
+    const { fetch, requests } = replying(refusal, stream({ text: 'ok' }))
+    const { warnings } = await run(createAgent({ runner: create({ model: 'm', fetch }) }), user([link]))
+    expect([warnings, requests[1].text]).toEqual([[], requests[0].text])
+  })
+
+  test("a steering message's file is the turn's own too", async () => {
+    const [first, steering] = [user('Hi'), user([image('BADD')])]
+    const server = picky(/BADD/, refusing('No'))
+    await failureOf(ask(server.runner(), { items: [first, steering, user('Also')], input: [first, steering] }))
+    expect(server.holding(/BADD/)).toEqual([true, true])
+  })
+
+  test('of too many screenshots the oldest go, even if all look alike', async () => {
+    let shots = 0
+    const { fetch, requests } = replying(({ text }) => {
+      if (text.split('SHOT').length > 4)
+        return refusing('Image dimensions exceed max allowed size for many-image requests')()
+      return stream(shots < 6 ? { calls: [{ id: `c${shots}`, name: 'shoot', pieces: ['{}'] }] } : { text: 'ok' })
+    })
+    const shoot = tool({
+      name: 'shoot',
+      execute: () => content([{ type: 'text', text: `#${++shots}` }, image('SHOT')]),
+    })
+    await run(createAgent({ runner: create({ model: 'm', fetch }), tools: [shoot] }), 'Go')
+    expect(requests.at(-1).text.match(/SHOT|could not/g)).toEqual([
+      'could not',
+      'could not',
+      'could not',
+      'SHOT',
+      'SHOT',
+      'SHOT',
+    ])
+  })
+
+  test('a temperature that thinking rules out goes, for that agent alone and with a warning each time', async () => {
+    const server = picky(
+      /effort.*temperature|temperature.*effort/,
+      refusing('`temperature` may only be set to 1 when thinking is enabled.'),
+    )
+    const runner = server.runner()
+    const both = { reasoningEffort: 'high', temperature: 0 }
+    const warned = []
+    for (const settings of [both, both, { reasoningEffort: 'high' }, { temperature: 0 }]) {
+      warned.push(
+        (await run(createAgent({ runner, ...settings }), 'Hi')).warnings.map(({ message }) => message.split(' ')[0]),
+      )
+    }
+    expect(warned).toEqual([['temperature'], ['temperature'], [], []])
+    expect(server.holding(/effort/)).toEqual([true, true, true, true, false])
+    expect(server.holding(/temperature/)).toEqual([true, false, false, false, true])
+  })
+
+  test('an empty balance is a quota, and no reason to blame the history', async () => {
+    const server = picky(/./, refusing('Your credit balance is too low to access the Anthropic API.'))
+    const { turns } = await converse(server, [user([image('GOOD')]), 'Hello?', 'Anyone?'])
+    expect([turns.map(({ kind }) => kind), server.requests.length]).toEqual([['quota', 'quota', 'quota'], 3])
   })
 
   test('when media add up to too much, the old goes and the new stays', async () => {
@@ -84,27 +157,36 @@ describe.each(apis)('$name', ({ create, stream }) => {
   test('a link that has expired is given up, and a new image is not', async () => {
     const server = picky(/"[^ "]*LINK/, refusing('Unable to download the file. Please verify the URL.'))
     await ask(server.runner(), { items: [user([link]), assistant('Seen'), user([image('GOOD')])] })
-    expect(server.holding(/GOOD/)).toEqual([true, true])
+    expect(server.holding(/GOOD/)).toEqual([true, true, true])
   })
 
-  test('old media goes too, if the new was not at fault', async () => {
+  test('old media goes, and the new stays, if the new was not at fault', async () => {
     const server = picky(/BADD/, refusing('No'))
-    await ask(server.runner(), { items: [user([image('BADD')]), call('a'), result('a', content([image('GOOD')]))] })
-    expect(server.holding(/BADD/)).toEqual([true, true, false])
+    await ask(server.runner(), {
+      items: [user([image('BADD')]), user('Look'), call('a'), result('a', content([image('GOOD')]))],
+    })
+    expect(server.requests.at(-1).text.match(/BADD|GOOD/g)).toEqual(['GOOD'])
   })
 
-  test('a request that is made again by hand is not refused again', async () => {
-    const server = picky(/BADD/, refusing('No'))
-    const [runner, items] = [server.runner(), [user([image('BADD')])]]
-    for (let count = 0; count < 2; count++) await ask(runner, { items })
-    expect(server.holding(/BADD/)).toEqual([true, false, false])
-  })
-
-  test('a weaker form that fails too is not remembered', async () => {
+  test('a temperature that is out of range is an error, and nothing is given up for it', async () => {
     const server = picky(/./, refusing('temperature: range: 0..1'))
-    const [runner, items] = [server.runner(), [user([image('GOOD')])]]
-    for (let count = 0; count < 2; count++) expect((await failureOf(ask(runner, { items }))).status).toBe(400)
-    expect(server.holding(/GOOD/)).toEqual([true, false, true, false])
+    const context = {
+      items: [user([image('GOOD')]), user('Well?')],
+      params: { temperature: 9, reasoningEffort: 'low' },
+    }
+    expect((await failureOf(ask(server.runner(), context))).status).toBe(400)
+    expect(server.requests).toHaveLength(1)
+  })
+
+  test('a repair that did not help is neither sent with the one that did nor remembered', async () => {
+    const server = picky(/json_schema/, refusing('Schema is too complex for compilation.'), '{}')
+    const runner = server.runner()
+    const strict = [definition('look', { strict: true })]
+    for (const params of [{ outputSchema }, {}]) await ask(runner, { tools: strict, params })
+    expect(server.requests.slice(-2).map(({ body }) => JSON.stringify(body.tools).includes('"strict":true'))).toEqual([
+      true,
+      true,
+    ])
   })
 
   test.each([
@@ -175,18 +257,18 @@ describe("Gemini's 403", () => {
   const fileIsGone = denied('You do not have permission to access the File abc or it may not exist.')
   const filesIn = ({ text }) => `${text.match(/(?<=fileUri":"https:..files.test.)\w+/g) ?? ''}`
 
-  test.each([
-    ['has expired', 'old', ['old', 'old,new', 'old', 'new', 'new']],
-    ["is another project's", 'new', ['old', 'old,new', 'old', 'old']],
-  ])('for a file that %s costs the thread only that file', async (_why, gone, sent) => {
-    const ok = geminiAnswer({ text: 'ok' })
-    const { fetch, requests } = replying(ok, (request) => (filesIn(request).includes(gone) ? fileIsGone() : ok))
-    const thread = memoryThread()
-    for (const message of [upload('old'), upload('new'), 'And now?']) {
-      await run(createAgent({ runner: gemini({ model: 'm', fetch }) }), message, { thread })
-    }
-    expect(requests.map(filesIn)).toEqual(sent)
-  })
+  test.each([['has expired', 'old', ['old', 'old,new', 'old,new', 'new', 'new']]])(
+    'for a file that %s costs the thread only that file',
+    async (_why, gone, sent) => {
+      const ok = geminiAnswer({ text: 'ok' })
+      const { fetch, requests } = replying(ok, (request) => (filesIn(request).includes(gone) ? fileIsGone() : ok))
+      const thread = memoryThread()
+      for (const message of [upload('old'), upload('new'), 'And now?']) {
+        await run(createAgent({ runner: gemini({ model: 'm', fetch }) }), message, { thread })
+      }
+      expect(requests.map(filesIn)).toEqual(sent)
+    },
+  )
 
   test.each([
     'The caller does not have permission',
@@ -235,11 +317,20 @@ test.each([
   const plain = blockStream([{ type: 'text', text: 'ok' }])
   const first = saved(plain)
   first.at(-2).delta.container = { id: 'box' }
-  const { fetch, requests } = replying(first, plain, refusing(message, status), plain)
+  const { fetch, requests } = replying(first, plain, ({ body }) =>
+    body.container ? refusing(message, status)() : plain,
+  )
   const thread = memoryThread()
   for (const text of 'abcd')
     await run(createAgent({ runner: anthropic({ model: 'm', fetch, retries: 0 }) }), text, { thread })
-  expect(requests.map(({ body }) => body.container)).toEqual([undefined, 'box', 'box', undefined, undefined])
+  expect(requests.map(({ body }) => body.container)).toEqual([
+    undefined,
+    'box',
+    'box',
+    ...(status === 500 ? ['box'] : []),
+    undefined,
+    undefined,
+  ])
 })
 
 test('a chat template that wants the user first, and no later system message, gets that', async () => {
@@ -248,6 +339,138 @@ test('a chat template that wants the user first, and no later system message, ge
   const items = [assistant('Welcome'), { type: 'message', role: 'system', content: 'Note' }, user('Hi')]
   await ask(chat({ model: 'm', fetch, retries: 0 }), { instructions: 'Be brief.', items })
   expect(requests[1].body.messages.map(({ role }) => role)).toEqual(['system', 'user', 'assistant', 'user'])
+})
+
+test('a template that wants an answer between a result and a message gets one, under any name', async () => {
+  const roles = ({ body }) => body.messages.map(({ role }) => role).join()
+  const { fetch, requests } = replying((request) =>
+    roles(request).includes('tool,user')
+      ? refusing('Template error: roles must alternate.', 500)()
+      : apis[0].stream({ text: 'ok' }),
+  )
+  const items = [user('Book it'), call('a'), result('a'), user('Never mind')]
+  await ask(chat({ model: 'alias', fetch, retries: 0 }), { items })
+  expect(roles(requests.at(-1))).toBe('user,assistant,tool,assistant,user')
+})
+
+test("a thread goes on after OpenAI's code container has expired", async () => {
+  const ran = { type: 'code_interpreter_call', id: 'ci_1', status: 'completed', container_id: 'cntr_1', code: '1+1' }
+  const annotations = [{ type: 'container_file_citation', container_id: 'cntr_1', file_id: 'f', filename: 'a.csv' }]
+  const first = outputStream([ran, outputMessage('', { content: [{ text: 'It is 2.', annotations }] })])
+  const { fetch, requests } = replying(first, ({ text }) =>
+    text.includes('cntr_1') ? refusing('Container is expired.')() : outputStream([outputMessage('ok')]),
+  )
+  const agent = createAgent({ runner: responses({ model: 'm', fetch }) })
+  const { thread } = await run(agent, 'Add')
+  expect((await run(agent, 'Again?', { thread })).warnings).toMatchObject([{ code: 'container_left_out' }])
+  expect(requests.at(-1).text).toContain('It is 2.')
+})
+
+test('a model that refuses `include` is not sent it again', async () => {
+  const error = { message: 'Encrypted content is not supported with this model.', param: 'include' }
+  const { fetch, requests } = replying(({ body }) =>
+    body.include ? Response.json({ error }, { status: 400 }) : outputStream([outputMessage('ok')]),
+  )
+  const agent = createAgent({ runner: responses({ model: 'm', fetch }) })
+  for (const text of 'ab') expect((await run(agent, text)).warnings).toMatchObject([{ code: 'setting_changed' }])
+  expect(requests.map(({ body }) => 'include' in body)).toEqual([true, false, false])
+})
+
+test("no user's content or passing refusal changes another thread's request, and every change has a warning", async () => {
+  const word = fc.constantFrom(
+    'budget',
+    'district',
+    'db-schema',
+    'reasoning effort',
+    'thinking',
+    'strict',
+    'tool_choice',
+    'temperature',
+    'X-Amz-Signature',
+    'pattern',
+    'roles',
+    'include',
+    'prompt_cache_key',
+    'response_format',
+  )
+  const wording = fc.constantFrom(
+    ({ url }) => `Error while downloading ${url}.`,
+    ({ url }) => `Invalid image: '${url}'`,
+    ({ filename }) => `The file ${filename} is corrupt.`,
+    ({ text }) => `Content "${text}" was flagged.`,
+    ({ text }) => `messages.0.content: cannot accept ${text}`,
+    ({ text }) => `Rejected: ${text}`,
+  )
+  const refusal = fc.record({
+    wording,
+    param: fc.constantFrom(undefined, 'url', 'input[0].content'),
+    times: fc.constantFrom(1, Infinity),
+  })
+  const output = v.object({ q: v.string() })
+  const look = tool({
+    name: 'look',
+    strict: true,
+    parameters: v.object({ q: v.pipe(v.string(), v.regex(/^a/)) }),
+    execute: () => 1,
+  })
+
+  await fc.assert(
+    fc.asyncProperty(
+      fc.constantFrom(...apis),
+      word,
+      refusal,
+      async ({ create, stream }, name, { wording, param, times }) => {
+        const said = {
+          url: `https://files.test/${encodeURIComponent(name)}.png`,
+          filename: `${name}.png`,
+          text: `my ${name}`,
+        }
+        let refusals = 0
+        const { fetch, requests } = replying(({ text }) =>
+          text.includes(`"${said.url}"`) && refusals++ < times
+            ? Response.json({ error: { message: wording(said), param } }, { status: 400 })
+            : stream({ text: '{"q":"a"}' }),
+        )
+        const settings = {
+          reasoningEffort: 'high',
+          temperature: 1,
+          dynamicParams: () => ({ toolChoice: { allow: ['look'] } }),
+        }
+        const agent = createAgent({
+          runner: create({ model: 'm', fetch, retries: 0 }),
+          tools: [look],
+          output,
+          ...settings,
+        })
+        const otherThread = async () => (await run(agent, 'Hi'), requests.at(-1).text)
+
+        const before = await otherThread()
+        const thread = memoryThread()
+        const own = user([
+          { type: 'text', text: said.text },
+          { type: 'image', url: said.url, filename: said.filename },
+        ])
+        for (const message of [own, 'Well?', 'And?']) {
+          const asked = requests.length
+          const turn = await run(agent, message, { thread }).catch(() => undefined)
+          if (message === own) for (const { text } of requests.slice(asked)) expect(text).toContain(`"${said.url}"`)
+          if (message === own && !turn) continue
+          const { messages, input, ...sent } = requests.at(-1).body
+          expect(JSON.parse(before)).toEqual({
+            ...sent,
+            messages: messages && expect.anything(),
+            input: input && expect.anything(),
+          })
+          const isWhole = requests.at(-1).text.includes(`"${said.url}"`)
+          expect([isWhole, turn.warnings.map(({ code }) => code)]).toEqual(
+            times === 1 ? [true, []] : [false, ['file_left_out']],
+          )
+        }
+        expect(await otherThread()).toBe(before)
+      },
+    ),
+    { seed: 28, numRuns: 120 },
+  )
 })
 
 test('a server that does not know the cache key is not sent it again', async () => {

@@ -37,16 +37,21 @@ async function sdkCall(identity, context, options) {
 describe.each(apis)('$name', ({ name }) => {
   const textFor = async (part) => (await sent(name, { items: [user([part])] })).text
 
-  test.each([
-    'image/heic',
-    'image/svg+xml',
-    'audio/mpeg',
-    'application/vnd.openxmlformats-officedocument.wordprocessingml.document',
-  ])('%s becomes a note', async (mediaType) => {
-    const text = await textFor(inline(mediaType, 'bytes!', { filename: 'it' }))
-    expect(text).toContain('[it could not be attached]')
-    expect(text).not.toContain(btoa('bytes!'))
-  })
+  test.each(['image/heic', 'image/svg+xml', 'audio/mpeg', 'application/zip'])(
+    '%s becomes a note, with a warning',
+    async (mediaType) => {
+      const { read, stream } = harness(name)
+      const { events } = await read(
+        stream({ text: 'ok' }),
+        {},
+        { items: [user([inline(mediaType, 'bytes!', { filename: 'it' })])] },
+      )
+      expect(events[0]).toMatchObject({ code: 'file_left_out', message: expect.stringContaining('"it"') })
+      const text = await textFor(inline(mediaType, 'bytes!', { filename: 'it' }))
+      expect(text).toContain('[it could not be attached]')
+      expect(text).not.toContain(btoa('bytes!'))
+    },
+  )
 
   test.each([
     ['text/csv'],
@@ -98,10 +103,20 @@ describe('media that one server does not take', () => {
     expect(body.messages[0].content).toEqual([{ type: 'text', text: expect.stringContaining('could not be attached') }])
   })
 
-  test('Claude gets a note for an image over 5 MB', async () => {
+  test('a Word file goes to responses(), and is a note for the others', async () => {
+    const word = inline('application/vnd.openxmlformats-officedocument.wordprocessingml.document', 'bytes!')
+    const context = { items: [user([word])] }
+    expect((await sent('responses', context)).body.input[0].content).toEqual([
+      { type: 'input_file', filename: 'file.docx', file_data: word.url },
+    ])
+    for (const name of ['chat', 'anthropic'])
+      expect((await sent(name, context)).text).toContain('could not be attached')
+  })
+
+  test('Claude gets a note for an image over 10 MB', async () => {
     const sized = (length) => sent('anthropic', { items: [user([{ ...png, url: png.url + 'A'.repeat(length - 4) }])] })
-    expect((await sized(5 * 2 ** 20)).body.messages[0].content[0].type).toBe('image')
-    expect((await sized(5 * 2 ** 20 + 4)).body.messages[0].content[0].type).toBe('text')
+    expect((await sized(10 * 2 ** 20)).body.messages[0].content[0].type).toBe('image')
+    expect((await sized(10 * 2 ** 20 + 4)).body.messages[0].content[0].type).toBe('text')
   })
 })
 
@@ -246,17 +261,16 @@ describe('reasoningEffort', () => {
 })
 
 describe('prompt caching', () => {
-  test.each(['chat', 'responses'])(
-    "%s gives OpenAI a key for each thread that does not hold the thread's id",
-    async (name) => {
-      const keyOf = async (threadId, options) => (await sent(name, { threadId }, options)).body.prompt_cache_key
-      expect(await keyOf('ann@example.com')).toMatch(/^pawl-\w{9}$/)
-      expect(await keyOf('a')).toBe(await keyOf('a'))
-      expect(await keyOf('a')).not.toBe(await keyOf('b'))
-      expect(await keyOf('a', { body: { prompt_cache_key: 'mine' } })).toBe('mine')
-      expect(await keyOf('a', local)).toBeUndefined()
-    },
-  )
+  test.each(['chat', 'responses'])('%s gives OpenAI one key for all threads that begin alike', async (name) => {
+    const keyOf = async (threadId, options) => (await sent(name, { threadId }, options)).body.prompt_cache_key
+    expect(await keyOf('ann@example.com')).toMatch(/^pawl-\w{9}$/)
+    expect(await keyOf('a')).toBe(await keyOf('b'))
+    expect(await keyOf('a')).not.toBe(
+      (await sent(name, { threadId: 'a', instructions: 'Other' })).body.prompt_cache_key,
+    )
+    expect(await keyOf('a', { body: { prompt_cache_key: 'mine' } })).toBe('mine')
+    expect(await keyOf('a', local)).toBeUndefined()
+  })
 
   test.each(['chat', 'responses'])('%s asks OpenRouter to cache for Claude alone', async (name) => {
     const markerOf = async (model, body) =>
@@ -368,10 +382,12 @@ describe("the provider's own deferred tools", () => {
   test.each([
     [apis[1], 'gpt-5.6'],
     [apis[2], 'claude-opus-5-5'],
-  ])('a server that refuses them is not sent them again (%#)', async ({ create, stream }, model) => {
-    const { fetch, requests } = replying(refusing('Invalid input'), stream({ text: 'ok' }))
-    const runner = create({ model, fetch })
-    for (let count = 0; count < 2; count++) await ask(runner, context)
-    expect(requests.map(({ text }) => text.includes('"found"'))).toEqual([true, false, false])
+  ])('a server that refuses them is not sent them again in that thread (%#)', async ({ create, stream }, model) => {
+    const { fetch, requests } = replying(({ text }) =>
+      text.includes('"found"') ? refusing('Invalid input')() : stream({ text: 'ok' }),
+    )
+    const { items } = await ask(create({ model, fetch }), context)
+    await ask(create({ model, fetch }), { ...context, items: [user('Hi'), ...items, user('More')] })
+    expect(requests.map(({ text }) => text.includes('"found"'))).toEqual([true, true, false, false])
   })
 })

@@ -121,7 +121,13 @@ describe('replay', () => {
       { type: 'apply_patch_call', id: 'apc_1', call_id: 'p' },
       { type: 'mcp_approval_request', id: 'mcpr_1' },
     ]
-    expect(await replay([search, ...shell, reasoning, ...waiting])).toEqual([search, ...shell])
+    // Earlier releases stored such items in place of failing.
+    const { items } = await read(outputStream([search, ...shell]))
+    const stored = waiting.map((item) => ({
+      type: 'opaque',
+      provider: { source: items[0].provider.source, data: { item } },
+    }))
+    expect((await send({ items: [...items, ...stored] })).body.input).toEqual([search, ...shell])
   })
 })
 

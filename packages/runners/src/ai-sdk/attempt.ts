@@ -1,6 +1,9 @@
-import { RunnerError, type RunnerResult } from 'pawl'
+import { ConfigError, RunnerError, type RunnerResult } from 'pawl'
 import { connect } from '../transport/connection.ts'
+import type { StreamRequest } from '../transport/send.ts'
 import { reportFailure } from '../transport/report.ts'
+import { defaultRetries, retryDelayMs } from '../transport/retries.ts'
+import { watchAttempts, type CallContext, type Spent } from '../wire/attempts.ts'
 import { cutShort } from '../wire/failures.ts'
 import { parseJson, type Payload } from '../wire/json.ts'
 import { providerError } from '../wire/provider-error.ts'
@@ -22,24 +25,53 @@ function toRunnerError(
   return reportFailure(error, provider, [keyLike], { status, headers: new Headers(responseHeaders ?? streamHeaders) })
 }
 
-/** Calls a model once and reads its stream. It settles on abort or silence even if the model ignores its signal. */
-export async function attempt(
+/** Takes the parts of one stream, and gives the result with the part that finishes it. */
+export interface PartReader {
+  take(part: Payload): RunnerResult | undefined
+  spent(): Spent
+}
+
+/** Calls a model, which does not retry by itself. It settles on abort or silence even if the model ignores its signal. */
+export async function callWithRetries(
   model: AiSdkModel,
   call: Payload,
-  { signal, idleTimeoutMs }: { signal: AbortSignal; idleTimeoutMs: number | undefined },
-  take: (part: Payload) => RunnerResult | undefined,
+  { signal, emit }: CallContext,
+  { retries = defaultRetries, idleTimeoutMs }: Pick<StreamRequest, 'retries' | 'idleTimeoutMs'>,
+  createReader: (emit: CallContext['emit']) => PartReader,
 ): Promise<RunnerResult> {
-  const connection = connect<Payload>(signal, idleTimeoutMs)
-  let started: StreamResult | undefined
-  try {
-    const start = () => model.doStream({ ...call, abortSignal: connection.signal } as never) as Promise<StreamResult>
-    started = await connection.open(start, ({ stream }) => stream)
-    return await connection.read((part) => {
-      if (!part) throw cutShort()
-      return take(part)
-    })
-  } catch (thrown) {
-    signal.throwIfAborted()
-    throw toRunnerError(thrown as Payload, model, started?.response?.headers)
+  const attempts = watchAttempts(emit)
+  for (let count = 1; ; count++) {
+    attempts.restart()
+    const reader = createReader(attempts.emit)
+    const connection = connect<Payload>(signal, () => attempts.spend(reader.spent()), idleTimeoutMs)
+    let started: StreamResult | undefined
+    try {
+      const start = () => model.doStream({ ...call, abortSignal: connection.signal } as never) as Promise<StreamResult>
+      started = await connection.open(start, ({ stream }) => stream)
+      return await connection.read((part) => {
+        if (!part) throw cutShort()
+        return reader.take(part)
+      })
+    } catch (thrown) {
+      signal.throwIfAborted()
+      if (thrown instanceof ConfigError) throw thrown
+      const error = toRunnerError(thrown as Payload, model, started?.response?.headers)
+      const delayMs = count > retries ? undefined : retryDelayMs(error, count, attempts)
+      if (delayMs === undefined) throw error
+      await sleep(delayMs, signal)
+    }
   }
+}
+
+/** An abort cuts it short. */
+function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(wake, ms)
+    signal.addEventListener('abort', wake)
+    function wake(): void {
+      clearTimeout(timer)
+      signal.removeEventListener('abort', wake)
+      resolve()
+    }
+  })
 }

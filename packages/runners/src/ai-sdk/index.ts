@@ -3,16 +3,19 @@ import * as v from 'valibot'
 import { withRecovery } from '../recovery/index.ts'
 import type { HttpRunnerOptions } from '../transport/endpoint.ts'
 import { optional, refuseRequest, sharedOptions, toolsBelongToAgent } from '../transport/options.ts'
-import { countRetries } from '../transport/retries.ts'
+import { namingModel, warn } from '../wire/attempts.ts'
 import { restoreAnswer } from '../wire/items.ts'
 import { defined, isPayload, type Payload } from '../wire/json.ts'
+import { warnOfUnsentMedia } from '../wire/media.ts'
+import { withHostedCalls } from '../wire/provider-tools.ts'
 import { providerOfPackage } from '../wire/provider-name.ts'
-import { canCallTools, hostedToolsFor, isClaude, withSchemaInPrompt } from '../wire/request.ts'
+import { canCallTools, isClaude, withSchemaInPrompt } from '../wire/request.ts'
 import { schemaWriter, type WireSchemas } from '../wire/schemas.ts'
-import { retryUntilOutput } from '../wire/until-output.ts'
-import { attempt } from './attempt.ts'
+import { callWithRetries } from './attempt.ts'
+import { mediaPart, unsupportedType, type Target } from './media.ts'
 import type { AiSdkModel } from './model.ts'
 import { toPrompt } from './prompt.ts'
+import { sdkTools, type SdkTool } from './provider-tools.ts'
 import { partReader } from './reader.ts'
 import { markForCaching, providerOptionsFor, takesFormatWithTools, toolSettings } from './settings.ts'
 
@@ -26,7 +29,7 @@ export interface AiSdkOptions extends Pick<HttpRunnerOptions, 'retries' | 'idleT
   hostedTools?: Record<string, { type?: string; id?: string; args?: unknown }> | undefined
   /** `false` does not ask Claude to cache the prompt. */
   cache?: boolean | undefined
-  /** Hears of each setting or tool that the model says it does not support. */
+  /** Gets each of the model's own warnings as it came. They are `warning` events too. */
   onWarning?: ((warning: unknown) => void) | undefined
 }
 
@@ -55,7 +58,7 @@ function check(model: AiSdkModel, options: AiSdkOptions): void {
 export function aiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Runner {
   check(model, options)
   const { specificationVersion: version, provider, modelId } = model
-  const { idleTimeoutMs, providerOptions, onWarning } = options
+  const { providerOptions, onWarning } = options
   const source = `ai-sdk:${provider}:${modelId}`
   const dialect = isClaude(source) ? 'anthropic' : 'openai'
   const callId = /stral|mixtral/i.test(source) ? /^[a-z\d]{9}$/i : /^[\w-]{1,40}$/
@@ -67,39 +70,58 @@ export function aiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Runner {
     inputSchema: parameters,
     strict: strict ?? lax,
   }))
-  const hosted = Object.entries(options.hostedTools ?? {}).map(([name, { type, id, args }]) => ({
-    type,
-    id,
-    name,
-    args,
-  }))
+  const unsupportedTypes = new Set<string>()
+  let target: Target | undefined
+  const mediaWarner = (): ReturnType<typeof warnOfUnsentMedia> =>
+    warnOfUnsentMedia((part, item) => !!mediaPart(part, target!, item.type === 'tool_result'), source)
+  let warnOfMedia = mediaWarner()
+
+  function passOn(context: RunnerContext, warning: Payload): void {
+    const { feature, setting, tool, details, message } = warning
+    warn(
+      context,
+      'provider_warning',
+      [feature ?? setting ?? tool?.name, details ?? message ?? 'not supported'].filter(Boolean).join(': '),
+    )
+    onWarning?.(warning)
+  }
 
   // The user's own marker may have a longer life, and the API refuses one of those after a shorter one.
   const { cache = !providerOptions?.anthropic?.cacheControl } = options
 
-  async function callFor(context: RunnerContext, { tools, output }: WireSchemas): Promise<Payload> {
+  async function callFor(
+    context: RunnerContext,
+    { tools, output }: WireSchemas,
+    provided: SdkTool[],
+  ): Promise<Payload> {
     const { temperature, maxOutputTokens, reasoningEffort } = context.params
-    const prompt = toPrompt(context, { version, source, callId, supportedUrls: (await model.supportedUrls) ?? {} })
+    target = { version, source, callId, unsupportedTypes, supportedUrls: (await model.supportedUrls) ?? {} }
+    warnOfMedia(context)
+    const prompt = toPrompt(context, target)
     if (cache) markForCaching(prompt, model)
     if (reasoningEffort && version !== 'v4' && !provider.startsWith('openai.')) {
-      onWarning?.({ type: 'unsupported', feature: 'reasoningEffort', details: 'Before AI SDK 7, use providerOptions.' })
+      passOn(context, {
+        type: 'unsupported',
+        feature: 'reasoningEffort',
+        details: 'Before AI SDK 7, use providerOptions.',
+      })
     }
     // Each call gets its own copies, as providers and middleware may change them.
     const ownTools = tools.map((text) => JSON.parse(text))
     const isOutputLoose = output?.strict === false
     return defined({
       prompt,
-      ...toolSettings(model, context, ownTools, hostedToolsFor(context, hosted)),
+      ...toolSettings(model, context, ownTools, provided),
       temperature,
       maxOutputTokens,
       reasoning: version === 'v4' ? reasoningEffort : undefined,
       responseFormat: output && { type: 'json', name: 'output', schema: output.schema },
-      providerOptions: providerOptionsFor(model, context, { source, isOutputLoose, given: providerOptions }),
+      providerOptions: providerOptionsFor(model, context, { source, isOutputLoose, option: providerOptions }),
     })
   }
 
   async function ask(given: RunnerContext): Promise<RunnerResult> {
-    const { params, signal } = given
+    const { params } = given
     if (params.model && params.model !== modelId) {
       throw new ConfigError(
         `aiSdk() holds the model "${modelId}" and cannot switch to "${params.model}". Make a runner for each.`,
@@ -107,22 +129,30 @@ export function aiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Runner {
     }
     const context = takesFormatWithTools(model) || !canCallTools(given) ? given : withSchemaInPrompt(given)
     const schemas = await writeSchemas(context)
-    const call = await callFor(context, schemas)
-
-    function callOnce(emit: RunnerContext['emit']): Promise<RunnerResult> {
-      const take = partReader(emit, schemas.restoreArguments, source)
-      return attempt(model, call, { signal, idleTimeoutMs }, (part) => {
-        if (part.type === 'stream-start') for (const warning of part.warnings ?? []) onWarning?.(warning)
-        return take(part)
-      })
-    }
-
-    // An AI SDK model does not retry by itself.
-    const retries = countRetries(options.retries)
-    const result = await retryUntilOutput(context, callOnce, (error) => retries.wait(error, signal))
-    restoreAnswer(result.items, source, schemas.output?.restore)
+    const provided = sdkTools(model, context, options.hostedTools)
+    const call = await callFor(context, schemas, provided)
+    const result = withHostedCalls(
+      await callWithRetries(model, call, namingModel(context, modelId), options, (emit) =>
+        partReader(emit, schemas.restoreArguments, source, provided, (warning) => passOn(context, warning)),
+      ),
+    )
+    if (params.outputSchema) restoreAnswer(result.items, source, schemas.output?.restore)
     return { ...result, model: result.model || modelId, provider: providerOfPackage(provider) }
   }
 
-  return withRecovery(ask, source)
+  /** A package has no list of the media that it can write, and tells only by throwing. */
+  async function askWithKnownMedia(context: RunnerContext): Promise<RunnerResult> {
+    const known = new Set(unsupportedTypes)
+    try {
+      return await ask(context)
+    } catch (error) {
+      const type = unsupportedType(error, context.items)
+      if (!type || known.has(type)) throw error
+      unsupportedTypes.add(type)
+      warnOfMedia = mediaWarner()
+      return askWithKnownMedia(context)
+    }
+  }
+
+  return withRecovery(askWithKnownMedia, source)
 }

@@ -1,56 +1,87 @@
 import type { Item, RunnerContext, ToolResultItem } from 'pawl'
-import { replayedCall, replayedName } from '../wire/calls.ts'
+import { replayedCall, replayedInput, replayedName } from '../wire/calls.ts'
 import { wireId } from '../wire/digest.ts'
 import { isFailure, isFromModel, ownData, resultParts, resultText, textOf } from '../wire/items.ts'
-import type { Payload } from '../wire/json.ts'
+import { isPayload, type Payload } from '../wire/json.ts'
 import { promptPart, type Target } from './media.ts'
+import { providerOutput } from './provider-tools.ts'
 
 function resultOutput(result: ToolResultItem, target: Target): Payload {
-  if (!result.ok) return { type: isFailure(result) ? 'error-text' : 'text', value: result.error.toWellFormed() }
+  if (!result.ok) return { type: isFailure(result) ? 'error-text' : 'text', value: result.error }
   const parts = resultParts(result)
   if (parts) return { type: 'content', value: parts.map((part) => promptPart(part, target, true)) }
-  return { type: 'text', value: resultText(result).toWellFormed() }
+  return { type: 'text', value: resultText(result) }
 }
 
-function partsOf(item: Item, target: Target): Payload[] {
+/** `calls` has what was stored with each call so far. One of a provider's `tool` goes back in that tool's form. */
+function partsOf(item: Item, target: Target, calls: Map<string, Payload>): Payload[] {
   const data = ownData(item, target.source)
   const providerOptions = data.metadata
   switch (item.type) {
     case 'message': {
       const { role, content } = item
-      if (role === 'user' && typeof content !== 'string') return content.map((part) => promptPart(part, target, false))
+      if (typeof content !== 'string' && (role === 'user' || data.isFile)) {
+        return content.map((part) => ({
+          ...promptPart(part, target, false),
+          ...(providerOptions && { providerOptions }),
+        }))
+      }
       const text: string = data.written ?? textOf(content)
-      return text ? [{ type: 'text', text: text.toWellFormed(), providerOptions }] : []
+      return text ? [{ type: 'text', text, providerOptions }] : []
     }
     case 'reasoning':
       return item.provider?.source === target.source ? [{ type: 'reasoning', text: item.text, providerOptions }] : []
     case 'tool_call': {
       const { name, arguments: input } = replayedCall(item, target.source)
+      const toolCallId = wireId(item.id, target.callId)
+      calls.set(item.id, data)
       return [
         {
           type: 'tool-call',
-          toolCallId: wireId(item.id, target.callId),
-          toolName: name,
-          input: JSON.parse(input),
+          toolCallId,
+          toolName: data.tool?.name ?? name,
+          input: replayedInput(input),
           providerOptions,
         },
       ]
     }
     case 'tool_result': {
-      const toolCallId = wireId(item.toolCallId, target.callId)
-      return [
-        { type: 'tool-result', toolCallId, toolName: replayedName(item.toolName), output: resultOutput(item, target) },
-      ]
+      const { id, name: toolName = replayedName(item.toolName) } = calls.get(item.toolCallId)?.tool ?? {}
+      const output = providerOutput(id, item) ?? resultOutput(item, target)
+      return [{ type: 'tool-result', toolCallId: wireId(item.toolCallId, target.callId), toolName, output }]
     }
     case 'opaque':
       return data.part ? [data.part] : []
   }
 }
 
+/** `items` without a hosted call that has no result although the user has spoken since, or a result that has lost its call. */
+function withoutHalfCalls(items: readonly Item[], source: string): Item[] {
+  const idsOf = (type: string): Set<unknown> =>
+    new Set(
+      items.map((item) => ownData(item, source).part).flatMap((part) => (part?.type === type ? part.toolCallId : [])),
+    )
+  const [called, answered] = [idsOf('tool-call'), idsOf('tool-result')]
+  const lastSpoken = items.findLastIndex((item) => item.type === 'message' && !isFromModel(item))
+  return items.filter((item, at) => {
+    const id = ownData(item, source).part?.toolCallId
+    return !id || (called.has(id) && (answered.has(id) || at > lastSpoken))
+  })
+}
+
+/** A copy without unpaired surrogates, which slicing a string leaves and many providers refuse. */
+function wellFormed(value: unknown): any {
+  if (typeof value === 'string') return value.toWellFormed()
+  if (Array.isArray(value)) return value.map(wellFormed)
+  if (!isPayload(value) || value instanceof URL) return value
+  return Object.fromEntries(Object.entries(value).map(([key, field]) => [key.toWellFormed(), wellFormed(field)]))
+}
+
 /** The conversation as an AI SDK prompt. */
 export function toPrompt({ instructions, items }: RunnerContext, target: Target): Payload[] {
   const prompt: Payload[] = instructions ? [{ role: 'system', content: instructions }] : []
-  for (const item of items) {
+  const calls = new Map<string, Payload>()
+  for (const item of withoutHalfCalls(items, target.source)) {
     const last = prompt.at(-1)
     // Several providers take system messages only at the start, so a later one goes as the user's.
     if (item.type === 'message' && item.role === 'system' && (last?.role ?? 'system') === 'system') {
@@ -58,9 +89,9 @@ export function toPrompt({ instructions, items }: RunnerContext, target: Target)
       continue
     }
     const role = isFromModel(item) ? 'assistant' : item.type === 'tool_result' ? 'tool' : 'user'
-    const content = partsOf(item, target)
+    const content = partsOf(item, target, calls)
     if (role !== 'user' && last?.role === role) last.content.push(...content)
     else if (content.length > 0) prompt.push({ role, content })
   }
-  return prompt
+  return wellFormed(prompt)
 }

@@ -1,10 +1,14 @@
-import type { FinishReason, Item, RunnerContext, RunnerResult } from 'pawl'
+import type { FinishReason, HostedCall, Item, RunnerContext, RunnerResult, Usage } from 'pawl'
 import { abnormalEnd, cutShort } from '../wire/failures.ts'
 import { finishReasonOf } from '../wire/finish-reason.ts'
 import { argumentsText, trackCalls, type CallTracker, type OpenCall, type Restore } from '../wire/calls.ts'
+import { cannotRun, fileMessage, hostedOutcome } from '../wire/hosted.ts'
 import { cite, keep } from '../wire/items.ts'
-import { asCount, asText, parseJson, wireJson, type Payload } from '../wire/json.ts'
+import { asCount, asText, defined, parseJson, wireJson, type Payload } from '../wire/json.ts'
+import { readMedia } from '../wire/media.ts'
 import { deltaEmitter } from '../wire/paragraphs.ts'
+import type { PartReader } from './attempt.ts'
+import type { SdkTool } from './provider-tools.ts'
 
 /** One piece of the model's output as it arrives. */
 interface Slot {
@@ -14,6 +18,11 @@ interface Slot {
   /** The prompt part that replays something only the provider understands. */
   part?: Payload
   metadata?: Payload
+  hosted?: HostedCall | undefined
+  /** The provider's tool that `call` is of. */
+  tool?: { id: string; name: string } | undefined
+  /** The message for a file that the model has made. */
+  file?: Item
   /** For text, the slot with which its message began. */
   first?: Slot
 }
@@ -27,17 +36,27 @@ function endingOf(reason: Payload | string): FinishReason {
 }
 
 /** Version 2 has flat numbers where later ones have objects. */
-function toUsage({ usage, providerMetadata: metadata }: Payload): Omit<RunnerResult, 'items'> {
-  const { inputTokens: input, outputTokens: output, ...flat } = usage ?? {}
-  return {
-    usage: {
-      inputTokens: asCount(input?.total ?? input),
-      outputTokens: asCount(output?.total ?? output),
-      cachedInputTokens: asCount(input?.cacheRead ?? flat.cachedInputTokens),
-      reasoningTokens: asCount(output?.reasoning ?? flat.reasoningTokens),
-    },
+function toUsage({ usage, providerMetadata: metadata }: Payload): Partial<Usage> {
+  const { inputTokens: input, outputTokens: output, raw = metadata?.anthropic?.usage, ...flat } = usage ?? {}
+  const cost = metadata?.openrouter?.usage?.cost ?? parseFloat(metadata?.gateway?.cost)
+  return defined({
+    inputTokens: asCount(input?.total ?? input),
+    outputTokens: asCount(output?.total ?? output),
+    cachedInputTokens: asCount(input?.cacheRead ?? flat.cachedInputTokens),
     cacheWriteTokens: asCount(input?.cacheWrite ?? metadata?.anthropic?.cacheCreationInputTokens) || undefined,
-  }
+    cacheWrite1hTokens: asCount(raw?.cache_creation?.ephemeral_1h_input_tokens) || undefined,
+    reasoningTokens: asCount(output?.reasoning ?? flat.reasoningTokens),
+    cost: Number.isFinite(cost) && cost >= 0 ? cost : undefined,
+  })
+}
+
+/** Each version of the specification gives a file's contents in another way. */
+function fileUrl({ mediaType, data }: Payload): string {
+  if (data?.url) return `${data.url}`
+  const contents: string | Uint8Array = data?.data ?? data
+  const base64 =
+    typeof contents === 'string' ? contents : btoa(Array.from(contents, (byte) => String.fromCharCode(byte)).join(''))
+  return `data:${mediaType};base64,${base64}`
 }
 
 function hostedPart({ type, toolCallId, toolName, input, result, isError, kind, providerMetadata }: Payload): Payload {
@@ -67,30 +86,36 @@ function isKept({ kind, text }: Slot): boolean {
 function toItems(slots: Slot[], tracker: CallTracker, source: string): Item[] {
   const items: Item[] = []
   for (const slot of slots) {
-    const { kind, text, call, part, metadata, first } = slot
+    const { kind, text, call, part, metadata, first, hosted, tool, file } = slot
     const last = items.at(-1)
     // Gemini can put the signature of an answer on an empty part after it.
-    const signsLast = last?.type === 'message' && /signature/i.test(wireJson(metadata))
+    const signsLast =
+      last?.type === 'message' && typeof last.content === 'string' && /signature/i.test(wireJson(metadata))
     if (!isKept(slot) && !signsLast) continue
-    if (kind !== 'text') items.push(call ? tracker.item(call) : part ? { type: 'opaque' } : { type: 'reasoning', text })
+    if (file) items.push(file)
+    else if (kind !== 'text')
+      items.push(call ? tracker.item(call) : part ? { type: 'opaque', hosted } : { type: 'reasoning', text })
     else if (first !== slot && last?.type === 'message') last.content += text
     else items.push({ type: 'message', role: 'assistant', content: text })
-    keep(items.at(-1), source, { part, metadata: metadata ?? (kind === 'reasoning' ? {} : undefined) })
+    keep(items.at(-1), source, { part, tool, metadata: metadata ?? (kind === 'reasoning' ? {} : undefined) })
   }
   // Providers leave undefined fields in metadata, and a thread holds only JSON.
   return JSON.parse(JSON.stringify(items))
 }
 
-/** Takes the parts of one stream, and gives the result with the part that finishes it. */
+/** Reads one stream. */
 export function partReader(
   emit: RunnerContext['emit'],
   restore: Restore,
   source: string,
-): (part: Payload) => RunnerResult | undefined {
-  const tracker = trackCalls(emit, restore, source)
-  const emitText = deltaEmitter(emit, 'text.delta')
+  provided: SdkTool[],
+  onWarning: (warning: Payload) => void,
+): PartReader {
+  let tracker = trackCalls(emit, restore, source)
+  let emitText = deltaEmitter(emit, 'text.delta')
   const emitReasoning = deltaEmitter(emit, 'reasoning.delta')
-  const slots: Slot[] = []
+  let slots: Slot[] = []
+  let usage: Partial<Usage> | undefined
   const open = new Map<string, Slot>()
   const sources: Payload[] = []
   let model = ''
@@ -99,7 +124,10 @@ export function partReader(
     const key = `${kind} ${id}`
     let slot = open.get(key)
     if (!slot) {
-      slot = { kind, text: '', call: kind === 'tool' ? tracker.open(id, part.toolName) : undefined }
+      const own = provided.find(({ wire }) => wire.name === part.toolName)
+      if (kind === 'tool' && own?.wire.id.startsWith('openai.computer')) throw cannotRun('computer_call')
+      const call = kind === 'tool' ? tracker.open(id, own?.name ?? part.toolName) : undefined
+      slot = { kind, text: '', call, tool: own && { id: own.wire.id, name: own.wire.name } }
       open.set(key, slot)
       slots.push(slot)
     }
@@ -125,23 +153,73 @@ export function partReader(
   }
 
   function addHosted(part: Payload): void {
-    if (!part.preliminary) slots.push({ kind: 'hosted', text: '', part: hostedPart(part) })
+    if (part.preliminary) return
+    const { type, toolCallId: id, toolName: name, input, result, isError } = part
+    const isImage =
+      type === 'tool-result' &&
+      !isError &&
+      provided.some(({ wire }) => wire.name === name && wire.id === 'openai.image_generation')
+    const said =
+      type === 'tool-call'
+        ? { arguments: argumentsText(input) || '{}' }
+        : { outcome: hostedOutcome(isImage ? null : result, isError && (result ?? 'failed')) }
+    const hosted = type === 'custom' ? undefined : JSON.parse(JSON.stringify({ id, name, ...said }))
+    slots.push({ kind: 'hosted', text: '', part: hostedPart(part), hosted })
+    if (hosted) emit({ type: 'tool.hosted', ...hosted })
+    if (isImage)
+      addFile(
+        {
+          mediaType: readMedia({ type: 'image', url: `data:image/png;base64,${result.result}` }).mediaType,
+          data: result.result,
+        },
+        false,
+      )
+  }
+
+  /** A hosted tool's file goes back in that tool's result. */
+  function addFile(part: Payload, isFile: boolean): void {
+    const file = fileMessage(fileUrl(part), asText(part.mediaType))
+    keep(file, source, { isFile })
+    slots.push({ kind: 'file', text: '', file, metadata: part.providerMetadata })
+  }
+
+  /** Another model takes over from a Claude that has declined. Only its text and its finished hosted calls stand. */
+  function fallBack(part: Payload): void {
+    model = asText(part.providerMetadata?.anthropic?.to?.model) || model
+    const answered = new Set(slots.map(({ hosted }) => hosted?.outcome && hosted.id))
+    const kept = slots.filter(({ kind, hosted }) =>
+      hosted ? answered.has(hosted.id) : kind === 'text' || kind === 'hosted',
+    )
+    // The marker goes before the last text, which the next model goes on with.
+    const marker: Slot = { kind: 'hosted', text: '', part: hostedPart(part) }
+    const isWhole = kept.length === slots.length
+    slots = kept.toSpliced(kept.findLastIndex(({ kind }) => kind !== 'text') + 1, 0, marker)
+    if (isWhole) return
+    emit({ type: 'restart' })
+    tracker = trackCalls(emit, restore, source)
+    emitText = deltaEmitter(emit, 'text.delta')
+    for (const [at, slot] of slots.entries()) {
+      if (slot.hosted) emit({ type: 'tool.hosted', ...slot.hosted })
+      if (slot.first) emitText(slot.text, (slot.first = firstOfMessage(slot, slots.slice(0, at).findLast(isKept))))
+    }
   }
 
   function finish(part: Payload): RunnerResult {
+    usage = toUsage(part)
     const finishReason = endingOf(part.finishReason)
     const items = toItems(slots, tracker, source)
     cite(items, sources)
     keep(items.at(-1), source, { container: part.providerMetadata?.anthropic?.container?.id })
-    return { items, finishReason, model, ...toUsage(part) }
+    return { items, finishReason, model, usage }
   }
 
-  return (part) => {
+  function take(part: Payload): RunnerResult | undefined {
     const [, kind] = /^(text|reasoning)-(?:start|delta|end)$/.exec(part.type) ?? []
     if (kind) return void stream(kind, part)
     switch (part.type) {
       case 'tool-input-start':
-        if (!part.providerExecuted) slotFor('tool', part.id, part)
+        if (part.providerExecuted) emit({ type: 'tool.hosted', id: part.id, name: part.toolName })
+        else slotFor('tool', part.id, part)
         break
       case 'tool-input-delta':
         if (open.has(`tool ${part.id}`)) tracker.append(slotFor('tool', part.id, part).call!, asText(part.delta))
@@ -152,10 +230,19 @@ export function partReader(
         break
       case 'tool-result':
       case 'custom':
-        addHosted(part)
+        if (part.kind === 'anthropic.fallback') fallBack(part)
+        else addHosted(part)
+        break
+      case 'tool-approval-request':
+        throw cannotRun('mcp_approval_request')
+      case 'file':
+        addFile(part, true)
+        break
+      case 'stream-start':
+        for (const warning of part.warnings ?? []) onWarning(warning)
         break
       case 'source':
-        sources.push(part)
+        sources.push({ ...part, fileId: Object.values<Payload>(part.providerMetadata ?? {})[0]?.fileId })
         break
       case 'response-metadata':
         model = asText(part.modelId) || model
@@ -167,4 +254,6 @@ export function partReader(
     }
     return undefined
   }
+
+  return { take, spent: () => ({ usage, model }) }
 }

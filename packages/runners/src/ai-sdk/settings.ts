@@ -1,8 +1,11 @@
 import type { RunnerContext, ToolChoice } from 'pawl'
+import { writesUpdates } from '../anthropic/models.ts'
+import { warn } from '../wire/attempts.ts'
 import { lastContainer } from '../wire/items.ts'
-import { defined, type Payload } from '../wire/json.ts'
+import { defined, isPayload, type Payload } from '../wire/json.ts'
 import { isClaude, promptCacheKey } from '../wire/request.ts'
 import type { AiSdkModel } from './model.ts'
+import type { SdkTool } from './provider-tools.ts'
 
 /** Bedrock's package drops every call and result from a prompt that has no tools, or whose choice is `none`. */
 const isBedrock = (model: AiSdkModel): boolean => model.provider.includes('bedrock')
@@ -15,17 +18,17 @@ const placeholderTool = {
 }
 
 /** The specification has no form for a subset, which the core enforces. */
-function wireChoice(choice: ToolChoice | undefined): Payload | undefined {
+function wireChoice(choice: ToolChoice | undefined, offered: SdkTool[]): Payload | undefined {
   if (typeof choice !== 'object') return choice && { type: choice }
   return 'name' in choice
-    ? { type: 'tool', toolName: choice.name }
+    ? { type: 'tool', toolName: offered.find(({ name }) => name === choice.name)?.wire.name ?? choice.name }
     : { type: choice.allow.length > 0 ? 'auto' : 'none' }
 }
 
 /** The tools of a call, and its choice among them. */
-export function toolSettings(model: AiSdkModel, context: RunnerContext, own: Payload[], hosted: Payload[]): Payload {
-  const toolChoice = wireChoice(context.params.toolChoice)
-  const tools = [...own, ...hosted]
+export function toolSettings(model: AiSdkModel, context: RunnerContext, own: Payload[], provided: SdkTool[]): Payload {
+  const toolChoice = wireChoice(context.params.toolChoice, provided)
+  const tools = [...own, ...provided.map(({ wire }) => wire)]
   if (!isBedrock(model)) return tools.length > 0 ? { tools, toolChoice } : {}
   // The core refuses a call that the step did not allow, but it cannot stop a hosted one.
   const offered = toolChoice?.type === 'none' ? own : tools
@@ -54,22 +57,49 @@ export function markForCaching(prompt: Payload[], { provider, modelId }: AiSdkMo
   }
 }
 
+/** The `providerOptions` option, with a step's `body`, which has the same form, merged into it. */
+function mergedOptions(context: RunnerContext, given: Payload | undefined): Payload | undefined {
+  let merged = given
+  for (const [provider, fields] of Object.entries(context.params.body ?? {})) {
+    if (isPayload(fields)) merged = { ...merged, [provider]: { ...merged?.[provider], ...fields } }
+    else if (fields !== undefined) {
+      warn(
+        context,
+        'setting_changed',
+        `aiSdk() left out "${provider}" of a step's body, which must hold settings by provider.`,
+      )
+    }
+  }
+  return merged
+}
+
 /** The user's provider options, over those that the request needs and under those that the step sets. */
 export function providerOptionsFor(
   model: AiSdkModel,
   context: RunnerContext,
-  { source, isOutputLoose, given }: { source: string; isOutputLoose: boolean; given: Payload | undefined },
+  { source, isOutputLoose, option }: { source: string; isOutputLoose: boolean; option: Payload | undefined },
 ): Payload | undefined {
+  const given = mergedOptions(context, option)
+  const { body = {}, reasoningEffort } = context.params
+  // This is how recovery takes out a field.
+  const isRemoved = (field: string): boolean => field in body && body[field] === undefined
+  const isOpenAi = model.provider.startsWith('openai.')
   const container = lastContainer(context.items, source)
   const openai = defined({
     strictJsonSchema: isOutputLoose ? false : undefined,
-    promptCacheKey: model.provider.startsWith('openai.') ? promptCacheKey(context) : undefined,
+    promptCacheKey: isOpenAi && !isRemoved('prompt_cache_key') ? promptCacheKey(context) : undefined,
     ...given?.openai,
-    ...defined({ reasoningEffort: model.provider.startsWith('openai.') ? context.params.reasoningEffort : undefined }),
+    ...defined({ reasoningEffort: isOpenAi ? reasoningEffort : undefined }),
   })
-  const needed = defined({
-    openai: Object.keys(openai).length > 0 ? openai : undefined,
-    anthropic: container && { ...given?.anthropic, container: { id: container, ...given?.anthropic?.container } },
+  const showsUpdates = writesUpdates(model.modelId) && model.provider.includes('anthropic') && context.tools.length > 0
+  const anthropic = defined({
+    thinking: showsUpdates ? { type: 'adaptive', display: 'summarized' } : undefined,
+    ...given?.anthropic,
+    ...(container && { container: { id: container, ...given?.anthropic?.container } }),
+    ...(isRemoved('thinking') && { thinking: undefined }),
   })
-  return Object.keys(needed).length > 0 ? { ...given, ...needed } : given
+  const needed = Object.entries({ openai, anthropic }).filter(
+    ([name, fields]) => given?.[name] ?? Object.keys(fields)[0],
+  )
+  return needed[0] ? { ...given, ...Object.fromEntries(needed) } : given
 }

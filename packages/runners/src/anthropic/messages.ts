@@ -1,4 +1,5 @@
 import type { DeferredRequest, Item } from 'pawl'
+import { replayedCall } from '../wire/calls.ts'
 import { digest } from '../wire/digest.ts'
 import { isFromModel, ownData } from '../wire/items.ts'
 import { wireJson } from '../wire/json.ts'
@@ -19,8 +20,25 @@ export function digestOf(piece: Piece): string {
 }
 
 /** Converts an item for `source`. */
-export function pieceOf(item: Item, source: string): Piece {
-  return { item, role: isFromModel(item) ? 'assistant' : 'user', text: wireJson(blocksOf(item, source)).slice(1, -1) }
+export function pieceOf(item: Item, source: string, maxImageSize: number = 0): Piece {
+  const blocks = blocksOf(item, source, maxImageSize)
+  let text = wireJson(blocks).slice(1, -1)
+  // Parsing would round a long integer, so such arguments go in as they were written.
+  if (item.type === 'tool_call' && /\d{16}/.test(item.arguments)) {
+    text = `${wireJson({ ...blocks[0], input: undefined }).slice(0, -1)},"input":${replayedCall(item, source).arguments.toWellFormed()}}`
+  }
+  return { item, role: isFromModel(item) ? 'assistant' : 'user', text }
+}
+
+/** `pieces`, in which the result of each call of a toolset's member names the toolset, as its call does. */
+export function withToolsets(pieces: Piece[], source: string): Piece[] {
+  const toolsets = new Map<string, string>()
+  return pieces.map((piece) => {
+    const { item, role, text } = piece
+    if (item.type === 'tool_call') toolsets.set(item.id, ownData(item, source).fields?.toolset_name)
+    const toolset = item.type === 'tool_result' && toolsets.get(item.toolCallId)
+    return toolset ? { item, role, text: `{"toolset_name":${wireJson(toolset)},${text.slice(1)}` } : piece
+  })
 }
 
 /** The piece for a result that loads deferred tools, or `undefined` for any other item. */

@@ -25,3 +25,8 @@ export function bindsThinking(model: string): boolean {
 export function defersTools(model: string): boolean {
   return versionOf(model) >= 4.5 && !model.includes('haiku')
 }
+
+/** Whether a model puts its words between calls in thinking blocks, which are empty unless it is asked to show them. */
+export function writesUpdates(model: string): boolean {
+  return alwaysThinks(model) || (model.includes('fable') && versionOf(model) === 5)
+}

@@ -1,12 +1,14 @@
-import { RunnerError, type RunnerContext, type RunnerResult } from 'pawl'
+import { RunnerError, type HostedCall, type RunnerContext, type RunnerResult } from 'pawl'
 import { malformed } from '../wire/failures.ts'
 import type { ResponseReader } from '../transport/read-body.ts'
 import { argumentsText, trackCalls, type Restore } from '../wire/calls.ts'
 import { finishReasonOf } from '../wire/finish-reason.ts'
 import { keep } from '../wire/items.ts'
-import { asList, asText, type Payload } from '../wire/json.ts'
+import { asList, asText, parseJson, type Payload } from '../wire/json.ts'
 import { deltaEmitter } from '../wire/paragraphs.ts'
-import { toItems, toUsage, type Slot } from './output.ts'
+import type { OfferedTool } from '../wire/provider-tools.ts'
+import { keptAfterFallback, toItems, toUsage, type Slot } from './output.ts'
+import { hostedResult, isHostedCall, ownName } from './provider-tools.ts'
 
 function withoutNulls(fields: Payload | undefined): Payload {
   return Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== null))
@@ -17,11 +19,12 @@ export function messagesReader(
   emit: RunnerContext['emit'],
   restore: Restore,
   source: string,
+  offered: OfferedTool[],
 ): ResponseReader<RunnerResult> {
-  const tracker = trackCalls(emit, restore, source)
-  const emitText = deltaEmitter(emit, 'text.delta')
-  const emitReasoning = deltaEmitter(emit, 'reasoning.delta')
-  const slots: Slot[] = []
+  let tracker = trackCalls(emit, restore, source)
+  let emitText = deltaEmitter(emit, 'text.delta')
+  let emitReasoning = deltaEmitter(emit, 'reasoning.delta')
+  let slots: Slot[] = []
   const byIndex = new Map<unknown, Slot>()
   let message: Payload | undefined
   let usage: Payload = {}
@@ -36,11 +39,41 @@ export function messagesReader(
     else emitReasoning(delta, block)
   }
 
+  const nameOf = (block: Payload): string => ownName(block, offered) ?? asText(block.name)
+
+  function reportHosted(slot: Slot, call: HostedCall): void {
+    emit({ type: 'tool.hosted', ...(slot.hosted = call) })
+  }
+
+  /** Another model takes over from one that has declined, whose calls must not run. Listeners get again what stands. */
+  function fallBack({ to }: Payload): void {
+    message = { ...message, model: to?.model ?? message?.model }
+    const kept = keptAfterFallback(slots)
+    if (kept.length === slots.length) return
+    emit({ type: 'restart' })
+    tracker = trackCalls(emit, restore, source)
+    emitText = deltaEmitter(emit, 'text.delta')
+    emitReasoning = deltaEmitter(emit, 'reasoning.delta')
+    slots = []
+    for (const { block } of kept) close(open(block, undefined))
+  }
+
+  function begin(start: Payload, index: unknown): Slot {
+    if (start.type === 'fallback') fallBack(start)
+    return open(start, index)
+  }
+
   function open(start: Payload, index: unknown): Slot {
     const slot: Slot = { block: { ...start }, input: '' }
     const { type } = start
-    if (type !== 'text') otherBlocks++
-    if (type === 'tool_use') slot.call = tracker.open(start.id, start.name)
+    if (type !== 'text' && type !== 'fallback') otherBlocks++
+    if (type === 'tool_use') slot.call = tracker.open(start.id, nameOf(start))
+    else if (isHostedCall(start)) reportHosted(slot, { id: asText(start.id), name: nameOf(start) })
+    else if (start.tool_use_id) {
+      // The call may have come in an earlier response.
+      const call = slots.findLast(({ block }) => block.id === start.tool_use_id)?.hosted
+      reportHosted(slot, hostedResult(start, call?.name ?? nameOf({ name: `${type}`.replace(/_tool_result$/, '') })))
+    }
     if (type === 'text' || type === 'thinking') {
       slot.block[type] = ''
       stream(slot.block, type, asText(start[type]))
@@ -55,7 +88,8 @@ export function messagesReader(
     const { block, call } = slot
     if (type === 'text_delta') stream(block, 'text', asText(delta.text))
     else if (type === 'thinking_delta') stream(block, 'thinking', asText(delta.thinking))
-    else if (type === 'input_json_delta' && call) tracker.append(call, asText(delta.partial_json))
+    else if (type === 'input_json_delta' && call && !block.toolset_name)
+      tracker.append(call, asText(delta.partial_json))
     else if (type === 'input_json_delta') slot.input += asText(delta.partial_json)
     else if (type === 'signature_delta') block.signature = asText(block.signature) + asText(delta.signature)
     else if (type === 'citations_delta') (block.citations ??= []).push(delta.citation)
@@ -65,7 +99,14 @@ export function messagesReader(
 
   /** A call with no deltas has all of its input in the start of its block. */
   function close(slot: Slot | undefined): void {
-    if (slot?.call && !slot.call.text) tracker.close(slot.call, argumentsText(slot.block.input))
+    if (!slot) return
+    const { block, input, call, hosted } = slot
+    if (input) block.input = parseJson(input) ?? block.input
+    if (hosted && isHostedCall(block) && !hosted.arguments)
+      reportHosted(slot, { ...hosted, arguments: input || argumentsText(block.input) || '{}' })
+    // A toolset is one tool to the agent, so its arguments say which member is called.
+    if (call && !call.text)
+      tracker.close(call, argumentsText(block.toolset_name ? { name: block.name, input: block.input } : block.input))
   }
 
   function start(first: Payload): void {
@@ -73,7 +114,7 @@ export function messagesReader(
     if (message) return
     message = first
     usage = withoutNulls(first.usage)
-    asList(first.content).forEach((block, index) => close(open(block, index)))
+    asList(first.content).forEach((block, index) => close(begin(block, index)))
   }
 
   function event(payload: Payload): boolean | void {
@@ -81,7 +122,7 @@ export function messagesReader(
       case 'content_block_delta':
         return extend(byIndex.get(payload.index), payload.delta)
       case 'content_block_start':
-        return void open(payload.content_block, payload.index)
+        return void begin(payload.content_block, payload.index)
       case 'content_block_stop':
         return close(byIndex.get(payload.index))
       case 'message_start':
@@ -112,9 +153,13 @@ export function messagesReader(
     const items = toItems(slots, tracker, source)
     const finishReason = finishReasonOf(asText(message.stop_reason) || 'end_turn')
     keep(items.at(-1), source, { paused: finishReason === 'continue' || undefined, container: message.container?.id })
-    const model = asText(message.model)
-    return { items, finishReason, model, ...toUsage(usage, model) }
+    return { items, finishReason, ...spent() }
   }
 
-  return { event, json, end }
+  function spent(): Omit<RunnerResult, 'items'> | undefined {
+    const model = asText(message?.model)
+    return message && { model, ...toUsage(usage, model, (name) => nameOf({ name })) }
+  }
+
+  return { event, json, spent, end }
 }

@@ -1,8 +1,12 @@
-import type { ModelParams, ReasoningEffort, RunnerContext, ToolChoice } from 'pawl'
+import type { ReasoningEffort, RunnerContext, ToolChoice } from 'pawl'
+import type { Endpoint } from '../transport/endpoint.ts'
+import { warnOfSetting } from '../wire/attempts.ts'
 import { lastContainer } from '../wire/items.ts'
 import { asCount, defined, isPayload, type Payload } from '../wire/json.ts'
+import type { OfferedTool } from '../wire/provider-tools.ts'
+import { warnOfChoice } from '../wire/request.ts'
 import type { WireSchemas } from '../wire/schemas.ts'
-import { alwaysThinks, thinksByBudget } from './models.ts'
+import { alwaysThinks, thinksByBudget, writesUpdates } from './models.ts'
 
 /** The API requires a cap, and every current model allows this one. */
 const defaultMaxTokens = 16_384
@@ -25,40 +29,58 @@ const budgets: Record<ReasoningEffort, number> = {
 
 /** How hard to think, as the API is told. `extra` is the `body` option, which counts unless the step sets an effort. */
 function thinkingFor(
-  params: ModelParams,
+  context: RunnerContext,
   model: string,
   extra: Payload,
 ): { thinking?: Payload | undefined; effort?: string } {
-  const { reasoningEffort: effort, maxOutputTokens: cap = extra.max_tokens ?? Infinity } = params
+  const { reasoningEffort: effort, maxOutputTokens: cap = extra.max_tokens ?? Infinity } = context.params
   if (!effort) return { thinking: extra.thinking }
   const display = extra.thinking?.display
   if (thinksByBudget(model)) {
     const budget_tokens = Math.min(budgets[effort], Math.floor(cap / 2))
+    if (budget_tokens < budgets[effort])
+      warnOfSetting(
+        context,
+        'reasoningEffort',
+        budget_tokens < leastBudget ? 'left out' : 'lowered to fit maxOutputTokens',
+      )
     return { thinking: budget_tokens < leastBudget ? undefined : { type: 'enabled', budget_tokens, display } }
   }
   if (effort === 'none' && !alwaysThinks(model)) return { thinking: { type: 'disabled' } }
-  return { thinking: { type: 'adaptive', display }, effort: effort === 'none' || effort === 'minimal' ? 'low' : effort }
+  const isBelowScale = effort === 'none' || effort === 'minimal'
+  if (isBelowScale) warnOfSetting(context, 'reasoningEffort', 'sent as "low"')
+  return { thinking: { type: 'adaptive', display }, effort: isBelowScale ? 'low' : effort }
 }
 
 /** Where the API has no form for a choice, or the model refuses it, it gets `auto` and the core enforces the rest. */
-function wireChoice(choice: ToolChoice | undefined, canForce: boolean): Payload | undefined {
+function wireChoice(choice: ToolChoice | undefined, canForce: boolean, offered: OfferedTool[]): Payload | undefined {
   if (choice === undefined) return undefined
   if (choice === 'required') return { type: canForce ? 'any' : 'auto' }
   if (typeof choice === 'string') return { type: choice }
-  if ('name' in choice) return canForce ? { type: 'tool', name: choice.name } : { type: 'auto' }
-  return { type: choice.allow.length > 0 ? 'auto' : 'none' }
+  if ('allow' in choice) return { type: choice.allow.length > 0 ? 'auto' : 'none' }
+  const name = offered.find((tool) => tool.name === choice.name)?.definition.name ?? choice.name
+  return canForce ? { type: 'tool', name } : { type: 'auto' }
 }
 
 /** The fields of a request other than its system prompt, messages and tools. `extra` is the `body` option. */
 export function messagesFields(
-  { params, items }: RunnerContext,
+  context: RunnerContext,
   model: string,
   { tools, output }: WireSchemas,
+  offered: OfferedTool[],
   extra: Payload,
-  source: string,
+  { source, provider }: Endpoint,
 ): Payload {
-  const { thinking, effort } = thinkingFor(params, model, extra)
-  const choice = wireChoice(params.toolChoice, thinking?.type !== 'enabled' && !alwaysThinks(model))
+  const { params, items } = context
+  const { effort, ...asked } = thinkingFor(context, model, extra)
+  let { thinking } = asked
+  const isLeftToModel = thinking ? thinking.type === 'adaptive' && !thinking.display : !('thinking' in extra)
+  if (tools.length > 0 && writesUpdates(model) && isLeftToModel) {
+    // Updates without the reasoning are a beta, which a gateway may not pass on.
+    thinking = { ...thinking, type: 'adaptive', display: provider === 'anthropic' ? 'updates' : 'summarized' }
+  }
+  const choice = wireChoice(params.toolChoice, thinking?.type !== 'enabled' && !alwaysThinks(model), offered)
+  if (choice?.type === 'auto') warnOfChoice(context, 'auto')
   const serial = choice?.type === 'none' ? undefined : extra.tool_choice?.disable_parallel_tool_use
   const format = output && { type: 'json_schema', schema: output.schema }
   const container = lastContainer(items, source)

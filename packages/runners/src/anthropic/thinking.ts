@@ -1,7 +1,7 @@
 // Newer models tie each thinking block to the system prompt, tools and messages before it, and answer 400 if any of
 // them has changed. Blocks may be left out from the front, but not from the middle. So each block is stamped with a
 // digest of what was sent before it, and with how many thinking blocks that held.
-import { RunnerError, type Item } from 'pawl'
+import type { Item } from 'pawl'
 import { digest } from '../wire/digest.ts'
 import { keep, ownData } from '../wire/items.ts'
 import { digestOf, pieceOf, type Piece } from './messages.ts'
@@ -15,7 +15,7 @@ function prefixDigest(preamble: string, pieces: Piece[]): string {
 }
 
 /** `pieces` with no thinking but the last `count` blocks. */
-export function withLastThinking(pieces: Piece[], count: number): Piece[] {
+function withLastThinking(pieces: Piece[], count: number): Piece[] {
   let surplus = pieces.filter(isThinking).length - count
   return pieces.filter((piece) => !isThinking(piece) || surplus-- <= 0)
 }
@@ -44,10 +44,4 @@ export function stampThinking(sent: Piece[], received: Item[], preamble: string,
     }
     before.push(piece)
   }
-}
-
-/** Whether the API refused a request over its thinking blocks. */
-export function refusesThinking(error: unknown): boolean {
-  const refusal = /bound to a different conversation|thinking`? block|redacted_thinking/
-  return error instanceof RunnerError && error.status === 400 && refusal.test(error.message)
 }

@@ -1,19 +1,15 @@
 import type { Runner, RunnerContext, RunnerResult } from 'pawl'
 import * as v from 'valibot'
 import { withRecovery } from '../recovery/index.ts'
-import { endpointFor, type HttpRunnerOptions } from '../transport/endpoint.ts'
+import { createEndpoint, type Endpoint, type HttpRunnerOptions } from '../transport/endpoint.ts'
+import { warnOfSetting } from '../wire/attempts.ts'
 import { restoreAnswer } from '../wire/items.ts'
-import { bodyJson, wireJson } from '../wire/json.ts'
-import {
-  askingForJson,
-  canCallTools,
-  hostedToolsFor,
-  isClaude,
-  splitSystem,
-  withSchemaInPrompt,
-} from '../wire/request.ts'
+import { bodyJson, wireJson, type Payload } from '../wire/json.ts'
+import { warnOfUnsentMedia } from '../wire/media.ts'
+import { apiOf, hasOwnType } from '../wire/provider-tools.ts'
+import { askingForJson, canCallTools, isClaude, splitSystem, withSchemaInPrompt } from '../wire/request.ts'
 import { schemaWriter } from '../wire/schemas.ts'
-import { messageWriter } from './messages.ts'
+import { mediaPart, messageWriter } from './messages.ts'
 import { chatServers, quirksOf, serverAt, type ChatServer } from './quirks.ts'
 import { chatReader } from './reader.ts'
 import { chatFields } from './request.ts'
@@ -28,22 +24,25 @@ export interface ChatOptions extends HttpRunnerOptions {
 
 /** A runner for OpenAI's Chat Completions API, and for the many servers that are compatible with it. */
 export function chat(options: ChatOptions): Runner {
-  const endpoint = endpointFor(
+  const endpoint: Endpoint = createEndpoint(
     {
       name: 'chat',
       baseURL: 'https://api.openai.com/v1',
       path: '/chat/completions',
       reserved: ['model', 'messages'],
-      options: { server: v.optional(v.picklist(chatServers)), strict: v.optional(v.boolean()) },
+      isHostedTool: hasOwnType,
+      // The few servers that borrow the name of one of OpenAI's tools mean their own by it.
+      isOwnTool: (tool) =>
+        hasOwnType(tool) &&
+        (!apiOf(tool) || (apiOf(tool) === 'responses' && /(groq\.com|z\.ai|bigmodel\.cn)$/.test(endpoint.host))),
     },
     options,
+    { server: v.optional(v.picklist(chatServers)), strict: v.optional(v.boolean()) },
   )
   const serverOf = (model: string): ChatServer => options.server ?? serverAt(endpoint.host, model)
   // DeepSeek has strict tools only under its /beta path.
   const { strict = serverOf('') !== 'deepseek' || /\/beta\b/.test(options.baseURL ?? '') } = options
   const writeSchemas = schemaWriter('openai', (tool) => ({ type: 'function', function: tool }), strict)
-  const hostedTools = endpoint.hostedTools.map(wireJson)
-  const isFormatOff = 'response_format' in endpoint.fields && endpoint.fields.response_format === undefined
   const targets = new Map<string, ReturnType<typeof createTarget>>()
 
   function createTarget(model: string) {
@@ -52,7 +51,8 @@ export function chat(options: ChatOptions): Runner {
     const source = `${endpoint.source}:${model}`
     const quirks = quirksOf(server, model)
     const caching = server === 'openrouter' && isClaude(model) && { cache_control: { type: 'ephemeral' } }
-    return { model, source, quirks, extra: { ...caching, ...endpoint.fields }, write: messageWriter(source, quirks) }
+    const warnOfMedia = warnOfUnsentMedia((part) => !!mediaPart(part, quirks))
+    return { model, source, quirks, caching, warnOfMedia, write: messageWriter(source, quirks) }
   }
 
   function targetOf({ params }: RunnerContext): ReturnType<typeof createTarget> {
@@ -62,11 +62,19 @@ export function chat(options: ChatOptions): Runner {
   }
 
   async function ask(given: RunnerContext): Promise<RunnerResult> {
-    const { model, source, quirks, extra, write } = targetOf(given)
+    const { model, source, quirks, caching, warnOfMedia, write } = targetOf(given)
+    const extra: Payload = { ...caching, ...endpoint.fieldsFor(given.params) }
+    const isFormatOff = 'response_format' in extra && extra.response_format === undefined
     const takesFormat = !isFormatOff && (quirks.formatWithTools || !canCallTools(given))
     const context = takesFormat ? given : withSchemaInPrompt(given)
     const { tools, restoreArguments, output } = await writeSchemas(context)
-    tools.push(...hostedToolsFor(context, hostedTools))
+    const offered = endpoint.toolsFor(context)
+    for (const { definition } of offered) tools.push(wireJson(definition))
+    warnOfMedia(context)
+    if (!strict && options.strict === undefined && context.tools.some((tool) => tool.function.strict)) {
+      warnOfSetting(context, 'strict', 'left out')
+    }
+    if (output && !quirks.jsonSchema) warnOfSetting(context, 'outputSchema', 'asked for in the prompt')
 
     const { system, history } = splitSystem(context)
     const instructions = system.join('\n\n')
@@ -76,10 +84,10 @@ export function chat(options: ChatOptions): Runner {
 
     const answer = output && { schema: output.schema, strict: (strict && output.strict) || undefined }
     const fields = chatFields(context, tools.length > 0, answer, quirks, extra)
-    const result = await endpoint.post(model, bodyJson({ model, ...fields }, { messages, tools }), context, (emit) =>
-      chatReader(emit, restoreArguments, source, context.tools),
+    const result = await endpoint.send(model, bodyJson({ model, ...fields }, { messages, tools }), context, (emit) =>
+      chatReader(emit, restoreArguments, source, context.tools, offered),
     )
-    restoreAnswer(result.items, source, output?.restore)
+    if (given.params.outputSchema) restoreAnswer(result.items, source, output?.restore)
     return result
   }
 

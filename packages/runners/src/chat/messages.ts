@@ -4,22 +4,26 @@ import { wireId } from '../wire/digest.ts'
 import { historyWriter } from '../wire/history.ts'
 import { isFromModel, ownData, resultParts, resultText, textOf } from '../wire/items.ts'
 import type { Payload } from '../wire/json.ts'
-import { mediaNote, openAiPart } from '../wire/media.ts'
+import { mediaNote, openAiPart, type Media } from '../wire/media.ts'
 import type { Quirks } from './quirks.ts'
 
 /** Passes Gemini's check on a call that another model made. */
 const standInSignature = { google: { thought_signature: 'skip_thought_signature_validator' } }
 
-function wirePart(part: Part, { images, takesImageType, pdfs }: Quirks): Payload {
-  if (part.type === 'text') return { type: 'text', text: part.text }
+/** An image or a file as the server takes it, if it does. */
+export function mediaPart(part: Media, { images, takesImageType, pdfs }: Quirks): Payload | undefined {
   const sorted = openAiPart(part, takesImageType)
   const isInline = part.url.startsWith('data:')
-  if ('image' in sorted && (images === 'any' || (images === 'inline' && isInline))) {
-    return { type: 'image_url', image_url: { url: sorted.image } }
-  }
-  if ('pdf' in sorted && pdfs && isInline)
-    return { type: 'file', file: { filename: sorted.filename, file_data: sorted.pdf } }
-  return { type: 'text', text: 'text' in sorted ? sorted.text : mediaNote(part) }
+  if (!sorted || 'text' in sorted) return sorted && { type: 'text', text: sorted.text }
+  if ('file' in sorted)
+    return pdfs && isInline ? { type: 'file', file: { filename: sorted.filename, file_data: sorted.file } } : undefined
+  const isTaken = images === 'any' || (images === 'inline' && isInline)
+  return isTaken ? { type: 'image_url', image_url: { url: sorted.image } } : undefined
+}
+
+function wirePart(part: Part, quirks: Quirks): Payload {
+  if (part.type === 'text') return { type: 'text', text: part.text }
+  return mediaPart(part, quirks) ?? { type: 'text', text: mediaNote(part) }
 }
 
 /** Many chat templates refuse two messages of one role in a row, so `message` joins a neighbour like it. */

@@ -38,6 +38,8 @@ export interface Quirks {
   formatWithTools: boolean
   /** Takes `prompt_cache_key`. */
   cacheKey: boolean
+  /** Has no level of reasoning above `high`. */
+  endsAtHigh: boolean
   /** The fields that ask for a level of reasoning. */
   effortFields(effort: ReasoningEffort): Payload
   /** Whether it takes any image, or only inline ones. */
@@ -65,8 +67,7 @@ export function serverAt(host: string, model: string): ChatServer {
 function effortFields(server: ChatServer, effort: ReasoningEffort): Payload {
   if (server === 'openrouter') return { reasoning: { effort } }
   if (server === 'deepseek' && effort === 'none') return { thinking: { type: 'disabled' } }
-  const isAboveScale = (server === 'gemini' || server === 'ollama') && (effort === 'xhigh' || effort === 'max')
-  return { reasoning_effort: isAboveScale ? 'high' : effort }
+  return { reasoning_effort: effort }
 }
 
 /** The quirks of `model` on `server`. Some come with the model's chat template, and follow it to any server. */
@@ -85,6 +86,7 @@ export function quirksOf(server: ChatServer, model: string): Quirks {
     jsonSchema: server !== 'deepseek',
     formatWithTools: server === 'openai' || server === 'xai',
     cacheKey: server === 'openai',
+    endsAtHigh: server === 'gemini' || server === 'ollama',
     effortFields: (effort) => effortFields(server, effort),
     images: server === 'deepseek' ? 'none' : server === 'ollama' ? 'inline' : 'any',
     takesImageType: (type) => isCommonImage(type) || (server === 'gemini' && /^image\/hei[cf]$/.test(type)),

@@ -1,6 +1,7 @@
 import type { JsonSchema, RunnerContext, ToolChoice } from 'pawl'
+import { warnOfSetting } from '../wire/attempts.ts'
 import { defined, type Payload } from '../wire/json.ts'
-import { promptCacheKey } from '../wire/request.ts'
+import { promptCacheKey, warnOfChoice } from '../wire/request.ts'
 import type { Quirks } from './quirks.ts'
 
 /** The schema of the final answer, and whether the server is asked to enforce it. */
@@ -31,6 +32,11 @@ export function chatFields(
   extra: Payload,
 ): Payload {
   const { params } = context
+  const effort = quirks.endsAtHigh && /xhigh|max/.test(`${params.reasoningEffort}`) ? 'high' : params.reasoningEffort
+  if (effort !== params.reasoningEffort) warnOfSetting(context, 'reasoningEffort', 'sent as "high"')
+  const choice = wireChoice(params.toolChoice, quirks)
+  if (choice === 'auto' || (choice === quirks.required && params.toolChoice !== 'required'))
+    warnOfChoice(context, choice)
   const format = quirks.jsonSchema
     ? { type: 'json_schema', json_schema: { name: 'output', ...answer } }
     : { type: 'json_object' }
@@ -39,11 +45,11 @@ export function chatFields(
     stream_options: quirks.streamOptions ? { include_usage: true } : undefined,
     prompt_cache_key: quirks.cacheKey ? promptCacheKey(context) : undefined,
     ...extra,
-    ...(params.reasoningEffort && quirks.effortFields(params.reasoningEffort)),
+    ...(effort && quirks.effortFields(effort)),
     ...defined({
       temperature: params.temperature,
       [quirks.maxTokensField]: params.maxOutputTokens,
-      tool_choice: wireChoice(params.toolChoice, quirks),
+      tool_choice: choice,
       response_format: answer && format,
     }),
   }

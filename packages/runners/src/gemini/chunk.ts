@@ -5,7 +5,7 @@ import * as v from 'valibot'
 function chunkSchema() {
   const text = v.nullish(v.string())
   const count = v.nullish(v.pipe(v.number(), v.safeInteger(), v.minValue(0)), 0)
-  const page = v.object({ uri: text, sourceUri: text, title: text })
+  const page = v.object({ uri: text, sourceUri: text, title: text, documentName: text, fileSearchStore: text, text })
   const pages = v.nullish(v.array(page), [])
   const part = v.looseObject({
     text,
@@ -28,7 +28,13 @@ function chunkSchema() {
     content: v.nullish(v.object({ parts: v.nullish(v.array(part)) })),
     finishReason: text,
     finishMessage: text,
-    groundingMetadata: v.nullish(v.object({ groundingChunks: v.nullish(v.array(grounding)) })),
+    groundingMetadata: v.nullish(
+      v.object({
+        groundingChunks: v.nullish(v.array(grounding)),
+        webSearchQueries: v.nullish(v.array(v.string())),
+        searchEntryPoint: v.nullish(v.object({ renderedContent: text })),
+      }),
+    ),
     // The Gemini API and Vertex AI name this list differently.
     citationMetadata: v.nullish(v.object({ citationSources: pages, citations: pages }), {}),
   })

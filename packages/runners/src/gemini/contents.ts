@@ -1,5 +1,5 @@
 import { isContent, type Item, type ToolCallItem, type ToolResultItem } from 'pawl'
-import { ownData, replayedCall, resultText } from 'pawl/runner-kit'
+import { ownData, replayedCall, replayedInput, resultText } from 'pawl/runner-kit'
 import { isBeforeGemini3 } from './models.ts'
 import { toParts, type GeminiPart } from './parts.ts'
 import { wireName } from './tools.ts'
@@ -98,7 +98,7 @@ function unsignedParts(item: Exclude<Item, ToolResultItem>, kept: Kept, source: 
       return kept.signature ? [{ text: item.text, thought: true }] : []
     case 'tool_call': {
       const call = replayedCall(item, source)
-      return [{ functionCall: { id: kept.id, name: wireName(call.name), args: JSON.parse(call.arguments) } }]
+      return [{ functionCall: { id: kept.id, name: wireName(call.name), args: replayedInput(call.arguments) } }]
     }
     case 'opaque':
       return kept.part ? [kept.part] : []

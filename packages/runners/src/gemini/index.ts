@@ -1,5 +1,12 @@
 import type { Runner } from 'pawl'
-import { createEndpoint, responseBuilder, withRecovery, type HttpRunnerOptions } from 'pawl/runner-kit'
+import {
+  createEndpoint,
+  responseBuilder,
+  warnOfUnsentMedia,
+  withRecovery,
+  type HttpRunnerOptions,
+} from 'pawl/runner-kit'
+import { mediaPart } from './parts.ts'
 import { geminiReader } from './reader.ts'
 import { geminiRequest } from './request.ts'
 import { toolReader } from './tools.ts'
@@ -15,24 +22,34 @@ export function gemini(options: GeminiOptions): Runner {
       baseURL: 'https://generativelanguage.googleapis.com/v1beta',
       path: (model) => `/${resourceName(model)}:streamGenerateContent?alt=sse`,
       reserved: ['model', 'contents', 'systemInstruction', 'system_instruction'],
-      keyHeader: 'x-goog-api-key',
+      keyHeader: (key, url) => (isAccessToken(key, url) ? undefined : 'x-goog-api-key'),
       isHostedTool: (tool) => !['functionDeclarations', 'function_declarations', 'type'].some((key) => key in tool),
     },
     options,
   )
   const { source } = endpoint
+  const warnOfMedia = warnOfUnsentMedia((part) => !!mediaPart(part), source)
 
   return withRecovery(async (context) => {
     const model = endpoint.modelFor(context.params)
-    const { body, restoreAnswer } = geminiRequest(context, model, endpoint)
+    const offered = endpoint.toolsFor(context)
+    const { body, restoreAnswer } = geminiRequest(context, model, offered, endpoint)
+    warnOfMedia(context)
     const tools = toolReader(context.tools)
     return endpoint.post(model, body, context, (emit) =>
       geminiReader(
         responseBuilder(emit, { source, restoreArguments: tools.restoreArguments, restoreAnswer }),
         tools.ownName,
+        offered,
       ),
     )
   }, source)
+}
+
+/** Beneath a project, Vertex AI takes an OAuth token, which goes as a bearer token. */
+function isAccessToken(key: string, { host, pathname }: URL): boolean {
+  const isProject = host.endsWith('aiplatform.googleapis.com') && pathname.includes('/projects/')
+  return key.startsWith('ya29.') || (isProject && !/^(AIza|AQ\.)/.test(key))
 }
 
 /** Google lists models with their collection, as in `models/gemini-2.5-flash`, and people copy either form. */

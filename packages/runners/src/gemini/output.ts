@@ -1,11 +1,11 @@
 import type { JsonSchema } from 'pawl'
-import { rewriteSchema, type RewrittenSchema } from 'pawl/runner-kit'
+import { rewriteSchema } from 'pawl/runner-kit'
 
 const holdsSchemas = /^(items|prefixItems|additionalProperties|anyOf|oneOf|allOf)$/
 const holdsNamedSchemas = /^(properties|\$defs|definitions)$/
 
 /** An agent's `output` schema as Gemini takes it for `responseJsonSchema`, and the way back for the answer. */
-export function responseSchemaFor(outputSchema: JsonSchema): RewrittenSchema {
+export function responseSchemaFor(outputSchema: JsonSchema): ReturnType<typeof rewriteSchema> {
   const owner = "The agent's output schema"
   const { schema, restore } = rewriteSchema(outputSchema, { dialect: 'openai', strict: false, owner })
   return { schema: adapt(schema) as JsonSchema, restore }

@@ -12,7 +12,7 @@ export interface GeminiPart {
   functionResponse?: { id: string | undefined; name: string; response: object; parts: GeminiPart[] | undefined }
 }
 
-/** The kinds of file that Gemini reads, other than text. If it refuses one of these, `withRecovery` sends a note. */
+/** The kinds of file that Gemini reads, other than text. */
 const readableTypes = /^(image\/(?!svg)|audio\/|video\/|application\/pdf$)/
 const linkedTextTypes = /^(text\/|application\/json$)/
 
@@ -32,7 +32,11 @@ export function toParts(content: string | readonly Part[]): GeminiPart[] {
 }
 
 function toPart(part: Part): GeminiPart {
-  if (part.type === 'text') return { text: part.text }
+  return part.type === 'text' ? { text: part.text } : (mediaPart(part) ?? { text: mediaNote(part) })
+}
+
+/** An image or a file as Gemini takes it, if it does. */
+export function mediaPart(part: Exclude<Part, { type: 'text' }>): GeminiPart | undefined {
   const { mediaType = typeOfLink(part.url), base64, text } = readMedia(part)
   if (text !== undefined) return { text: part.filename ? `${part.filename}:\n${text}` : text }
   if (base64 && mediaType && readableTypes.test(mediaType)) return { inlineData: { mimeType: mediaType, data: base64 } }
@@ -40,7 +44,7 @@ function toPart(part: Part): GeminiPart {
   if (base64 === undefined && (!mediaType || readableTypes.test(mediaType) || linkedTextTypes.test(mediaType))) {
     return { fileData: { mimeType: mediaType, fileUri: part.url } }
   }
-  return { text: mediaNote(part) }
+  return undefined
 }
 
 function typeOfLink(url: string): string | undefined {

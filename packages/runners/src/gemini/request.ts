@@ -1,5 +1,5 @@
 import type { Item, MessageItem, ModelParams, ReasoningEffort, RunnerContext } from 'pawl'
-import { askingForJson, textOf, type Endpoint } from 'pawl/runner-kit'
+import { askingForJson, textOf, type Endpoint, type OfferedTool } from 'pawl/runner-kit'
 import { toContents } from './contents.ts'
 import { isBeforeGemini3, isEarlyGemma } from './models.ts'
 import { responseSchemaFor } from './output.ts'
@@ -23,11 +23,22 @@ const thinking: Record<ReasoningEffort, { level: string; budget: number }> = {
 }
 
 /** Builds the request for one model call. */
-export function geminiRequest(context: RunnerContext, model: string, endpoint: Endpoint): GeminiRequest {
-  const { params } = context
+export function geminiRequest(
+  context: RunnerContext,
+  model: string,
+  offered: OfferedTool[],
+  endpoint: Endpoint,
+): GeminiRequest {
+  const { params, emit } = context
+  const warn = (code: string, message: string): void => emit({ type: 'warning', code, message })
+  const fields = endpoint.fieldsFor(params)
+  // Gemini refuses a request that has tools or a system instruction beside a cache, which must hold them itself.
+  const isCached = !!(fields.cachedContent ?? fields.cached_content)
   const { outputSchema, toolChoice } = params
   const isOlder = isBeforeGemini3(model)
-  const tools = toolFields(context, endpoint, isOlder)
+  const tools = toolFields(context, offered, endpoint, isOlder)
+  if (isCached && tools.tools)
+    warn('tool_left_out', 'The tools were not sent, so Gemini has only those in its cachedContent.')
 
   // No model takes a schema beside a forced call, which cannot be the answer anyway. Older ones take none beside tools.
   const isForced = toolChoice === 'required' || (typeof toolChoice === 'object' && 'name' in toolChoice)
@@ -36,22 +47,34 @@ export function geminiRequest(context: RunnerContext, model: string, endpoint: E
     outputSchema && !asksInPrompt && !(isForced && tools.tools) ? responseSchemaFor(outputSchema) : undefined
   const instructions = asksInPrompt ? askingForJson(context.instructions, outputSchema) : context.instructions
 
+  if (asksInPrompt)
+    warn('setting_changed', 'outputSchema was asked for in the prompt, as this model cannot enforce it here.')
+  if (/xhigh|max/.test(`${params.reasoningEffort}`) || (params.reasoningEffort === 'none' && !isOlder)) {
+    warn('setting_changed', 'reasoningEffort was sent as the nearest level that Gemini has.')
+  }
+
   const generationConfig = {
-    ...generationSettings(params, endpoint.fields.generationConfig, isOlder),
+    ...generationSettings(params, fields.generationConfig, isOlder),
     ...(output && { responseMimeType: 'application/json', responseJsonSchema: output.schema }),
   }
   return {
     body: {
-      ...tools,
-      ...conversation(instructions, context.items, model, endpoint.source),
+      ...(!isCached && tools),
+      ...conversation(instructions, context.items, model, endpoint.source, !isCached && !isEarlyGemma(model)),
       generationConfig,
     },
-    restoreAnswer: output?.restore,
+    restoreAnswer: output?.restore ?? (outputSchema && ((json) => json)),
   }
 }
 
 /** System messages that open a history join the instructions. Gemini has no role for later ones but the user's. */
-function conversation(instructions: string, items: readonly Item[], model: string, source: string): object {
+function conversation(
+  instructions: string,
+  items: readonly Item[],
+  model: string,
+  source: string,
+  takesInstruction: boolean,
+): object {
   const texts = [instructions]
   for (const item of items) {
     if (item.type !== 'message' || item.role !== 'system' || hasMedia(item.content)) break
@@ -60,7 +83,7 @@ function conversation(instructions: string, items: readonly Item[], model: strin
   const contents = toContents(items.slice(texts.length - 1), model, source)
   const parts = texts.filter(Boolean).map((text) => ({ text }))
   if (parts.length === 0) return { contents }
-  if (!isEarlyGemma(model)) return { systemInstruction: { parts }, contents }
+  if (takesInstruction) return { systemInstruction: { parts }, contents }
   contents[0]!.parts.unshift(...parts)
   return { contents }
 }

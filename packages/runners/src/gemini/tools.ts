@@ -1,5 +1,5 @@
 import type { RunnerContext, ToolChoice, ToolDefinition } from 'pawl'
-import { rewriteSchema, type Endpoint, type RewrittenSchema } from 'pawl/runner-kit'
+import { rewriteSchema, type Endpoint, type OfferedTool } from 'pawl/runner-kit'
 
 /** Reads Gemini's calls in the terms of the agent's tools. */
 export interface ToolReader {
@@ -18,7 +18,7 @@ export function wireName(name: string): string {
 }
 
 /** Gemini takes JSON Schema as it is, but for an object at the root, as OpenAI does when it is not strict. */
-function parametersOf({ function: { name, parameters } }: ToolDefinition): RewrittenSchema {
+function parametersOf({ function: { name, parameters } }: ToolDefinition): ReturnType<typeof rewriteSchema> {
   return rewriteSchema(parameters, { dialect: 'openai', strict: false, owner: `The tool "${name}"` })
 }
 
@@ -35,12 +35,21 @@ export function toolReader(tools: readonly ToolDefinition[]): ToolReader {
 
 /** The `tools` and `toolConfig` of a request. `isOlder`: the model came before Gemini 3. */
 export function toolFields(
-  { tools, params: { toolChoice } }: RunnerContext,
-  { hostedTools, fields, host }: Endpoint,
+  { tools, params, emit }: RunnerContext,
+  offered: OfferedTool[],
+  { fieldsFor, host }: Endpoint,
   isOlder: boolean,
 ): { tools?: object[]; toolConfig?: object } {
   // Gemini's own setting holds back functions only.
-  const hosted = toolChoice === 'none' ? [] : hostedTools
+  const hosted = params.toolChoice === 'none' ? [] : offered.map(({ definition }) => definition)
+  const toolChoice = amongFunctions(params.toolChoice, offered)
+  if (toolChoice === 'auto' && params.toolChoice !== 'auto' && 'name' in Object(params.toolChoice)) {
+    emit({
+      type: 'warning',
+      code: 'setting_changed',
+      message: 'toolChoice was left out, as Gemini cannot be made to use a tool of its own.',
+    })
+  }
   if (tools.length === 0) return hosted.length > 0 ? { tools: hosted } : {}
 
   const functionDeclarations = tools.map((tool) => ({
@@ -53,10 +62,19 @@ export function toolFields(
   const functionCallingConfig = callingConfig(toolChoice, isMixed || tools.some((tool) => tool.function.strict))
   const toolConfig = {
     ...(isMixed && { includeServerSideToolInvocations: true }),
-    ...fields.toolConfig,
+    ...fieldsFor(params).toolConfig,
     ...(functionCallingConfig && { functionCallingConfig }),
   }
   return { tools: [{ functionDeclarations }, ...hosted], ...(Object.keys(toolConfig).length > 0 && { toolConfig }) }
+}
+
+/** A choice without the provider's tools, which Gemini's setting cannot name. */
+function amongFunctions(choice: ToolChoice | undefined, offered: OfferedTool[]): ToolChoice | undefined {
+  const isFunction = (name: string): boolean => !offered.some((tool) => tool.name === name)
+  if (typeof choice !== 'object') return choice
+  if ('name' in choice) return isFunction(choice.name) ? choice : 'auto'
+  const allow = choice.allow.filter(isFunction)
+  return allow.length === 0 && choice.allow.length > 0 ? 'auto' : { allow }
 }
 
 /** `VALIDATED` leaves the model free to answer, and holds any call to its schema. */

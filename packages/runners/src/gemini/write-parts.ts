@@ -2,9 +2,14 @@ import { RunnerError, type Item } from 'pawl'
 import type { ResponseBuilder } from 'pawl/runner-kit'
 import type { ReceivedPart } from './chunk.ts'
 import type { Kept } from './contents.ts'
+import type { HostedCalls } from './hosted.ts'
 
 /** Gives a function that adds a part to `response`, and keeps its signature with the item that it belongs to. */
-export function partWriter(response: ResponseBuilder, ownName: (name: string) => string): (part: ReceivedPart) => void {
+export function partWriter(
+  response: ResponseBuilder,
+  ownName: (name: string) => string,
+  hosted: HostedCalls,
+): (part: ReceivedPart) => void {
   /** The signatures of the message and the thought that are still open. A call or a hosted part closes both. */
   let open: { text?: Kept; reasoning?: Kept } = {}
   let signatures: Kept = {}
@@ -21,7 +26,7 @@ export function partWriter(response: ResponseBuilder, ownName: (name: string) =>
     if (functionCall) {
       response.call(functionCall.id, ownName(functionCall.name ?? ''), functionCall.args)
       response.keep({ id: functionCall.id || undefined })
-    } else response.opaque({ part })
+    } else response.opaque({ part }, hosted.ofPart(part))
     open = {}
     return {}
   }
@@ -54,6 +59,6 @@ export function revealMedia(item: Item): Item {
   if (!part?.inlineData || part.thought) return item
   const { mimeType, data: base64 } = part.inlineData
   const type = mimeType.startsWith('image/') ? 'image' : 'file'
-  const content = [{ type, url: `data:${mimeType};base64,${base64}` } as const]
+  const content = [{ type, url: `data:${mimeType};base64,${base64}`, mediaType: mimeType } as const]
   return { type: 'message', role: 'assistant', content, provider: { source: item.provider.source, data } }
 }

@@ -1,12 +1,15 @@
 import type { DeferredRequest, Runner, RunnerContext, RunnerResult } from 'pawl'
 import { withRecovery } from '../recovery/index.ts'
-import { endpointFor, type HttpRunnerOptions } from '../transport/endpoint.ts'
+import { createEndpoint, type HttpRunnerOptions } from '../transport/endpoint.ts'
 import { restoreAnswer } from '../wire/items.ts'
 import { bodyJson, wireJson } from '../wire/json.ts'
-import { canCallTools, hostedToolsFor, withSchemaInPrompt } from '../wire/request.ts'
+import { warnOfUnsentMedia } from '../wire/media.ts'
+import { apiOf, hasOwnType } from '../wire/provider-tools.ts'
+import { canCallTools, withSchemaInPrompt } from '../wire/request.ts'
 import { schemaWriter, type WireSchemas } from '../wire/schemas.ts'
-import { inputWriter } from './input.ts'
+import { inputWriter, mediaPart } from './input.ts'
 import { endingWithAnswer } from './output.ts'
+import { providerCalls } from './provider-calls.ts'
 import { responsesReader } from './reader.ts'
 import { isOpenAi, responsesFields } from './request.ts'
 
@@ -18,19 +21,21 @@ export type ResponsesOptions = HttpRunnerOptions
 
 /** A runner for OpenAI's Responses API. It sends the whole thread each time, and has the server store nothing. */
 export function responses(options: ResponsesOptions): Runner {
-  const endpoint = endpointFor(
+  const endpoint = createEndpoint(
     {
       name: 'responses',
       baseURL: 'https://api.openai.com/v1',
       path: '/responses',
       reserved: ['model', 'input', 'instructions'],
+      isHostedTool: hasOwnType,
+      isOwnTool: (tool) => hasOwnType(tool) && (apiOf(tool) ?? 'responses') === 'responses',
     },
     options,
   )
   const { source } = endpoint
   // Without `strict: false` the server tries strict, and the model fills in every optional field.
   const writeSchemas = schemaWriter('openai', (tool) => ({ type: 'function', ...tool, strict: tool.strict ?? false }))
-  const hostedTools = endpoint.hostedTools.map(wireJson)
+  const warnOfMedia = warnOfUnsentMedia((part) => !!mediaPart(part), source)
   const takesFormatWithTools = isOpenAi(endpoint) || endpoint.provider === 'x_ai'
   // A result is written differently when it loads tools, so the two forms cannot share a cache.
   const writePlain = inputWriter(source)
@@ -53,13 +58,18 @@ export function responses(options: ResponsesOptions): Runner {
     })
     const input = native ? deferredInput(native, schemas) : writePlain(context.items, undefined)
     const { tools, restoreArguments, output } = schemas
-    tools.push(...hostedToolsFor(context, hostedTools))
+    const offered = endpoint.toolsFor(context)
+    for (const { definition } of offered) tools.push(wireJson(definition))
+    warnOfMedia(context)
 
-    const fields = { model, ...responsesFields(context, model, schemas, endpoint) }
+    const fields = { model, ...responsesFields(context, model, schemas, offered, endpoint) }
     // An empty list is left out, but the field is required.
     const body = bodyJson(input.length > 0 ? fields : { ...fields, input: '' }, { input, tools })
-    const result = await endpoint.post(model, body, context, (emit) => responsesReader(emit, restoreArguments, source))
-    if (given.params.outputSchema) result.items = endingWithAnswer(result.items, source)
+    const result = await endpoint.send(model, body, context, (emit) =>
+      responsesReader(emit, restoreArguments, source, providerCalls(offered, endpoint.provider)),
+    )
+    if (!given.params.outputSchema) return result
+    result.items = endingWithAnswer(result.items, source)
     restoreAnswer(result.items, source, output?.restore)
     return result
   }

@@ -1,5 +1,6 @@
-import type { Item } from 'pawl'
+import type { HostedCall, Item } from 'pawl'
 import type { CallTracker, OpenCall } from '../wire/calls.ts'
+import { fileMessage } from '../wire/hosted.ts'
 import { cite, keep, ownData } from '../wire/items.ts'
 import { asList, asText, type Payload } from '../wire/json.ts'
 import { paragraphBreak } from '../wire/paragraphs.ts'
@@ -12,6 +13,7 @@ export interface Slot {
   /** Which summary or part of a reasoning item the last delta belonged to. */
   part?: string
   call?: OpenCall
+  hosted?: HostedCall | undefined
 }
 
 /** The text of a finished message or reasoning item. */
@@ -23,17 +25,31 @@ export function itemText({ type, summary, content }: Payload): string {
 /** Converts a response's output items, keeping what a later request needs to replay them. */
 export function toItems(slots: Slot[], tracker: CallTracker, source: string): Item[] {
   let after: string | undefined
-  return slots.map(({ item: wire, streamed, call }, at) => {
+  return slots.flatMap(({ item: wire, streamed, call, hosted }, at) => {
     const id = asText(wire.id) || undefined
-    let item: Item = { type: 'opaque' }
+    let item: Item = { type: 'opaque', ...(hosted && { hosted }) }
     let data: Payload = { item: wire }
-    if (call) {
+    if (wire.type === 'image_generation_call' && asText(wire.result)) {
+      const mediaType = `image/${asText(wire.output_format) || 'png'}`
+      const image = fileMessage(`data:${mediaType};base64,${wire.result}`, mediaType)
+      // The API does not take back the settings that it reports beside the image.
+      keep(image, source, { item: { type: wire.type, id, status: wire.status } })
+      return [item, image]
+    }
+    if (call && wire.type !== 'function_call') {
+      const { created_by, ...replay } = wire
+      item = tracker.item(call)
+      data = { id, after, call: replay }
+    } else if (call) {
       item = tracker.item(call)
       data = { id, after, namespace: wire.namespace ?? undefined, caller: wire.caller ?? undefined }
     } else if (wire.type === 'message') {
       const annotations = asList(wire.content).flatMap((part) => asList(part.annotations))
       item = { type: 'message', role: 'assistant', content: itemText(wire) || streamed }
-      cite([item], annotations)
+      cite(
+        [item],
+        annotations.map((note) => ({ ...note, fileId: note.filename || note.type ? note.file_id : undefined })),
+      )
       data = { id, after, phase: wire.phase ?? undefined, annotations: annotations[0] && annotations }
     } else if (wire.type === 'reasoning') {
       const { status, content, ...rest } = wire

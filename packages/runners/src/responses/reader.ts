@@ -1,17 +1,21 @@
 import type { FinishReason, RunnerContext, RunnerResult } from 'pawl'
-import { providerError } from '../wire/provider-error.ts'
 import type { ResponseReader } from '../transport/read-body.ts'
+import type { Spent } from '../wire/attempts.ts'
 import { argumentsText, trackCalls, type Restore } from '../wire/calls.ts'
+import { abnormalEnd, Reported } from '../wire/failures.ts'
+import { finishReasonOf } from '../wire/finish-reason.ts'
+import { cannotRun } from '../wire/hosted.ts'
 import { asList, asText, type Payload } from '../wire/json.ts'
 import { openAiUsage } from '../wire/openai-usage.ts'
 import { deltaEmitter, paragraphBreak } from '../wire/paragraphs.ts'
 import { itemText, toItems, type Slot } from './output.ts'
+import { ownArguments, waitsForAnswer, type ProviderCalls } from './provider-calls.ts'
 
-function finishReasonOf({ status, error, incomplete_details: details }: Payload): FinishReason {
-  const isCompleted = status === 'completed' && !error
-  if (isCompleted && !details?.reason) return 'stop'
-  if (isCompleted || status === 'incomplete') return details?.reason === 'content_filter' ? 'filtered' : 'length'
-  throw providerError(error ?? `The response has the status "${status}".`)
+function endingOf({ status, error, incomplete_details: details }: Payload): FinishReason {
+  if (error) throw new Reported(error)
+  if (status !== 'completed' && status !== 'incomplete') throw abnormalEnd(`${status}`)
+  const ending = finishReasonOf(asText(details?.reason) || status)
+  return status === 'incomplete' && ending === 'stop' ? 'length' : ending
 }
 
 /** Reads one response of the Responses API. */
@@ -19,6 +23,7 @@ export function responsesReader(
   emit: RunnerContext['emit'],
   restore: Restore,
   source: string,
+  providerCalls: ProviderCalls,
 ): ResponseReader<RunnerResult> {
   const tracker = trackCalls(emit, restore, source)
   const emitText = deltaEmitter(emit, 'text.delta')
@@ -27,13 +32,20 @@ export function responsesReader(
   const finished = new Set<Slot>()
   let slots: Slot[] = []
   let result: RunnerResult | undefined
+  let spent: Spent
 
   function open(item: Payload, index?: unknown): Slot {
     const slot: Slot = { item, streamed: '' }
     if (item.type === 'function_call') slot.call = tracker.open(item.call_id || item.id, item.name)
+    else reportHosted(slot, false)
     for (const key of [index, item.id, item.call_id]) if (key != null) byKey.set(key, slot)
     slots.push(slot)
     return slot
+  }
+
+  function reportHosted(slot: Slot, isDone: boolean): void {
+    slot.hosted = providerCalls.hosted(slot.item, isDone)
+    if (slot.hosted) emit({ type: 'tool.hosted', ...slot.hosted })
   }
 
   /** A proxy may change ids from event to event, and llama.cpp sends no index. */
@@ -74,17 +86,20 @@ export function responsesReader(
   function finish(slot: Slot, item: Payload): void {
     slot.item = item
     finished.add(slot)
-    if (slot.call) {
+    const ownName = providerCalls.ownName(item)
+    if (ownName) tracker.close((slot.call ??= tracker.open(item.call_id || item.id, ownName)), ownArguments(item))
+    else if (slot.call) {
       slot.call.name ||= asText(item.name)
       tracker.close(slot.call, argumentsText(item.arguments))
     } else if (item.type === 'message' || item.type === 'reasoning') {
       const text = itemText(item)
       if (text.startsWith(slot.streamed)) stream(slot, text.slice(slot.streamed.length))
-    }
+    } else reportHosted(slot, true)
   }
 
   function complete(response: Payload): true {
-    const finishReason = finishReasonOf(response)
+    spent = { model: asText(response.model), usage: openAiUsage(response.usage, 'input', 'output') }
+    const finishReason = endingOf(response)
     const output = asList(response.output)
     // The final copy only fills gaps: its encrypted content is not the one to replay, and its ids may differ.
     if (output.length >= slots.length) {
@@ -98,13 +113,14 @@ export function responsesReader(
       slots = [...new Set([...listed, ...known])]
     }
     for (const slot of slots) if (slot.call && !slot.call.text) finish(slot, slot.item)
+    const waiting = slots.find((slot) => !slot.call && waitsForAnswer(slot, slots))
+    if (waiting && finishReason === 'stop') throw cannotRun(waiting.item.type)
     // Some gateways call a response completed although one of its calls was cut.
     const isCut = finishReason === 'stop' && slots.some(({ call, item }) => call && item.status === 'incomplete')
     result = {
       items: toItems(slots, tracker, source),
       finishReason: isCut ? 'length' : finishReason,
-      model: asText(response.model),
-      ...openAiUsage(response.usage, 'input', 'output'),
+      ...spent,
     }
     return true
   }
@@ -138,5 +154,10 @@ export function responsesReader(
     }
   }
 
-  return { event, json: (body) => body.output && complete({ status: 'completed', ...body }), end: () => result }
+  return {
+    event,
+    json: (body) => body.output && complete({ status: 'completed', ...body }),
+    spent: () => spent,
+    end: () => result,
+  }
 }

@@ -1,6 +1,6 @@
 import { checkOptions, ConfigError, type Runner } from 'pawl'
 import * as v from 'valibot'
-import { retryUntilOutput } from '../wire/until-output.ts'
+import { watchAttempts } from '../wire/attempts.ts'
 
 /**
  * A runner that asks each of `runners` in turn until one answers, and otherwise fails as the last one did.
@@ -8,12 +8,16 @@ import { retryUntilOutput } from '../wire/until-output.ts'
  */
 export function fallback(...runners: [Runner, ...Runner[]]): Runner {
   checkOptions('fallback()', v.pipe(v.array(v.function()), v.minLength(1, 'must hold at least one runner')), runners)
-  return (context) => {
-    let at = 0
-    return retryUntilOutput(
-      context,
-      (emit) => runners[at]!({ ...context, emit }),
-      (error) => !(error instanceof ConfigError) && ++at < runners.length,
-    )
+  return async (context) => {
+    const attempts = watchAttempts(context.emit)
+    for (let at = 0; ; at++) {
+      try {
+        return await runners[at]!({ ...context, emit: attempts.emit })
+      } catch (error) {
+        const isFinal = error instanceof ConfigError || context.signal.aborted || attempts.hasOutput()
+        if (isFinal || at + 1 === runners.length) throw error
+        attempts.restart()
+      }
+    }
   }
 }

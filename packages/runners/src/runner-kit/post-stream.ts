@@ -3,7 +3,7 @@ import * as v from 'valibot'
 import { httpUrl, optional, sharedOptions } from '../transport/options.ts'
 import { sendRequest, type ReaderFactory, type SseRequest, type StreamRequest } from '../transport/send.ts'
 import { isPayload } from '../wire/json.ts'
-import { guardedClassify, guardedReader } from './guards.ts'
+import { guardedClassify, guardedReader } from '../transport/guards.ts'
 
 /** The platform's own error for a header that it cannot send would quote the value. */
 function areHeaders(headers: unknown): boolean {
@@ -29,9 +29,8 @@ function checkRequest(owner: string, request: StreamRequest): void {
 }
 
 /**
- * Posts a request and reads its stream of JSON objects with a reader, made anew for each attempt. A failure is tried
- * again only until the reader first calls the `emit` that it was given. Rejects with a `RunnerError`, with the
- * signal's reason, or with a `ConfigError` if `request` is wrong.
+ * Posts a request and reads its stream of JSON objects with a reader, made anew for each attempt. Rejects with a
+ * `RunnerError`, with the signal's reason, or with a `ConfigError` if `request` is wrong.
  */
 export async function postStream<Result>(
   request: StreamRequest,

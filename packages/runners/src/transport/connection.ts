@@ -21,8 +21,12 @@ const checkEveryMs = 1000
 /** How long a complete response may take to close, so that its socket can serve the next request. */
 const lingerMs = 1000
 
-/** Starts watching one attempt for an abort by `caller` and for silence. */
-export function connect<Chunk>(caller: AbortSignal, idleTimeoutMs: number = defaultIdleTimeoutMs): Connection<Chunk> {
+/** Starts watching one attempt for an abort by `caller` and for silence. `onCut` is called at once if it fails. */
+export function connect<Chunk>(
+  caller: AbortSignal,
+  onCut: () => void,
+  idleTimeoutMs: number = defaultIdleTimeoutMs,
+): Connection<Chunk> {
   caller.throwIfAborted()
   const controller = new AbortController()
   let chunks: ReadableStreamDefaultReader<Chunk> | undefined
@@ -40,6 +44,8 @@ export function connect<Chunk>(caller: AbortSignal, idleTimeoutMs: number = defa
   }
 
   function fail(reason?: unknown): void {
+    // After an abort the core waits for nothing, so this cannot be left to whoever catches the error.
+    if (interrupt && !failure) onCut()
     failure ??= { reason }
     clearTimeout(timer)
     caller.removeEventListener('abort', onAbort)

@@ -1,10 +1,12 @@
-import { checkOptions, ConfigError, type ModelParams, type RunnerResult } from 'pawl'
+import { checkOptions, ConfigError, type ModelParams, type RunnerContext, type RunnerResult } from 'pawl'
 import * as v from 'valibot'
+import { namingModel, type CallContext } from '../wire/attempts.ts'
 import { digest } from '../wire/digest.ts'
-import { asList, isPayload, wireJson, type Payload } from '../wire/json.ts'
+import { asList, defined, isPayload, wireJson, type Payload } from '../wire/json.ts'
 import { providerAt } from '../wire/provider-name.ts'
-import type { CallContext } from '../wire/until-output.ts'
-import { keyHeaderAt, requestHeaders, type Credentials } from './headers.ts'
+import { offeredTools, withHostedCalls, type OfferedTool } from '../wire/provider-tools.ts'
+import { guardedClassify, guardedReader } from './guards.ts'
+import { requestHeaders, withHeaders, type Credentials, type KeyHeader } from './headers.ts'
 import { httpUrl, optional, refuseRequest, sharedOptions, toolsBelongToAgent } from './options.ts'
 import { sendRequest, type ReaderFactory, type StreamRequest } from './send.ts'
 
@@ -32,16 +34,12 @@ export interface Api extends Pick<StreamRequest, 'framing' | 'classify'> {
   reserved: string[]
   /** Tells a provider-hosted tool in `body.tools` from a function. Without it, `body.tools` is refused. */
   isHostedTool?: (tool: Payload) => boolean
+  /** Whether the `definition` of a `providerTool` is this provider's. Defaults to `isHostedTool`. */
+  isOwnTool?: (definition: Payload) => boolean
   /** Sent with each request. */
   headers?: Record<string, string>
   /** The header for the key, if it is not a bearer token. */
-  keyHeader?: string
-}
-
-/** The API of a built-in runner. Unless it says otherwise, a hosted tool has a `type` other than `function`. */
-interface BuiltInApi extends Api {
-  /** Checks the options that only this API has. */
-  options?: v.ObjectEntries
+  keyHeader?: KeyHeader
 }
 
 /** Where a runner sends its requests, and what it adds to each. */
@@ -50,32 +48,35 @@ export interface Endpoint {
   host: string
   /** Marks provider data as this endpoint's own. */
   source: string
+  /** Who serves the API, such as `openai`. */
+  provider: string
   /** The `body` option, without its tools. */
   fields: Payload
   /** The provider-hosted tools of the `body` option. */
   hostedTools: Payload[]
+  /** `fields`, with the step's own `body` over them. */
+  fieldsFor(params: ModelParams): Payload
+  /** `hostedTools`, and the step's provider tools that are this provider's. It warns of the others. */
+  toolsFor(context: RunnerContext): OfferedTool[]
   /** The step's model, or else the runner's. Throws if there is neither. */
   modelFor(params: ModelParams): string
   /**
-   * Posts `fields` and `request` as one JSON object, as `postStream` does, and adds the model and the provider to the
+   * Posts the step's fields and `request` as one JSON object, as `postStream` does, and adds the model and the provider to the
    * result. A field of `request` wins, unless it is `undefined`.
    */
   post(
     model: string,
     request: object,
-    context: CallContext,
+    context: CallContext & Partial<RunnerContext>,
     createReader: ReaderFactory<RunnerResult>,
   ): Promise<RunnerResult>
-}
-
-/** An endpoint that is given its whole body as text, as the built-in runners keep the JSON of a history between steps. */
-export interface TextEndpoint extends Omit<Endpoint, 'post'> {
-  provider: string
-  post(
+  /** Like `post` for a whole body as text, which lets a runner keep a history's JSON between steps. */
+  send(
     model: string,
     body: string,
     context: CallContext,
     createReader: ReaderFactory<RunnerResult>,
+    moreHeaders?: Record<string, string>,
   ): Promise<RunnerResult>
 }
 
@@ -91,9 +92,26 @@ function isBody(body: Payload, { reserved }: Api): boolean {
   }
 }
 
-function checkEndpoint(owner: string, api: BuiltInApi, options: HttpRunnerOptions): void {
+function checkApi(api: Api): void {
+  const text = v.string()
+  const textOrFunction = optional((value) => /string|function/.test(typeof value), 'a string or a function')
+  const schema = v.strictObject({
+    name: text,
+    baseURL: httpUrl(),
+    path: v.nonOptional(textOrFunction),
+    reserved: v.array(text),
+    framing: v.optional(v.picklist(['sse', 'ndjson'])),
+    ...v.entriesFromList(['classify', 'isHostedTool', 'isOwnTool'], v.optional(v.function())),
+    headers: optional(isHeaders, 'an object of strings'),
+    keyHeader: textOrFunction,
+  })
+  checkOptions('createEndpoint()', schema, api)
+}
+
+function checkEndpoint(owner: string, api: Api, options: HttpRunnerOptions, ownOptions?: v.ObjectEntries): void {
   refuseRequest(owner, options)
-  const { isHostedTool = ({ type }) => type && type !== 'function' } = api
+  // A runner that knows of no hosted tools would drop them in silence.
+  const { isHostedTool = () => false } = api
   if (options?.tools !== undefined || !asList(options?.body?.tools).every(isHostedTool)) {
     throw toolsBelongToAgent(owner)
   }
@@ -108,7 +126,7 @@ function checkEndpoint(owner: string, api: BuiltInApi, options: HttpRunnerOption
       `JSON without ${api.reserved.join(', ')}, whose tools are a list of objects`,
     ),
     ...sharedOptions(),
-    ...api.options,
+    ...ownOptions,
   })
   checkOptions(owner, schema, options)
 }
@@ -123,32 +141,54 @@ function urlFor({ path }: Api, baseURL: string, model: string): URL {
   return url
 }
 
-/** Checks a runner's options, and works out all that is the same for each of its requests. */
-export function endpointFor(api: BuiltInApi, options: HttpRunnerOptions): TextEndpoint {
+/**
+ * Gives a runner the options of the built-in ones: `model`, `apiKey`, `baseURL`, `headers`, `body`, `fetch`, `retries`
+ * and `idleTimeoutMs`. `ownOptions` has a Valibot schema for each further one. Throws a `ConfigError` if one is wrong.
+ */
+export function createEndpoint(api: Api, options: HttpRunnerOptions, ownOptions?: v.ObjectEntries): Endpoint {
+  checkApi(api)
   const owner = `${api.name}()`
-  checkEndpoint(owner, api, options)
+  checkEndpoint(owner, api, options, ownOptions)
   const { baseURL = api.baseURL, fetch, retries, idleTimeoutMs } = options
-  const { host, hostname, pathname, href } = urlFor(api, baseURL, '')
-  const { framing, classify } = api
-  const headers = requestHeaders(owner, api.headers, api.keyHeader ?? keyHeaderAt(host), options)
-  const provider = providerAt(hostname)
+  const { framing, isOwnTool = api.isHostedTool } = api
+  const base = urlFor(api, baseURL, '')
+  const classify = guardedClassify(api.classify)
+  const usualHeaders = requestHeaders(owner, base, api, options)
+  const provider = providerAt(base.hostname)
   const { tools, ...fields } = options.body ?? {}
-  return {
-    host,
+
+  const endpoint: Endpoint = {
+    host: base.host,
     // A gateway's path tells providers apart, but may hold an account's id, which should not be stored.
-    source: `${api.name}:${host}:${digest(pathname)}`,
+    source: `${api.name}:${base.host}:${digest(base.pathname)}`,
     provider,
     fields,
     hostedTools: asList(tools),
+    fieldsFor({ body }) {
+      if (!body || isBody(body, api)) return body ? { ...fields, ...body } : fields
+      throw new ConfigError(`${owner}: a step's "body" must be JSON without ${api.reserved.join(', ')}.`)
+    },
+    toolsFor: (context) => offeredTools(owner, context, endpoint.hostedTools, isOwnTool),
     modelFor({ model = options.model }) {
       if (model) return model
       throw new ConfigError(`${owner} has no model. Give it or the agent a "model", or return one from dynamicParams.`)
     },
-    async post(model, body, context, createReader) {
-      const url = typeof api.path === 'string' ? href : urlFor(api, baseURL, model).href
+    async post(model, request, context, createReader) {
+      if (!isPayload(request)) {
+        throw new ConfigError(`${owner} must give post() its request as an object, which post() writes as JSON.`)
+      }
+      // A runner that has no provider tools never asks for them, and so has not warned of them yet.
+      if (!isOwnTool && context.providerTools) endpoint.toolsFor(context as RunnerContext)
+      const body = wireJson({ ...endpoint.fieldsFor(context.params ?? {}), ...defined(request) })
+      return endpoint.send(model, body, context, guardedReader(createReader))
+    },
+    async send(model, body, context, createReader, moreHeaders) {
+      const url = typeof api.path === 'string' ? base.href : urlFor(api, baseURL, model).href
+      const headers = moreHeaders ? withHeaders(usualHeaders, moreHeaders) : usualHeaders
       const request = { url, headers, body, framing, classify, fetch, retries, idleTimeoutMs }
-      const result = await sendRequest(request, context, createReader)
+      const result = withHostedCalls(await sendRequest(request, namingModel(context, model), createReader))
       return { ...result, model: result.model || model, provider }
     },
   }
+  return endpoint
 }

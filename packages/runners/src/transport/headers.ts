@@ -12,22 +12,25 @@ export interface Credentials {
   headers?: Record<string, string> | Headers | undefined
 }
 
-/** The header in which a host wants its key, if that is not `authorization`. */
-export function keyHeaderAt(host: string): string | undefined {
-  return /\.(openai|cognitiveservices|ai)\.azure\.(com|us|cn)$/.test(host) ? 'api-key' : undefined
+/** The header for a key. Without one, the key goes as a bearer token. */
+export type KeyHeader = string | ((key: string, url: URL) => string | undefined)
+
+/** Azure takes a key in `api-key`, but an Entra token, which is a JWT, only as a bearer token. */
+function azureKeyHeader(key: string, { host }: URL): string | undefined {
+  const isAzure = /\.(openai|cognitiveservices|ai)\.azure\.(com|us|cn)$/.test(host)
+  return isAzure && !(key.startsWith('eyJ') && key.includes('.')) ? 'api-key' : undefined
 }
 
 /** The headers of a runner's requests. They are worked out once, unless `apiKey` is a function. */
 export function requestHeaders(
   owner: string,
-  apiHeaders: Record<string, string> | undefined,
-  keyHeader: string | undefined,
+  url: URL,
+  { headers: apiHeaders, keyHeader = azureKeyHeader }: { headers?: Record<string, string>; keyHeader?: KeyHeader },
   { apiKey, headers }: Credentials,
 ): StreamRequest['headers'] {
   function withKey(key: string | undefined): Record<string, string> {
-    // Azure takes a key in `api-key`, but an Entra token, which is a JWT, only as a bearer token.
-    const isBearer = !keyHeader || (keyHeader === 'api-key' && key?.startsWith('eyJ') && key.includes('.'))
-    const credential = key && { [isBearer ? 'authorization' : keyHeader]: isBearer ? `Bearer ${key}` : key }
+    const name = key && (typeof keyHeader === 'string' ? keyHeader : keyHeader(key, url))
+    const credential = key && { [name || 'authorization']: name ? key : `Bearer ${key}` }
     try {
       const own = new Headers({ 'content-type': 'application/json', ...apiHeaders, ...credential })
       return Object.fromEntries([...own, ...new Headers(headers)])
@@ -38,6 +41,14 @@ export function requestHeaders(
   }
 
   return typeof apiKey === 'function' ? async () => withKey(await askForKey(owner, apiKey)) : withKey(apiKey)
+}
+
+/** `headers` with `more`, whose values join any that are there. */
+export function withHeaders(headers: StreamRequest['headers'], more: Record<string, string>): StreamRequest['headers'] {
+  return async () => {
+    const own = typeof headers === 'function' ? await headers() : headers
+    return Object.fromEntries(new Headers([...Object.entries(own), ...Object.entries(more)]))
+  }
 }
 
 async function askForKey(owner: string, apiKey: () => unknown): Promise<string | undefined> {

@@ -1,8 +1,8 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
 import { PawlError } from 'pawl'
-import { cutShort, malformed, tooLarge } from '../wire/failures.ts'
+import type { Spent } from '../wire/attempts.ts'
+import { cutShort, malformed, Reported, tooLarge } from '../wire/failures.ts'
 import { isPayload, parseJson, type Payload } from '../wire/json.ts'
-import { providerError, type Classify } from '../wire/provider-error.ts'
 
 /** Builds a result from one response. What it throws fails the attempt. */
 export interface ResponseReader<Result> {
@@ -10,6 +10,8 @@ export interface ResponseReader<Result> {
   event(payload: Payload, name?: string): boolean | void
   /** Takes the body of a server that answered with plain JSON in place of a stream. */
   json?(body: Payload): void
+  /** Gives the usage that has been reported so far, which counts if the response is cut. */
+  spent?(): Spent
   /** Gives the result, or `undefined` if the response is incomplete. `sawDone`: it ended with `[DONE]`. */
   end(sawDone: boolean): Result | undefined
 }
@@ -58,13 +60,13 @@ const framers: Record<'sse' | 'ndjson', Framer> = {
 }
 
 /** Reads the body of a response that failed, and throws the error that it describes. */
-export function refusalSink(status: number, classify: Classify | undefined): BodySink<never> {
+export function refusalSink(status: number): BodySink<never> {
   const decoder = new TextDecoder()
   let text = ''
   return (chunk) => {
     text += decoder.decode(chunk, { stream: true })
     if (chunk && text.length <= maxErrorCharacters) return undefined
-    throw providerError(parseJson(text) ?? text.trim(), status, classify)
+    throw new Reported(parseJson(text) ?? text.trim(), status)
   }
 }
 
@@ -72,9 +74,8 @@ export function refusalSink(status: number, classify: Classify | undefined): Bod
 export function bodySink<Result>(
   reader: ResponseReader<Result>,
   framing: keyof typeof framers = 'sse',
-  classify?: Classify,
 ): BodySink<Result> {
-  const decoder = new TextDecoder()
+  const decoder = new TextDecoder('utf-8', { ignoreBOM: true })
   const framer = framers[framing](onEvent)
   let bytes = 0
   /** The body so far, until an event shows that it is a stream. */
@@ -85,7 +86,7 @@ export function bodySink<Result>(
 
   function throwIfError(payload: unknown): void {
     const first = (Array.isArray(payload) ? payload[0] : payload) as Payload | undefined
-    if (first?.error || (first?.type ?? first?.object) === 'error') throw providerError(first, undefined, classify)
+    if (first?.error || (first?.type ?? first?.object) === 'error') throw new Reported(first)
   }
 
   function onEvent({ event, data }: EventSourceMessage): void {
@@ -97,7 +98,7 @@ export function bodySink<Result>(
       return
     }
     const payload = parseJson(data)
-    if (event === 'error') throw providerError(payload ?? data, undefined, classify)
+    if (event === 'error') throw new Reported(payload ?? data)
     throwIfError(payload)
     if (isPayload(payload)) complete = reader.event(payload, event) === true
     // Some proxies keep a connection alive with named events that hold no JSON.
@@ -125,8 +126,10 @@ export function bodySink<Result>(
     ended = !chunk
     bytes += chunk?.length ?? 0
     if (bytes > maxResponseBytes) throw tooLarge(`The response has more than ${maxResponseBytes} bytes`)
-    // The last event may lack its blank line.
-    const text = chunk ? decoder.decode(chunk, { stream: true }) : '\n\n'
+    if (chunk?.length === 0) return undefined
+    // A decoder is much faster until it is first asked to stream. The last event may lack its blank line.
+    let text = chunk ? decoder.decode(chunk, { stream: chunk.at(-1)! > 0x7f }) : '\n\n'
+    if (plain === '') text = text.replace(/^\ufeff/, '')
     framer.feed(text)
     if (plain !== undefined) {
       plain += text

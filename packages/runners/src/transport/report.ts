@@ -1,6 +1,7 @@
 import { RunnerError } from 'pawl'
+import { malformed, Reported } from '../wire/failures.ts'
 import { asText, type Payload } from '../wire/json.ts'
-import { providerError } from '../wire/provider-error.ts'
+import { providerError, type Classify } from '../wire/provider-error.ts'
 
 const longestQuote = 2000
 
@@ -16,6 +17,15 @@ function brokenOff(cause: unknown, status: number | undefined): RunnerError {
   const inner = (cause as Payload)?.cause?.message
   const message = `${(cause as Payload)?.message ?? cause}${inner ? `: ${inner}` : ''}`
   return status ? providerError(message, status) : new RunnerError(message, { kind: 'network', retryable: true, cause })
+}
+
+/** What a `classify` hook or an odd body makes go wrong must have its secrets hidden too. */
+function readReported({ body, status }: Reported, classify: Classify | undefined): RunnerError {
+  try {
+    return providerError(body, status, classify)
+  } catch (error) {
+    return error instanceof RunnerError ? error : malformed(String(error), error)
+  }
 }
 
 /** All the text that logging `cause` could show. What a `fetch` wrapper throws often holds the request. */
@@ -61,9 +71,11 @@ export function reportFailure(
   target: URL | string,
   secrets: RegExp[],
   { status, headers }: { status?: number; headers?: Headers } = {},
+  classify?: Classify,
 ): RunnerError {
   const refused = status !== undefined && status >= 300
-  const error = thrown instanceof RunnerError ? thrown : brokenOff(thrown, refused ? status : undefined)
+  const read = thrown instanceof Reported ? readReported(thrown, classify) : thrown
+  const error = read instanceof RunnerError ? read : brokenOff(read, refused ? status : undefined)
   const advice = headers?.get('x-should-retry')
   const hide = (text: string): string => secrets.reduce((rest, secret) => rest.replace(secret, '[redacted]'), text)
   const causeText = textIn(error.cause)
@@ -75,6 +87,7 @@ export function reportFailure(
     retryable: error.kind !== 'quota' && advice !== 'false' && (advice === 'true' || error.retryable),
     status,
     requestId: requestId && hide(requestId),
+    ...(error.param && { param: hide(error.param).slice(0, longestQuote) }),
     retryAfterMs: retryAfterMs(headers) ?? error.retryAfterMs,
     cause: hide(causeText) === causeText ? error.cause : undefined,
   })

@@ -1,11 +1,10 @@
 import ky from 'ky'
 import { ConfigError, type RunnerContext } from 'pawl'
 import type { Classify } from '../wire/provider-error.ts'
-import { retryUntilOutput, type CallContext } from '../wire/until-output.ts'
-import { connect, type Connection } from './connection.ts'
+import { watchAttempts, type CallContext } from '../wire/attempts.ts'
+import { connect } from './connection.ts'
 import { bodySink, refusalSink, type ResponseReader } from './read-body.ts'
-import { reportFailure, secretsIn } from './report.ts'
-import { countRetries } from './retries.ts'
+import { defaultRetries, retryDelayMs } from './retries.ts'
 
 /** A POST whose answer is a stream of Server-Sent Events. */
 export interface SseRequest {
@@ -31,72 +30,69 @@ export interface StreamRequest extends Omit<SseRequest, 'headers'> {
   classify?: Classify | undefined
 }
 
-/** Makes the reader of one attempt. It must use the `emit` that it is given, which tells when it is too late to retry. */
+/** Makes the reader of one attempt. It must use the `emit` that it is given, which tells what a retry has to void. */
 export type ReaderFactory<Result> = (emit: RunnerContext['emit']) => ResponseReader<Result>
 
-/**
- * Posts a request whose options have been checked, and reads its stream. ky retries until the server accepts the
- * request. A stream that then breaks before any output is sent anew, out of the same number of retries.
- */
-export function sendRequest<Result>(
+/** Posts a request whose options have been checked, and reads its stream. */
+export async function sendRequest<Result>(
   request: StreamRequest,
-  context: CallContext,
+  { signal, emit }: CallContext,
   createReader: ReaderFactory<Result>,
 ): Promise<Result> {
-  const { url, headers, framing, classify } = request
-  const { signal } = context
-  const retries = countRetries(request.retries)
-  let sentHeaders: Record<string, string> = {}
-  let connection: Connection<Uint8Array>
-  let accepted: Response | undefined
+  const { url, headers, retries = defaultRetries } = request
+  const attempts = watchAttempts(emit)
+  let result: Result | undefined
+  let delayMs: number | undefined
 
-  function report(thrown: unknown, response?: Response): never {
-    signal.throwIfAborted()
-    if (thrown instanceof ConfigError) throw thrown
-    const target = new URL(url)
-    throw reportFailure(thrown, target, secretsIn(sentHeaders, target), response)
-  }
+  // A whole attempt is made in ky's hook, so that its one loop also retries a stream that breaks. That skips its copy
+  // of the request too. The signal is the connection's, as ky's own is lost to garbage collection in mid-stream.
+  async function attempt({ method, redirect, headers: prepared }: Request): Promise<Response> {
+    const { fetch: send = fetch, body, framing, classify, idleTimeoutMs } = request
+    attempts.restart()
+    const reader = createReader(attempts.emit)
+    const connection = connect<Uint8Array>(signal, () => attempts.spend(reader.spent?.()), idleTimeoutMs)
+    let sentHeaders: Record<string, string> = {}
+    let response: Response | undefined
 
-  // The documented `fetch` takes a URL and a string, so the body goes past ky, which would also copy it for each
-  // attempt. The signal is the connection's, as ky's own is lost to garbage collection in mid-stream.
-  function fetchOnce({ method, redirect, headers: prepared }: Request): Promise<Response> {
-    const { fetch: send = fetch, body } = request
-    connection = connect(signal, request.idleTimeoutMs)
-    const start = async (): Promise<Response> => {
+    async function start(): Promise<Response> {
       sentHeaders = Object.fromEntries(typeof headers === 'function' ? new Headers(await headers()) : prepared)
       connection.signal.throwIfAborted()
       return send(url, { method, redirect, headers: sentHeaders, body, signal: connection.signal })
     }
-    return connection.open(start, (response) => response.body).catch(report)
+
+    try {
+      response = await connection.open(start, (started) => started.body)
+      result = await connection.read(response.ok ? bodySink(reader, framing) : refusalSink(response.status))
+      return new Response()
+    } catch (thrown) {
+      signal.throwIfAborted()
+      if (thrown instanceof ConfigError) throw thrown
+      // Most calls never fail, so the code that explains a failure is loaded by the first that does.
+      const { reportFailure, secretsIn } = await import('./report.ts')
+      const target = new URL(url)
+      throw reportFailure(thrown, target, secretsIn(sentHeaders, target), response, classify)
+    }
   }
 
-  function throwRefusal({ response }: { response: Response }): Promise<never> {
-    return connection.read<never>(refusalSink(response.status, classify)).catch((error) => report(error, response))
-  }
-
-  async function attempt(emit: RunnerContext['emit']): Promise<Result> {
-    accepted = undefined
-    const sink = bodySink(createReader(emit), framing, classify)
-    accepted = await ky.post(url, {
+  try {
+    await ky.post(url, {
       headers: typeof headers === 'function' ? {} : headers,
       // Following a redirect would hand a key in a custom header to another host.
       redirect: 'manual',
       signal,
       timeout: false,
-      fetch: fetchOnce as typeof fetch,
-      hooks: { beforeError: [throwRefusal] },
+      hooks: { beforeRequest: [attempt] },
       retry: {
-        limit: retries.limit,
+        limit: retries,
         methods: ['post'],
-        shouldRetry: ({ error }) => retries.take(error),
-        delay: retries.delayMs,
+        shouldRetry: ({ error, retryCount }) => (delayMs = retryDelayMs(error, retryCount, attempts)) !== undefined,
+        delay: () => delayMs!,
       },
     })
-    return connection.read(sink).catch((error) => report(error, accepted))
+    return result as Result
+  } finally {
+    // On V8, ky's options last until a full collection. Through `attempt` they would keep each step's body too.
+    request = { url, headers, body: '' }
+    result = undefined
   }
-
-  return retryUntilOutput(context, attempt, (error) => accepted !== undefined && retries.wait(error, signal)).finally(
-    // On V8, ky's options last until a full collection. Through these functions they would keep each step's body too.
-    () => (request = { url, headers, body: '' }),
-  )
 }

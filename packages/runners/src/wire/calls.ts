@@ -2,7 +2,7 @@ import type { RunnerContext, ToolCallItem } from 'pawl'
 import { tooLarge } from './failures.ts'
 import { keep, ownData } from './items.ts'
 import { advance, scanOf, startScan, withinLimits, type Scan } from './json-scan.ts'
-import { asText, isPayload, parseJson } from './json.ts'
+import { asText, isPayload, parseJson, wireJson } from './json.ts'
 
 /** Well past what the core accepts, and as much as one event can hold. */
 const maxArgumentCharacters = 2 ** 24
@@ -92,7 +92,27 @@ export function replayedCall(call: ToolCallItem, source: string): { name: string
   const written = asText(ownData(call, source).written) || call.arguments
   // Arguments that do not parse would make the provider refuse every later request.
   const isObject = withinLimits(written) && isPayload(parseJson(written))
-  return { name: replayedName(call.name), arguments: isObject ? written : '{}' }
+  return { name: replayedName(call.name), arguments: isObject ? wellFormedJson(written) : '{}' }
+}
+
+/** A string or a number in JSON text. */
+const jsonToken = /"[^"\\]*(?:\\.[^"\\]*)*"|[\d.eE+-]+/g
+
+/** A model can write half of a surrogate pair as an escape, which a server that parses the arguments then refuses. */
+function wellFormedJson(json: string): string {
+  if (!/\\ud[89a-f]/i.test(json)) return json
+  return json.replace(jsonToken, (token) => {
+    const text: string = token[0] === '"' ? JSON.parse(token) : ''
+    return text.isWellFormed() ? token : wireJson(text)
+  })
+}
+
+/** Replayed arguments for an API that takes an object. An integer that would be rounded keeps its digits, as a string. */
+export function replayedInput(json: string): unknown {
+  const isRounded = (token: string): boolean => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token))
+  return JSON.parse(
+    /\d{16}/.test(json) ? json.replace(jsonToken, (token) => (isRounded(token) ? `"${token}"` : token)) : json,
+  )
 }
 
 /** The name to replay. A model can invent one that its own provider would then refuse. */

@@ -19,3 +19,13 @@ export function tooLarge(what: string): RunnerError {
 export function abnormalEnd(reason: string): RunnerError {
   return new RunnerError(`The model stopped with "${reason}".`, { kind: 'server', retryable: true })
 }
+
+/** A provider's own report of a failure, still to be read. `status` is that of a response that failed. */
+export class Reported extends RunnerError {
+  readonly body: unknown
+
+  constructor(body: unknown, status?: number) {
+    super('The provider reported a failure.', { status })
+    this.body = body
+  }
+}

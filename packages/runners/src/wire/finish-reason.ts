@@ -9,7 +9,7 @@ const endings: [FinishReason, RegExp][] = [
   ],
   [
     'length',
-    /^((model.|max.|context.)?length|max.(output.|completion.)?tokens|token.limit|model.context.window.exceeded|incomplete)$/i,
+    /^((model.|max.|context.)?length|max.(output.|completion.)?tokens|max.(tool.calls|messages)|token.limit|model.context.window.exceeded|incomplete)$/i,
   ],
   [
     'filtered',

@@ -52,15 +52,23 @@ export function resultText(result: ToolResultItem): string {
   return isContent(output) ? textOf(output.parts) : wireJson(output)
 }
 
-/** Maps the final answer among new `items` back to the agent's schema, and keeps what the model wrote for replay. */
-export function restoreAnswer(items: Item[], source: string, restore: ((text: string) => string) | undefined): void {
-  const answer = restore && items.findLast((item) => item.type === 'message')
-  if (!answer) return
-  const written = textOf(answer.content)
-  // A server that does not enforce the schema may put the answer in a code fence.
-  const json = /^\s*[[{"]/.test(written) ? written : (/```(?:json)?(.*)```/is.exec(written)?.[1] ?? written)
+/** The parts of a message or a result, if it has any. */
+export function partsOf(item: Item): Part[] | undefined {
+  if (item.type === 'tool_result') return resultParts(item)
+  return item.type === 'message' && typeof item.content !== 'string' ? item.content : undefined
+}
+
+/** Maps a typed answer among new `items` back to the agent's schema, and keeps what the model wrote for replay. */
+export function restoreAnswer(items: Item[], source: string, restore: (json: string) => string = (json) => json): void {
+  const answer = items.findLast((item) => item.type === 'message')
+  if (typeof answer?.content !== 'string') return
+  const written = answer.content
+  // A server that does not enforce the schema may leave the model's thinking before the answer, or a fence around it.
+  const isBare = (text: string): boolean => /^\s*[[{"]/.test(text)
+  const said = isBare(written) ? written : written.replace(/^.*?<\/think(ing)?>\s*/s, '')
+  const json = isBare(said) ? said : (/```(?:json)?(.*)```/is.exec(said)?.[1] ?? said)
   const restored = withinLimits(json) ? restore(json) : json
-  if (restored !== json) answer.content = restored
+  answer.content = restored === json ? said : restored
   if (answer.content !== written) keep(answer, source, { written })
 }
 
@@ -73,11 +81,16 @@ function isLink(url: unknown): boolean {
 export function cite(items: Item[], citations: Payload[]): void {
   const message = citations.length > 0 && items.findLast((item) => item.type === 'message')
   if (!message) return
-  const byUrl = new Map<string, Source>()
-  for (const { url, title } of [...(message.sources ?? []), ...citations]) {
-    if (isLink(url) && !byUrl.get(url)?.title) byUrl.set(url, asText(title) ? { url, title } : { url })
+  const known = new Map<string, Source>()
+  for (const { url, title, fileId, filename } of [...(message.sources ?? []), ...citations] as Payload[]) {
+    const fields = Object.entries({ url: isLink(url) && url, title, fileId, filename }).filter(([, text]) =>
+      asText(text),
+    )
+    const source: Source = Object.fromEntries(fields)
+    const key = source.url ?? source.fileId ?? source.filename
+    if (key && !known.get(key)?.title) known.set(key, source)
   }
-  if (byUrl.size > 0) message.sources = [...byUrl.values()]
+  if (known.size > 0) message.sources = [...known.values()]
 }
 
 /** The container in which `source` last ran hosted code. It holds that code's files, and any program that waits. */

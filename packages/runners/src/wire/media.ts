@@ -1,4 +1,7 @@
-import type { Part } from 'pawl'
+import type { Item, Part, RunnerContext } from 'pawl'
+import { warn } from './attempts.ts'
+import { partsOf } from './items.ts'
+import { memo } from './memo.ts'
 
 /** An image or a file. */
 export type Media = Exclude<Part, { type: 'text' }>
@@ -73,21 +76,54 @@ export function mediaNote({ url, filename = 'A file' }: Media): string {
   return `[${filename} could not be attached${url.startsWith('data:') ? '' : `. It is at ${url}`}]`
 }
 
+/** Warns that an image or a file is not sent. It does not quote a link, which may hold a secret. */
+export function warnOfFile(
+  context: Pick<RunnerContext, 'emit'>,
+  part: Media,
+  why: string = "the model's API has no form for it",
+): void {
+  const name = part.filename ? `The file "${part.filename}"` : isImage(part) ? 'An image' : 'A file'
+  warn(context, 'file_left_out', `${name} was not sent, because ${why}.`)
+}
+
+/**
+ * Gives a function that warns of each image or file in a request that `canSend` turns down, which is asked once for
+ * each. What a model made goes back only if it came from `source`.
+ */
+export function warnOfUnsentMedia(
+  canSend: (part: Media, item: Item) => boolean,
+  source?: string,
+): (context: RunnerContext) => void {
+  const unsentIn = memo((item: Item) => {
+    const isMade = item.type === 'message' && item.role === 'assistant'
+    const media = partsOf(item)!.filter((part) => part.type !== 'text')
+    return media.filter((part) => (isMade ? !source || item.provider?.source !== source : !canSend(part, item)))
+  })
+  return (context) => {
+    for (const item of context.items) {
+      if (partsOf(item)) for (const part of unsentIn(item)) warnOfFile(context, part)
+    }
+  }
+}
+
 /** A text file as part of a message, for an API that takes no such files. */
 export function fileAsText({ filename = 'a file' }: Media, text: string): string {
   return `[The contents of ${filename}]\n${text}`
 }
 
 /** A part as one of the three things that OpenAI's APIs take. */
-export type OpenAiPart = { text: string } | { image: string } | { pdf: string; filename: string }
+export type OpenAiPart = { text: string } | { image: string } | { file: string; filename: string }
 
-/** Sorts a part for OpenAI's APIs. Whatever they have no form for becomes a note. */
-export function openAiPart(part: Part, takesImage: (mediaType: string) => boolean = isCommonImage): OpenAiPart {
+/** Sorts a part for OpenAI's APIs. It gives nothing for one that they have no form for. */
+export function openAiPart(
+  part: Part,
+  takesImage: (mediaType: string) => boolean = isCommonImage,
+): OpenAiPart | undefined {
   if (part.type === 'text') return part
   const { mediaType, base64, text } = readMedia(part)
   if (text !== undefined) return { text: fileAsText(part, text) }
   const url = base64 === undefined ? part.url : `data:${mediaType};base64,${base64}`
   if (mediaType ? takesImage(mediaType) : isImage(part)) return { image: url }
-  if (!mediaType || mediaType === 'application/pdf') return { pdf: url, filename: part.filename ?? 'file.pdf' }
-  return { text: mediaNote(part) }
+  if (!mediaType || mediaType === 'application/pdf') return { file: url, filename: part.filename ?? 'file.pdf' }
+  return undefined
 }

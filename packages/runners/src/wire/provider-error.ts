@@ -45,12 +45,16 @@ function isOverflow(message: string): boolean {
 function kindOf(status: number | undefined, codes: string, message: string): RunnerErrorKind {
   // Only the code tells an empty quota from a rate limit: both can say "quota".
   if (/insufficient_quota|spend_limit/.test(codes)) return 'quota'
+  // Anthropic has no code for an account that is out of money, and answers 400 to an upload that was too slow.
+  if (/^(your credit balance is too low|you have reached your specified [\w ]*usage limits)/.test(message))
+    return 'quota'
+  if (codes.includes('request_body_timeout')) return 'timeout'
   // Groq checks calls itself. A bad one is the model's mistake, which another try may not repeat.
   if (codes.includes('tool_use_failed')) return 'protocol'
   const kind = kinds.find(([, pattern]) => pattern.test(`${status ?? codes}`))?.[0] ?? 'unknown'
   // OpenAI answers 429 to one request that is larger than a whole minute's allowance, which no wait will mend.
   if (kind === 'rate_limit' && message.includes('request too large')) return 'too_large'
-  if (kind !== 'rate_limit' && isOverflow(message)) return 'context_overflow'
+  if (kind !== 'rate_limit' && isOverflow(message.replace(/:\/\/\S+/g, ''))) return 'context_overflow'
   // Gemini and xAI answer a bad key with 400.
   const isBadKey = /(invalid|incorrect).api.key|api key (not valid|expired)/.test(message)
   return kind === 'invalid_request' && isBadKey ? 'auth' : kind
@@ -80,5 +84,6 @@ export function providerError(body: unknown, status?: number, classify?: Classif
     retryable = /rate_limit|server|timeout|protocol/.test(kind),
     retryAfterMs = retryDelayMs(error),
   } = classify?.(body, status) ?? {}
-  return new RunnerError(message, { kind, retryable, retryAfterMs, requestId: asText(first?.request_id) || undefined })
+  const requestId = asText(first?.request_id) || undefined
+  return new RunnerError(message, { kind, retryable, retryAfterMs, requestId, param: asText(error.param) || undefined })
 }

@@ -1,4 +1,5 @@
 import type { Item, JsonSchema, RunnerContext } from 'pawl'
+import { warnOfSetting } from './attempts.ts'
 import { digest } from './digest.ts'
 import { textOf } from './items.ts'
 import { wireJson } from './json.ts'
@@ -12,19 +13,14 @@ export function askingForJson(instructions: string, schema: JsonSchema): string 
 /** The request with its typed output asked for in words. The core checks the answer either way. */
 export function withSchemaInPrompt(context: RunnerContext): RunnerContext {
   const { outputSchema, ...params } = context.params
-  return outputSchema
-    ? { ...context, params, instructions: askingForJson(context.instructions, outputSchema) }
-    : context
+  if (!outputSchema) return context
+  warnOfSetting(context, 'outputSchema', 'asked for in the prompt')
+  return { ...context, params, instructions: askingForJson(context.instructions, outputSchema) }
 }
 
 /** Whether the model may call one of the agent's tools. */
-export function canCallTools({ tools, params }: RunnerContext): boolean {
-  return tools.length > 0 && params.toolChoice !== 'none'
-}
-
-/** The hosted tools to send. Beside the agent's tools they stay, as a list that changes would lose the prompt cache. */
-export function hostedToolsFor<Tool>({ tools, params }: RunnerContext, hosted: Tool[]): Tool[] {
-  return params.toolChoice === 'none' && tools.length === 0 ? [] : hosted
+export function canCallTools({ tools, providerTools, params }: RunnerContext): boolean {
+  return (tools.length > 0 || !!providerTools?.some(({ hosted }) => !hosted)) && params.toolChoice !== 'none'
 }
 
 /** The texts of the instructions and of any system messages that open the history, and the rest of the history. */
@@ -37,9 +33,20 @@ export function splitSystem({ instructions, items }: RunnerContext): { system: s
   return { system: texts.filter(Boolean), history: texts.length > 1 ? items.slice(texts.length - 1) : items }
 }
 
-/** Sends a thread's requests to one prompt cache. It is a digest, as a thread's id may name a person. */
-export function promptCacheKey({ threadId }: RunnerContext): string | undefined {
-  return threadId && `pawl-${digest(threadId)}`
+/** About the shortest opening of a prompt that OpenAI caches. */
+const cachedCharacters = 4096
+
+/** Sends requests that begin alike to one prompt cache, whichever threads they belong to. */
+export function promptCacheKey({ instructions, tools, threadId }: RunnerContext): string | undefined {
+  // A request that is made by hand, outside any thread, is rarely made again.
+  return threadId && `pawl-${digest(`${tools[0]?.function.name} ${instructions.slice(0, cachedCharacters)}`)}`
+}
+
+/** Warns that a choice which forces a call was sent in a weaker form. The core enforces any other choice itself. */
+export function warnOfChoice(context: RunnerContext, sent: string): void {
+  const { toolChoice } = context.params
+  const isForced = toolChoice === 'required' || (typeof toolChoice === 'object' && 'name' in toolChoice)
+  if (isForced) warnOfSetting(context, 'toolChoice', `sent as "${sent}"`)
 }
 
 /** Whether a model is Claude, which caches a prompt only if it is asked to. */

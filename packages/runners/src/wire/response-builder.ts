@@ -1,4 +1,14 @@
-import type { Item, MessageItem, ReasoningItem, RunnerContext, RunnerResult, Source, ToolCallItem } from 'pawl'
+import type {
+  HostedCall,
+  Item,
+  OpaqueItem,
+  MessageItem,
+  ReasoningItem,
+  RunnerContext,
+  RunnerResult,
+  Source,
+  ToolCallItem,
+} from 'pawl'
 import { argumentsText, trackCalls, type OpenCall } from './calls.ts'
 import { cite, keep, restoreAnswer } from './items.ts'
 import { asText, defined, type Payload } from './json.ts'
@@ -31,14 +41,14 @@ export interface ResponseBuilder {
   call(id: unknown, name: unknown, input: unknown): void
   /** Adds a call whose arguments will follow. */
   startCall(id: unknown, name: unknown): StreamedCall
-  /** Adds an item that only this provider understands. */
-  opaque(data: Payload): void
+  /** Adds an item that only this provider understands, such as a call that it runs itself, or that call's outcome. */
+  opaque(data: Payload, hosted?: HostedCall): void
   /** Adds provider data, such as a signature, to the item last written to. With no item yet, it makes an opaque one. */
   keep(data: Payload): void
   /** Closes the open message and reasoning item, as a call or an opaque item also does. */
   split(): void
-  /** Adds a source to the last message. Repeats are left out. */
-  cite(url: unknown, title?: unknown): void
+  /** Adds a source to the last message. Repeats are left out. A `file` needs no `url`. */
+  cite(url: unknown, title?: unknown, file?: { fileId?: unknown; filename?: unknown }): void
   /** Marks the response as complete. If it is called again, the fields that are then set replace the earlier ones. */
   finish(details?: Omit<RunnerResult, 'items'>): void
   /** The result, or `undefined` if `finish` has not been called. It suits a reader's `end`. */
@@ -100,15 +110,16 @@ export function responseBuilder(emit: RunnerContext['emit'], options: ResponseBu
       const call = openCall(id, name)
       return { append: (delta) => tracker.append(call, asText(delta)), close: () => tracker.close(call, '') }
     },
-    opaque(data) {
+    opaque(data, hosted) {
       split()
-      keep(add({ type: 'opaque' }), source, data)
+      keep(add<OpaqueItem>({ type: 'opaque', ...(hosted && { hosted }) }), source, data)
+      if (hosted) emit({ type: 'tool.hosted', ...hosted })
     },
     keep(data) {
       if (Object.keys(defined(data)).length > 0) keep(latest ?? add({ type: 'opaque' }), source, data)
     },
     split,
-    cite: (url, title) => void sources.push({ url, title }),
+    cite: (url, title, file) => void sources.push({ url, title, ...file }),
     finish(more = {}) {
       details = { ...details, ...defined(more) }
     },
@@ -116,7 +127,7 @@ export function responseBuilder(emit: RunnerContext['emit'], options: ResponseBu
       if (!details) return undefined
       const whole = items.map(finished)
       cite(whole, sources)
-      restoreAnswer(whole, source, options.restoreAnswer)
+      if (options.restoreAnswer) restoreAnswer(whole, source, options.restoreAnswer)
       return { items: whole, ...details }
     },
   }

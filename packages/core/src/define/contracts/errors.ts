@@ -112,7 +112,9 @@ export class RunnerError extends PawlError {
 
   constructor(
     message: string,
-    details: Partial<Pick<RunnerError, 'kind' | 'retryable' | 'status' | 'requestId' | 'param' | 'retryAfterMs' | 'cause'>> = {},
+    details: Partial<
+      Pick<RunnerError, 'kind' | 'retryable' | 'status' | 'requestId' | 'param' | 'retryAfterMs' | 'cause'>
+    > = {},
   ) {
     super(message, details)
     const { cause, kind = this.kind, retryable = this.retryable, ...rest } = details

@@ -27,7 +27,9 @@ export function mayBeAboutHistory({ followsFailure }: Frame, error: unknown): bo
     if (error.kind === 'invalid_request' || isTooLong(error)) return true
   }
   // An error that does not say what is wrong counts only once it has ended two turns in a row.
-  return followsFailure && error instanceof PawlError && !(error instanceof StorageError || error instanceof ConfigError)
+  return (
+    followsFailure && error instanceof PawlError && !(error instanceof StorageError || error instanceof ConfigError)
+  )
 }
 
 /** What to try leaving out, from the least to the most. A refusal that does not say what is wrong may just pass. */

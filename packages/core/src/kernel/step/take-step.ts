@@ -26,7 +26,7 @@ interface Answered {
 
 const historyLeftOut = {
   code: 'history_left_out',
-  message: "The model was not shown a part of the conversation, because its provider has refused that part.",
+  message: 'The model was not shown a part of the conversation, because its provider has refused that part.',
 }
 
 /** Makes one model call and notes it. The append is left to what follows, which saves a trip to the store. */

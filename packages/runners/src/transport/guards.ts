@@ -1,5 +1,5 @@
 import { PawlError, RunnerError } from 'pawl'
-import type { ReaderFactory, StreamRequest } from '../transport/send.ts'
+import type { ReaderFactory, StreamRequest } from './send.ts'
 
 /** Runs the caller's own code, whose mistakes must not pass for a response that cannot be read. */
 function callersOwn<Value>(what: string, work: () => Value): Value {
@@ -17,6 +17,7 @@ export function guardedReader<Result>(createReader: ReaderFactory<Result>): Read
     return {
       event: (payload, name) => callersOwn('reader', () => reader.event(payload, name)),
       json: (body) => callersOwn('reader', () => reader.json?.(body)),
+      spent: () => callersOwn('reader', () => reader.spent?.()),
       end: (sawDone) => callersOwn('reader', () => reader.end(sawDone)),
     }
   }
