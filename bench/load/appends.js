@@ -9,6 +9,8 @@ const [steps, warmTurns, turns] = [5, 20, 100]
 export async function appends({ database }) {
   const { turn } = echoAgent(steps)
   const [plain, indexed] = [connect(database, { index: false }), connect(database)]
+  // The index is made before any thread, so that it needs no `reindex`.
+  await indexed.thread('set up').read()
 
   async function meanAppendMs(thread) {
     const times = []

@@ -5,10 +5,13 @@ import { here } from '../measure.js'
 /** Loads a database driver from those that the integration tests install. */
 export const requireDriver = createRequire(here('../integration/package.json'))
 
-/** A new connection to the PostgreSQL server at `url`, or else to the SQLite `file`. */
-export function connect({ url, file, wal }, options) {
-  if (url) return postgres(new (requireDriver('pg').Pool)({ connectionString: url }), options)
-  const db = new (requireDriver('better-sqlite3'))(file)
+/** A new connection to the PostgreSQL server at `url`, or else to the SQLite `file`. `onQuery` sees each statement. */
+export function connect({ url, file, wal }, options, onQuery) {
+  if (url) {
+    const pool = new (requireDriver('pg').Pool)({ connectionString: url })
+    return postgres(onQuery ? pool.on('acquire', onQuery) : pool, options)
+  }
+  const db = new (requireDriver('better-sqlite3'))(file, { verbose: onQuery })
   if (wal) db.pragma('journal_mode = WAL')
   return sqlite(db, options)
 }

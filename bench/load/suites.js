@@ -11,7 +11,7 @@ import { inspect } from './inspect.js'
 const measure = (module, options, name = module) => inChild(`load/${module}`, name, options)
 const jobs = (cases, job) => Object.fromEntries(Object.entries(cases).map(([name, value]) => [name, () => job(value)]))
 
-export const loadSuites = { leak, threads, appends, unload, inspect }
+export const loadSuites = { leak, threads, appends, live, unload, inspect }
 
 async function leak() {
   // About 11 bytes a turn: less than keeping one object from each would cost.
@@ -61,6 +61,18 @@ async function appends({ rounds }) {
     ),
   )
   printComparison('An append and the index', rows, ['ms without', 'ms with'], 1.3)
+}
+
+async function live({ rounds }) {
+  await withDatabases(async ({ SQLite: _withoutWal, ...databases }) => {
+    const rowsOf = (name) =>
+      interleave(
+        rounds,
+        jobs(databases, (database) => measure('live', { database }, name)),
+      )
+    printComparison('Live: 100 turns streaming', await rowsOf('streaming'), ['CPU ms, off', 'CPU ms, on'], 1.1)
+    printComparison('Live: queries in ten seconds', await rowsOf('following'), ['10 threads', '1,000 threads'], 1)
+  })
 }
 
 async function unload({ rounds }) {

@@ -16,15 +16,20 @@ describe.each(['better-sqlite3', 'PostgreSQL'])('%s', (name) => {
       const { ledger, random, leaseMs } = await playOut(createWorld(seed, {}))
       const labels = { seed: String(seed) }
       const thread = store.thread(`seed ${seed}`, { labels })
+      let renewedAt = 0
       for (const { at, entries, summary, time } of ledger.appends) {
         vi.setSystemTime(time)
         expect(await thread.append(at, entries, summary)).toBe(true)
+        if (entries.some(({ type }) => type === 'lease')) renewedAt = time
         if (entries.at(-1).type !== 'release' && random.chance(0.8)) continue
 
         // A row must also be right when nothing more is written, and the lease lapses.
         vi.setSystemTime(time + random.pick([0, 2 * leaseMs]))
         const { status, reason, pending, usageByModel, dueAt } = await readThread(thread)
-        const row = { id: thread.id, labels, updatedAt: time, status, reason, pending, usageByModel, dueAt }
+        // While a turn runs, the time need move only with its lease.
+        const isSinceRenewal = (updatedAt) => updatedAt <= time && updatedAt >= renewedAt
+        const updatedAt = entries.at(-1).type === 'release' ? time : expect.toSatisfy(isSinceRenewal)
+        const row = { id: thread.id, labels, updatedAt, status, reason, pending, usageByModel, dueAt }
         expect((await store.list({ labels })).threads, `seed ${seed}, entry ${at}`).toEqual([row])
         statuses.add(status)
       }
