@@ -83,7 +83,7 @@ export function describeFailure(error: unknown, expose: boolean = false): Failur
   const failure = describeCode(error instanceof PawlError ? error.code : 'internal')
   const text = error instanceof Error ? error.message : error
   if (expose && typeof text === 'string') failure.message = text
-  if (error instanceof RunnerError) failure.retryable = error.retryable
+  if (error instanceof RunnerError || error instanceof StorageError) failure.retryable = error.retryable
   if (error instanceof ThreadBusyError) failure.headers = retryAfter(error.retryAfterMs)
   if (failure.code === 'inbox_full') failure.headers = retryAfter(Infinity)
   return failure

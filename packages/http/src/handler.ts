@@ -126,8 +126,8 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
       })
     } catch (error) {
       if (error instanceof Response) return error
-      const { status, code, message, headers } = report(error, request)
-      return Response.json({ error: { code, message } }, { status, headers: { ...uncached, ...headers } })
+      const { status, code, message, retryable, headers } = report(error, request)
+      return Response.json({ error: { code, message, retryable } }, { status, headers: { ...uncached, ...headers } })
     }
   }
 }

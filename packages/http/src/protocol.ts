@@ -84,13 +84,13 @@ export interface Standing {
   pending: PendingRequest[]
 }
 
-/** How a stored turn stands. An interrupted one has its error's code as the reason, as when a client sees it fail. */
+/** How a stored turn stands. One that has failed or stalled has its error's code as the reason, as when a client sees it fail. */
 export function standingOf({
   status,
   reason,
   error,
 }: Pick<ThreadView, 'status' | 'reason' | 'error'>): Omit<Standing, 'pending'> {
-  return { status, reason: reason ?? error?.code, retryable: error?.retryable }
+  return { status, reason: error?.code ?? reason, retryable: error?.retryable }
 }
 
 /** Writes one response, as the protocol's events. */

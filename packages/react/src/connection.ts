@@ -48,10 +48,15 @@ function refusalIn(text: string): { code: string; message: string } | undefined 
   }
 }
 
-/** Whether the same request is worth making again unasked: it was lost on the way, or the thread was busy. */
+/** Whether the same request is worth making again unasked: it was lost, the thread was busy or the store was away. */
 export function mayPass(error: unknown): boolean {
   if (!APICallError.isInstance(error)) return true
-  return [408, 502, 503, 504].includes(error.statusCode ?? 0) || Object(error.data).code === 'thread_busy'
+  return [408, 502, 503, 504].includes(error.statusCode ?? 0) || isPassing(Object(error.data))
+}
+
+/** Whether one of the handler's own refusals is only for now. */
+export function isPassing({ code, retryable }: { code?: string; retryable?: boolean }): boolean {
+  return code === 'thread_busy' || retryable === true
 }
 
 /** Gives each event of a response's stream to `take`, until the stream ends or has been silent for too long. */

@@ -1,5 +1,5 @@
 import { APICallError, readUIMessageStream, type UIMessage, type UIMessageChunk } from 'ai'
-import { mayPass, readEvents, request, type Backoff } from './connection.ts'
+import { isPassing, mayPass, readEvents, request, type Backoff } from './connection.ts'
 import type { Settings, ThreadMetadata } from './types.ts'
 
 /** Something that the page asks of the server, and what it shows of that until the followed thread does. */
@@ -35,6 +35,13 @@ export interface Delivery {
   turnError?: Error
 }
 
+/** What a stream has said of the error that ended it. */
+interface Failure {
+  error?: Error
+  code?: string
+  retryable?: boolean
+}
+
 /** A server's error may be a fault of this very message, which must not hold up those behind it for ever. */
 const maxServerErrors = 3
 
@@ -53,12 +60,13 @@ export async function deliver(post: Post, sender: Sender, signal: AbortSignal): 
       const response = await request(sender.settings(), { body, headers: post.headers, signal })
       post.isRetrying = false
       if ('cancel' in body) return {}
-      const { error, code } = await streamTurn(response, post, sender, signal)
+      const { error, ...about } = await streamTurn(response, post, sender, signal)
       // A message that has waited long has been given its status already, so its refusal comes in the stream.
-      if (error && code !== 'thread_busy') return post.isAccepted ? { turnError: error } : { refusal: error }
+      if (error && !post.isAccepted && !isPassing(about)) return { refusal: error }
+      if (error && post.answer && about.code !== 'thread_busy') return { turnError: error }
     } catch (error) {
       const isServerError = APICallError.isInstance(error) && error.statusCode === 500
-      const triesAgain = isServerError ? ++serverErrors < maxServerErrors : mayPass(error)
+      const triesAgain = mayPass(error) || (isServerError && ++serverErrors < maxServerErrors)
       if (!triesAgain && !post.isAccepted) return { refusal: error as Error }
     }
     if (post.isAccepted || signal.aborted) break
@@ -74,14 +82,17 @@ async function streamTurn(
   post: Post,
   { onChunk, onChange }: Sender,
   signal: AbortSignal,
-): Promise<{ error?: Error; code?: string }> {
-  const failure: { error?: Error; code?: string } = {}
+): Promise<Failure> {
+  const failure: Failure = {}
   let chunks!: ReadableStreamDefaultController<UIMessageChunk>
   const stream = new ReadableStream<UIMessageChunk>({ start: (controller) => void (chunks = controller) })
 
   function take(chunk: UIMessageChunk): void {
     if (chunk.type === 'start') post.isAccepted = true
-    if (chunk.type === 'message-metadata') failure.code = Object(chunk.messageMetadata).reason
+    if (chunk.type === 'message-metadata') {
+      const { reason: code, retryable } = Object(chunk.messageMetadata)
+      Object.assign(failure, { code, retryable })
+    }
     if (chunk.type === 'error') return void (failure.error = new Error(chunk.errorText))
     if (post.isAccepted) chunks.enqueue(chunk)
     onChunk(chunk)

@@ -72,9 +72,12 @@ export function createSite(options = {}, app = shop()) {
 
     let latest: any
     const renders: string[][] = []
+    const repeatedIds: string[] = []
     function Page(props: object) {
       latest = useHook({ id: 't', fetch, storage, ...own, ...props } as never)
       renders.push(linesOf(latest.messages))
+      const ids: string[] = latest.messages.map(({ id }: any) => id)
+      repeatedIds.push(...ids.filter((id, at) => ids.indexOf(id) !== at))
       return null
     }
     const element = (props = {}) => createElement(StrictMode, null, createElement(Page, props))
@@ -91,6 +94,7 @@ export function createSite(options = {}, app = shop()) {
         return latest
       },
       renders,
+      repeatedIds,
       parts,
       kill,
       lines: () => linesOf(latest.messages),

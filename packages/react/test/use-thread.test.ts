@@ -1,3 +1,4 @@
+import fc from 'fast-check'
 import { approve, readThread, run, RunnerError, send } from 'pawl'
 import { guard } from 'pawl/plugins'
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
@@ -101,6 +102,18 @@ test('a turn is carried on after its deadline', async () => {
   await expectSettled([tab], ['a', answerTo('a')])
 })
 
+test('a turn that never fits its deadline is given up, and says why', async () => {
+  const { loadTab, network } = setUp({ timeLimitMs: 1000 })
+  const tab = await loadTab()
+  void tab.chat.sendMessage({ text: 'a' })
+  await until(() => expect([tab.chat.status, tab.chat.messages[1].metadata.reason]).toEqual(['error', 'no_progress']))
+  await pass(5000)
+  const { length } = network.posts
+  await pass(20_000)
+  const reloaded = await loadTab()
+  expect([network.posts.length, reloaded.chat.messages[1].metadata.reason]).toEqual([length, 'no_progress'])
+})
+
 test('after a kill the page carries on the turn, and the messages behind it', async () => {
   const { agent, stored, loadTab, expectSettled, answerTo } = setUp({}, { plugins: [hangOnCall(1)] })
   let isDead = false
@@ -150,6 +163,17 @@ describe('a message that could not be sent', () => {
     const shown = how === 'a closed tab' ? openTab({ id: 'other' }, (await import('pawl/react')).useThread) : tab
     await until(async () => expect(linesOf(await history())).toEqual(lines))
     expect([shown.lines(), await history('other')]).toEqual([[], []])
+  })
+
+  test('because the database is away is kept until that is back', async () => {
+    const { loadTab, stored, expectSettled, answerTo } = setUp()
+    const tab = await loadTab()
+    const append = vi.spyOn(stored(), 'append').mockRejectedValue(new Error('The connection was refused.'))
+    void tab.chat.sendMessage({ text: 'a' })
+    await pass(150_000)
+    expect([tab.chat.unsent.length, tab.chat.error]).toEqual([1, undefined])
+    append.mockRestore()
+    await expectSettled([tab], ['a', answerTo('a')])
   })
 
   test('is never sent once setMessages has taken it out', async () => {
@@ -335,4 +359,48 @@ test('a hidden tab holds no connection, and catches up when it is shown', async 
   await expectSettled([tab], ['a', answerTo('a')])
   tab.kill()
   await until(() => expect(network.connections.size).toBe(0))
+})
+
+test('whatever two tabs and the network do, nothing is lost or shown twice, and both end as a reload would', async () => {
+  const kinds = ['say', 'say', 'say', 'refund', 'approve', 'stop', 'regenerate', 'cut', 'offline', 'online', 'reload']
+  const step = fc.record({ kind: fc.constantFrom(...kinds), at: fc.nat(1), waitMs: fc.constantFrom(0, 40, 200, 1000) })
+
+  async function check(steps: { kind: string; at: number; waitMs: number }[], whileBusy: string) {
+    const { loadTab, openTab, network, cut, history, expectSettled, paid } = setUp({ whileBusy }, {}, 4)
+    const tabs = [await loadTab(), await loadTab()]
+    const everyTab = [...tabs]
+    const said: string[] = []
+    for (const [index, { kind, at, waitMs }] of steps.entries()) {
+      const tab = tabs[at]!
+      const [id] = tab.asked()
+      if (kind === 'say' || kind === 'refund') {
+        said.push(`m${index}`)
+        void tab.chat.sendMessage({ id: `m${index}`, parts: [{ type: 'text', text: kind }] })
+      }
+      if (kind === 'approve' && id) tab.chat.addToolApprovalResponse({ id, approved: true })
+      if (kind === 'stop') void tab.chat.stop()
+      if (kind === 'regenerate' && tab.chat.messages.length > 0) void tab.chat.regenerate()
+      if (kind === 'offline' || kind === 'online') network.isDown = kind === 'offline'
+      if (kind === 'cut' || kind === 'offline') cut()
+      await pass(waitMs + 20)
+      if (kind !== 'reload') continue
+      tab.kill()
+      everyTab.push((tabs[at] = openTab()))
+      await until(() => expect(tabs[at]!.chat).toBeDefined())
+    }
+    network.isDown = false
+    await pass(12_000)
+    // A regenerate that came too late, say, is refused, which is no fault.
+    for (const tab of tabs) tab.chat.clearError()
+    const messages = await history()
+    await expectSettled(tabs, linesOf(messages))
+    expect(messages.flatMap(({ role, id }: any) => (role === 'user' ? id : [])).toSorted()).toEqual(said.toSorted())
+    expect(paid.length).toBeLessThanOrEqual(steps.filter(({ kind }) => kind === 'approve').length)
+    for (const tab of everyTab) expect(tab.repeatedIds).toEqual([])
+    for (const tab of tabs) tab.kill()
+  }
+
+  const steps = fc.array(step, { minLength: 4, maxLength: 12, size: 'max' })
+  const property = fc.asyncProperty(steps, fc.constantFrom('wait', 'steer'), check)
+  await fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 20) })
 })
