@@ -104,7 +104,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
   ],
   'input-once': [
     ['a known turnId begins no new turn', 'kernel/run/opening.ts', 'openNamed(state, turnId) ?? { begins: { turnId,', '{ begins: { turnId: turnNamed(state, turnId) ? crypto.randomUUID() : turnId,'],
-    ['a message outlasts the turn that it waits behind', 'kernel/state/fold-inbox.ts', 'return !turnNamed(state, turnId)', 'return !turnNamed(state, turnId) && !state.lastTurn?.end'],
+    ['a message outlasts the turn that it waits behind', 'kernel/state/inbox.ts', 'return !turnNamed(state, turnId)', 'return !turnNamed(state, turnId) && !state.lastTurn?.end'],
     ['a sender whose append is refused tries again', 'kernel/run/sender.ts', 'entry.writer === writer', 'true'],
     ['a waiter withdraws only its own input', 'kernel/run/sender.ts', 'ids.has(id)', 'true'],
   ],

@@ -12,12 +12,19 @@ import { lastAnsweringTurn } from '../features/rewind/fold.ts'
 import { loadState, loadWholeState, type LoadOptions } from '../kernel/log/load.ts'
 import { threadSchema } from '../kernel/log/store.ts'
 import { summarize } from '../kernel/state/due.ts'
+import { storedEventsOf } from '../kernel/state/events.ts'
 import { heldForMs, placeEndsAt, turnNamed } from '../kernel/state/inbox.ts'
 import { interruptionOf, statusOf } from '../kernel/state/status.ts'
-import { storedEventsOf } from '../kernel/state/stored-events.ts'
-import { callsOf, findRequest, turnsFrom, unfinishedTurn, withCallsBeneath } from '../kernel/state/tree.ts'
+import {
+  callsOf,
+  earlyResults,
+  findRequest,
+  itemsOf,
+  turnsFrom,
+  unfinishedTurn,
+  withCallsBeneath,
+} from '../kernel/state/tree.ts'
 import type { Call, QueuedInput, ThreadState, Turn } from '../kernel/state/types.ts'
-import { earlyResults, itemsOf } from '../kernel/state/views.ts'
 import { agentAndWakeTime, describeRequest } from '../kernel/state/waits.ts'
 import { describeCall, describeSteps, recordTimes, type CallView, type StepView, type Timeline } from './timeline.ts'
 

@@ -4,8 +4,7 @@ import type { FinishReason } from '../define/contracts/runner.ts'
 import type { State } from '../define/contracts/state.ts'
 import type { Usage } from '../define/contracts/usage.ts'
 import type { LogEntry } from '../kernel/state/entries.ts'
-import { expectFrame } from '../kernel/state/expect.ts'
-import { requestOf } from '../kernel/state/tree.ts'
+import { expectFrame, requestOf } from '../kernel/state/tree.ts'
 import type { Call, Frame, ThreadState } from '../kernel/state/types.ts'
 
 /** One model call. It is taken to have begun when its agent last had all that it was waiting for. */

@@ -1,8 +1,8 @@
 import { user } from '../../define/contracts/input.ts'
 import type { Item } from '../../define/contracts/items.ts'
 import type { LogEntry } from '../../kernel/state/entries.ts'
-import { expectFrame, fail } from '../../kernel/state/expect.ts'
 import { notePlanning } from '../../kernel/state/fold-step.ts'
+import { expectFrame, fail } from '../../kernel/state/tree.ts'
 import type { Memory, ThreadState } from '../../kernel/state/types.ts'
 
 /** A summary takes the place of an agent's older history, in all that hooks, tools and models see. */

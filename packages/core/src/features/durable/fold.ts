@@ -1,5 +1,5 @@
 import type { LogEntry } from '../../kernel/state/entries.ts'
-import { expectOpenCall, fail } from '../../kernel/state/expect.ts'
+import { expectOpenCall, fail } from '../../kernel/state/tree.ts'
 import type { Call, ThreadState } from '../../kernel/state/types.ts'
 
 /** A durable tool begins. */

@@ -1,7 +1,6 @@
 import { isFromModel, type Item } from '../../define/contracts/items.ts'
-import { fail } from '../../kernel/state/expect.ts'
 import { turnNamed } from '../../kernel/state/inbox.ts'
-import { callsBeneath, callsOf, turnsFrom } from '../../kernel/state/tree.ts'
+import { callsBeneath, callsOf, fail, turnsFrom } from '../../kernel/state/tree.ts'
 import type { Call, Frame, Memory, ThreadState, Turn } from '../../kernel/state/types.ts'
 
 /** Hides a turn and all later ones from the model, and puts the state back to what it was before that turn. */

@@ -12,9 +12,8 @@ import { runAgent } from '../../kernel/loop/loop.ts'
 import { callOut, note } from '../../kernel/scope/facts.ts'
 import { enterAgent, type Scope } from '../../kernel/scope/scope.ts'
 import { failuresOf, maxFailures } from '../../kernel/state/status.ts'
-import { namesDownTo, topCallOf } from '../../kernel/state/tree.ts'
+import { itemsOf, namesDownTo, textOf, topCallOf } from '../../kernel/state/tree.ts'
 import type { Frame } from '../../kernel/state/types.ts'
-import { itemsOf, textOf } from '../../kernel/state/views.ts'
 
 /** A sub-agent's part in a turn, once it has ended. */
 export type SubAgentResult<Output = unknown> = Exclude<Ending<Output>, { status: 'paused' }> &

@@ -14,12 +14,12 @@ export interface Situation {
   stoppedBy?: string | undefined
   isOverBudget?: boolean
   /** Whether a message or a background result is waiting to be given to the agent. */
-  hasNews?: boolean
+  hasArrivals?: boolean
   maxToolIterations: number
 }
 
 /** What comes next. It is pure, and the same for a fresh turn, a resumed one and a sub-agent. */
-export function decide(frame: Frame, { stoppedBy, isOverBudget, hasNews, maxToolIterations }: Situation): Action {
+export function decide(frame: Frame, { stoppedBy, isOverBudget, hasArrivals, maxToolIterations }: Situation): Action {
   const step = frame.steps.at(-1)
   if (step?.open) return { type: 'advance_calls' }
   if (step?.finishReason === 'length' || step?.finishReason === 'filtered') {
@@ -27,7 +27,7 @@ export function decide(frame: Frame, { stoppedBy, isOverBudget, hasNews, maxTool
   }
   const hasIterationsLeft = frame.steps.length < maxToolIterations
   if (!frame.owesAnswer && !isBetweenSteps(frame)) {
-    if (hasNews && hasIterationsLeft && !isOverBudget) return { type: 'call_model' }
+    if (hasArrivals && hasIterationsLeft && !isOverBudget) return { type: 'call_model' }
     // A turn with no steps was begun only to advance a background call, which is still waiting.
     return step ? { type: 'read_output' } : { type: 'stop', reason: 'pending' }
   }

@@ -1,20 +1,23 @@
-import { MaxToolIterationsError } from '../../define/contracts/errors.ts'
+import type { Agent } from '../../define/agent/agent.ts'
+import { parseModelAnswer, type Validation } from '../../define/contracts/arguments.ts'
+import { MaxToolIterationsError, OutputError } from '../../define/contracts/errors.ts'
+import { assistantTexts } from '../../define/contracts/items.ts'
 import type { Ending } from '../../define/contracts/result.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
 import type { Suspended } from '../call/executor.ts'
 import { advanceCalls } from '../call/schedule.ts'
 import { note } from '../scope/facts.ts'
 import { parentField, type Scope } from '../scope/scope.ts'
-import { openCalls } from '../state/tree.ts'
+import { openCalls, textOf } from '../state/tree.ts'
+import type { Frame } from '../state/types.ts'
 import { OvertakenError } from '../step/call-runner.ts'
 import { toolsOfStoredStep } from '../step/stored-step.ts'
 import { takeStep } from '../step/take-step.ts'
 import { decide, isBetweenSteps, type Action } from './decide.ts'
-import { outputError, readOutput, repairPrompt } from './final-output.ts'
 import { failsBudgetCheck, isSpent, matchStopCondition, withinBudgets } from './limits.ts'
 
 /** Background results and steering messages that wait for the root agent. It gets them just before a model call. */
-export interface News {
+export interface Arrivals {
   has(): boolean
   /** Whether a steering message is among them. */
   isSteered(): boolean
@@ -31,16 +34,16 @@ export async function runAgent(scope: Scope): Promise<Ending | Suspended> {
 }
 
 /** One round of the loop: decides from the log what comes next, and does it. Gives nothing if there is more to do. */
-export async function takeNextAction(scope: Scope, news?: News): Promise<Ending | Suspended | undefined> {
+export async function takeNextAction(scope: Scope, arrivals?: Arrivals): Promise<Ending | Suspended | undefined> {
   const { agent, frame, budgets, memo } = scope
-  const action = await nextAction(scope, !!news?.has())
+  const action = await nextAction(scope, !!arrivals?.has())
   switch (action.type) {
     case 'call_model':
       // What it is given may change who is in charge, so the loop decides again.
-      if (news?.has()) return news.give(scope).then(() => undefined)
+      if (arrivals?.has()) return arrivals.give(scope).then(() => undefined)
       // Other agents may have begun model calls since the budgets were looked at.
       if (budgets.some(isSpent)) return undefined
-      memo.isSteered = news?.isSteered
+      memo.isSteered = arrivals?.isSteered
       memo.stepTools = await withinBudgets(budgets, () => takeStep(scope).catch(unlessOvertaken))
       return undefined
     case 'advance_calls': {
@@ -70,12 +73,31 @@ function unlessOvertaken(error: unknown): undefined {
 }
 
 /** Asks the app's stop conditions and budget checks only when their answers matter. */
-async function nextAction(scope: Scope, hasNews: boolean): Promise<Action> {
+async function nextAction(scope: Scope, hasArrivals: boolean): Promise<Action> {
   const { frame, budgets } = scope
   const { maxToolIterations, stopConditions } = scope.agent['~config']
   const stoppedBy = stopConditions && isBetweenSteps(frame) ? await matchStopCondition(scope) : undefined
-  const situation = { stoppedBy, hasNews, maxToolIterations, isOverBudget: budgets.some(isSpent) }
+  const situation = { stoppedBy, hasArrivals, maxToolIterations, isOverBudget: budgets.some(isSpent) }
   const action = decide(frame, situation)
   if (action.type !== 'call_model' || budgets.length === 0) return action
   return decide(frame, { ...situation, isOverBudget: await failsBudgetCheck(scope) })
+}
+
+/** The agent's output, from its last step: the text, or what the `output` schema makes of it. */
+export async function readOutput(agent: Agent, frame: Frame): Promise<Validation> {
+  const { output } = agent['~config']
+  if (!output) return { ok: true, value: textOf(frame) }
+  // Messages before the last are commentary.
+  const parsed = parseModelAnswer(assistantTexts(frame.steps.at(-1)?.items ?? []).at(-1) ?? '')
+  return parsed.ok ? output.validate(parsed.value) : parsed
+}
+
+/** What the model is told about an output that does not fit. */
+function repairPrompt(issues: string): string {
+  return `Your answer does not fit the required schema. ${issues}\nAnswer again, with the JSON alone.`
+}
+
+/** The error for an output that does not fit. */
+export function outputError(issues: string): OutputError {
+  return new OutputError(`The model's answer does not fit the agent's output schema. ${issues}`)
 }

@@ -4,11 +4,10 @@ import { cancellationOf } from './closing.ts'
 import { noSetbacks } from './create.ts'
 import { backoffMs } from './due.ts'
 import type { LogEntry } from './entries.ts'
-import { expectIdle, expectOpenCall, expectTurn, fail } from './expect.ts'
 import { addResult, closeInStep } from './fold-call.ts'
-import { interject } from './fold-inbox.ts'
+import { interject } from './inbox.ts'
 import { annotateLastResult } from './shown-history.ts'
-import { backgroundCalls } from './tree.ts'
+import { backgroundCalls, expectIdle, expectOpenCall, expectTurn, fail } from './tree.ts'
 import type { Background, Call, ThreadState } from './types.ts'
 
 /** A call leaves its step for the background. Or a try at it begins there, or ends in a wait or a setback. */

@@ -2,12 +2,15 @@ import { isAmended } from '../../define/contracts/input.ts'
 import type { ToolResultItem } from '../../define/contracts/items.ts'
 import { beginFrame, emptyMemory } from './create.ts'
 import type { LogEntry } from './entries.ts'
-import { expectOpenCall, expectOpenRequest, expectTurn, fail } from './expect.ts'
 import { charge, patchState, produce } from './fold-step.ts'
 import { annotateLastResult, shownHistory } from './shown-history.ts'
 import {
   backgroundCalls,
   cacheKey,
+  expectOpenCall,
+  expectOpenRequest,
+  expectTurn,
+  fail,
   frameOf,
   openCallsBeneath,
   parentOf,

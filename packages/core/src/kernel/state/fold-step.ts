@@ -5,9 +5,8 @@ import type { StatePatch, StoredPatch } from '../../define/contracts/state.ts'
 import { addUsage, addUsageByModel, splitUsage, type Usage } from '../../define/contracts/usage.ts'
 import { keptState, newCall } from './create.ts'
 import type { LogEntry } from './entries.ts'
-import { expectFrame, expectIdle, expectTurn, fail } from './expect.ts'
 import { standInFor } from './shown-history.ts'
-import { frameOf, parentOf } from './tree.ts'
+import { expectFrame, expectIdle, expectTurn, fail, frameOf, parentOf } from './tree.ts'
 import type { BeforeHooks, Call, Frame, Memory, ThreadState } from './types.ts'
 
 /** A model has answered. */

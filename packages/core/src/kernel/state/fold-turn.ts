@@ -3,10 +3,8 @@ import type { MessageItem } from '../../define/contracts/items.ts'
 import { dropAnswer, lastAnsweringTurn, rewindTo } from '../../features/rewind/fold.ts'
 import { beginFrame, newTurn, noSetbacks } from './create.ts'
 import type { LogEntry } from './entries.ts'
-import { expectIdle, fail } from './expect.ts'
-import { dropWaiters } from './fold-inbox.ts'
-import { turnNamed } from './inbox.ts'
-import { backgroundCalls, isRunning, openCalls, topCallOf, unfinishedTurn } from './tree.ts'
+import { dropWaiters, turnNamed } from './inbox.ts'
+import { backgroundCalls, expectIdle, fail, isRunning, openCalls, topCallOf, unfinishedTurn } from './tree.ts'
 import type { Memory, ThreadState, Turn } from './types.ts'
 
 /** A writer takes the thread, or renews its hold. */

@@ -1,5 +1,5 @@
 import { callSignature } from '../../define/contracts/arguments.ts'
-import type { ToolResultItem } from '../../define/contracts/items.ts'
+import { assistantText, type Item, type ToolResultItem } from '../../define/contracts/items.ts'
 import type { Call, Frame, PersonRequest, Step, ThreadState, Turn } from './types.ts'
 
 /** The turn that has not ended, if there is one. */
@@ -113,4 +113,63 @@ export function resultInStep({ background, result }: Call): ToolResultItem | und
 /** A call, followed by all calls beneath it at any depth. */
 export function withCallsBeneath(call: Call): Call[] {
   return [call, ...callsBeneath(call).flatMap(withCallsBeneath)]
+}
+
+/** The results of a step that is still open, which are in neither `items` nor the history yet. */
+export function earlyResults({ steps }: Frame): Item[] {
+  const step = steps.at(-1)
+  return step?.open ? step.calls.flatMap((call) => resultInStep(call) ?? []) : []
+}
+
+/** All that an agent has produced in the turn, with the background results that it was given, and any messages if asked. */
+export function itemsOf(frame: Frame, extent?: 'with messages'): Item[] {
+  const items = frame.items.concat(earlyResults(frame))
+  for (const { after, items: given, turnId } of frame.interjections?.toReversed() ?? []) {
+    if (extent || turnId === undefined) items.splice(after, 0, ...given)
+  }
+  return items
+}
+
+/** The assistant text of the frame's last step. */
+export function textOf({ steps }: Frame): string {
+  return assistantText(steps.at(-1)?.items ?? [])
+}
+
+// What the fold looks up for an entry. Each throws if the entry cannot follow those before it, which means damage.
+
+/** Refuses the entry that is being folded. */
+export function fail(problem: string): never {
+  throw new Error(problem)
+}
+
+/** The unfinished turn. A background call that was running when its turn was stopped still counts in that turn. */
+export function expectTurn(state: ThreadState): Turn {
+  return (
+    unfinishedTurn(state) ??
+    (backgroundCalls(state).some(isRunning) ? state.lastTurn : undefined) ??
+    fail('no turn is open')
+  )
+}
+
+/** The frame that an entry belongs to. */
+export function expectFrame(state: ThreadState, { parent }: { parent?: string | undefined }): Frame {
+  if (parent === undefined) return expectTurn(state).root
+  return expectOpenCall(state, parent).child ?? fail('its sub-agent has not begun')
+}
+
+/** A frame whose calls all have their results. */
+export function expectIdle(frame: Frame): Frame {
+  return frame.steps.at(-1)?.open ? fail('calls before it have no result') : frame
+}
+
+/** A call that has no result. */
+export function expectOpenCall(state: ThreadState, id: string): Call {
+  const call = state.calls.get(id)
+  return call && !call.result ? call : fail('its call is unknown or already has a result')
+}
+
+/** A request that is still to be decided. */
+export function expectOpenRequest(state: ThreadState, id: string): { call: Call; request: PersonRequest } {
+  const found = findRequest(state, id)
+  return found && !found.request.decision && !found.call.result ? found : fail('its request is unknown or closed')
 }

@@ -7,7 +7,6 @@ import { note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import type { Fact } from '../state/entries.ts'
 import { openCalls } from '../state/tree.ts'
-import { nearestNames } from './nearest-names.ts'
 import { isChosen, type StepPlan } from './plan.ts'
 import type { Stretch } from './refused-history.ts'
 
@@ -60,4 +59,23 @@ function refusalOf({ toolList, params }: StepPlan, finishReason: FinishReason, n
       ? `The nearest of the ${allowed.length} available: ${nearestNames(wanted, allowed, maxNamesListed / 2).join(', ')}`
       : `Available: ${allowed.join(', ') || 'none'}`
   return failure('unknown_tool', `No tool "${wanted}" can be called now. ${alternatives}.`)
+}
+
+/** The `count` names that have the most in common with `wanted`, the nearest first. */
+function nearestNames(wanted: string, names: readonly string[], count: number): string[] {
+  const wantedPairs = letterPairs(wanted)
+  const likeness = (name: string): number => {
+    const pairs = letterPairs(name)
+    return [...pairs].filter((pair) => wantedPairs.has(pair)).length / (pairs.size + wantedPairs.size)
+  }
+  return names
+    .map((name) => ({ name, score: likeness(name) }))
+    .sort((a, b) => b.score - a.score)
+    .slice(0, count)
+    .map(({ name }) => name)
+}
+
+function letterPairs(name: string): Set<string> {
+  const letters = ` ${name.toLowerCase().replace(/[\W_]/g, '')} `
+  return new Set(Array.from({ length: letters.length - 1 }, (_, at) => letters.slice(at, at + 2)))
 }
