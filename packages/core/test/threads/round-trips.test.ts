@@ -136,3 +136,11 @@ describe('work that goes ahead of the store', () => {
     expect(starts).toHaveLength(2)
   })
 })
+
+test('a result that comes after a renewal of the lease is stored at once, though another call still runs', async () => {
+  const thread = memoryThread()
+  const tools = [spyTool('quick', {}, () => wait(4000)), spyTool('endless', {}, never)]
+  void run(createAgent({ runner: scripted([call('quick'), call('endless')]), tools }), 'go', { thread })
+  await pass(4100)
+  expect((await thread.read()).filter(({ type }) => type === 'result')).toHaveLength(1)
+})

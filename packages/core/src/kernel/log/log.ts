@@ -47,7 +47,9 @@ export interface LogOptions {
   leaseMs: number
   /** The ids of the messages whose waiters have let their place lapse. */
   overtakes?: string[]
-  /** Stops when nobody can wait for the store any longer. */
+  /** Whether the run has waited for the thread, and so sits out an outage even before it has the lease. */
+hasWaited?: boolean | undefined
+/** Stops when nobody can wait for the store any longer. */
   hardStop: Stopper
   /** Is stopped by any append that fails once the lease is held, renewals included. */
   runStopper: Stopper
@@ -66,7 +68,7 @@ const maxRenewalsInARow = 3
 const maxQuietMs = 50
 
 /** Notes a lease, for `acquire` to store. A conflict before that is a `ThreadBusyError`: read the thread and begin again. */
-export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStopper }: LogOptions): Log {
+export function createLog({ thread, state, leaseMs, overtakes, hasWaited, hardStop, runStopper }: LogOptions): Log {
   const writer = crypto.randomUUID()
   const stored: Position = { length: state.length, lastWriter: state.lastWriter }
   // The last run may have died of work that had gone ahead, which only counts against that work once it is stored.
@@ -135,7 +137,7 @@ export function createLog({ thread, state, leaseMs, overtakes, hardStop, runStop
       // It is done once these entries are stored, however many more are noted meanwhile.
       const entries = new Set(outgoing)
       sending = { entries, done }
-      const outageMs = heldUntil > 0 ? Math.max(maxOutageMs, heldUntil - Date.now()) : 0
+      const outageMs = heldUntil > 0 || hasWaited ? Math.max(maxOutageMs, heldUntil - Date.now()) : 0
       while (entries.has(outgoing[0] as Outgoing)) await retryStore('written', append, hardStop, outageMs)
     })
     return done

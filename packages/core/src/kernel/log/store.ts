@@ -65,7 +65,7 @@ export function deletedError(): StorageError {
   return new StorageError('The thread was deleted, or cut short, while it was in use. Nothing more was written to it.')
 }
 
-/** Tries an operation again when the store throws: a few times, and then until `outageMs` are over. A `PawlError` is final. */
+/** Tries an operation again when the store throws: a few times, and then until `outageMs` are over. Any other `PawlError` is final. */
 export async function retryStore<T>(
   verb: 'read' | 'written',
   operation: () => Promise<T>,
@@ -77,11 +77,12 @@ export async function retryStore<T>(
     try {
       return await operation()
     } catch (cause) {
-      if (cause instanceof PawlError) throw cause
-      const waitMs = firstWaitsMs[failures] ?? (Date.now() < givesUpAt ? laterWaitMs : undefined)
+      const isUnavailable = cause instanceof StoreUnavailableError
+if (cause instanceof PawlError && !isUnavailable) throw cause
+const waitMs = firstWaitsMs[failures] ?? (Date.now() < givesUpAt ? laterWaitMs : undefined)
       if (waitMs) await Promise.allSettled([sleep(waitMs, stopper)])
-      if (waitMs === undefined || stopper?.reason) throw unavailable(verb, cause)
-    }
+      if (waitMs === undefined || stopper?.reason) throw isUnavailable ? cause : unavailable(verb, cause)
+}
   }
 }
 

@@ -109,7 +109,7 @@ async function takeThread(
   opening: Opening | NewTurn,
   own: QueuedInput[],
 ): Promise<TurnResult | undefined> {
-  const { options, clock, hardStop } = run
+  const { options, clock, hasWaited, hardStop } = run
   const { thread, leaseMs } = options
   const facts = 'turnId' in opening ? beginningFacts(run, state, opening) : []
   const context = await contextOf(run, opening.caller).catch((error: unknown) => postpone(run, state, facts, error))
@@ -117,7 +117,7 @@ async function takeThread(
   // Nothing reaches the store before the lease is acquired, so a refusal up to there leaves no trace.
   const lapsed = waitersAhead(state, options.turnId).filter((other) => placeEndsAt(state, other) <= Date.now())
   const overtakes = lapsed.map(({ id }) => id)
-  const log = createLog({ thread, state, leaseMs, overtakes, hardStop, runStopper: clock.runStopper })
+  const log = createLog({ thread, state, leaseMs, overtakes, hasWaited, hardStop, runStopper: clock.runStopper })
   for (const fact of facts) {
     // A checkpoint goes only before a plain message, as `rewind()` and `regenerate()` need the turns that it leaves out.
     if (fact.type === 'turn' && fact.rewind === undefined && fact.input.length > 0) offerCheckpoint(run, state, log)

@@ -7,8 +7,10 @@ import type { Thread } from '../../define/contracts/thread.ts'
 import { teamOf } from '../../features/handoff/team.ts'
 import { loadState, loadStateFor } from '../log/load.ts'
 import { memoryThread } from '../log/memory-thread.ts'
+import { maxOutageMs, retryStore } from '../log/store.ts'
 import { PauseError } from '../scope/clock.ts'
 import { turnNamed } from '../state/inbox.ts'
+import type { ThreadState } from '../state/types.ts'
 import { cancelTurn, fromCaller, withdrawInputs } from './inbox.ts'
 import { abortError, maxWaitMs, watchInterruptions, type Interruptions } from './interruptions.ts'
 import { openTurn } from './open-turn.ts'
@@ -61,7 +63,8 @@ export async function runTurn(
       run.options = { ...options, turnId: turn.id, whileBusy: 'wait' }
     }
     while (true) {
-      const state = await untilStopped(run.hardStop, loadStateFor(thread, run.input, run.options.turnId))
+      const load = (): Promise<ThreadState> => loadStateFor(thread, run.input, run.options.turnId)
+const state = await untilStopped(run.hardStop, run.hasWaited ? retryStore('read', load, run.stopper, maxOutageMs) : load())
       if (signal?.aborted) throw abortError(signal)
       const result = (await waitForThread(run, state, givesUpAt)) ?? (await openTurn(run, state))
       if (result) return result
