@@ -4,6 +4,12 @@ import { Worker } from 'node:worker_threads'
 import { Rolldown } from 'tsdown'
 import type { Batch, Report } from '../packages/core/test/simulation/worker.ts'
 
+/** Lets the worker forget the runs that a scenario has killed, as the end of a real process would. */
+const exportEars: Rolldown.Plugin = {
+  name: 'export-ears',
+  transform: { filter: { id: /live[\\/]listen\.ts$/ }, handler: (code) => `${code}\nexport { ears }` },
+}
+
 /** The simulation and all that it imports, as one module. That runs faster than tsx, and lets `plugin` edit the source. */
 export async function bundleSimulation(plugin?: Rolldown.Plugin): Promise<string> {
   const { output } = await Rolldown.build({
@@ -11,7 +17,7 @@ export async function bundleSimulation(plugin?: Rolldown.Plugin): Promise<string
     input: 'packages/core/test/simulation/worker.ts',
     tsconfig: 'tsconfig.json',
     platform: 'node',
-    plugins: [plugin],
+    plugins: [plugin, exportEars],
     logLevel: 'silent',
     treeshake: false,
     write: false,

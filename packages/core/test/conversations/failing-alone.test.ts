@@ -284,26 +284,30 @@ describe('waiting', () => {
     expect((await readThread(thread)).inbox).toEqual([])
   })
 
-  test.each(['read', 'append'])('sits out an outage of each %s once it has lost a race for the thread', async (failing) => {
-    const inner = memoryThread()
-    let downUntil = 0
-    const thread = threadThrough(async (operation, kind, entries) => {
-      if (entries?.[0].type === 'lease' && downUntil === 0) {
-        await run(agent, 'rival', { thread: inner, whileBusy: 'refuse' })
-        downUntil = Date.now() + 5000
+  test.each(['read', 'append'])(
+    'sits out an outage of each %s once it has lost a race for the thread',
+    async (failing) => {
+      const inner = memoryThread()
+      let downUntil = 0
+      const thread = threadThrough(async (operation, kind, entries) => {
+        if (entries?.[0].type === 'lease' && downUntil === 0) {
+          await run(agent, 'rival', { thread: inner, whileBusy: 'refuse' })
+          downUntil = Date.now() + 5000
+          return operation()
+        }
+        if (kind === failing && Date.now() < downUntil && (kind === 'append' || reads++ > 0))
+          throw new Error('ECONNREFUSED')
         return operation()
-      }
-      if (kind === failing && Date.now() < downUntil && (kind === 'append' || reads++ > 0)) throw new Error('ECONNREFUSED')
-      return operation()
-    }, inner)
-    let reads = 0
-    const { agent, hold } = desk()
-    const gate = hold('one')
-    await begin(agent, 'one', { thread: inner })
-    const { result } = await begin(agent, 'two', { thread })
-    gate.open()
-    expect((await soon(result, 9000)).text).toBe('Re: two')
-  })
+      }, inner)
+      let reads = 0
+      const { agent, hold } = desk()
+      const gate = hold('one')
+      await begin(agent, 'one', { thread: inner })
+      const { result } = await begin(agent, 'two', { thread })
+      gate.open()
+      expect((await soon(result, 9000)).text).toBe('Re: two')
+    },
+  )
 
   test('for a turn whose runs keep dying is told that, and not an older error', async () => {
     let thread = memoryThread()

@@ -12,6 +12,7 @@ import {
 } from 'pawl'
 import { buildAgent } from './agents.ts'
 import { oversized, shortDeadlineMs } from './faults.ts'
+import { watchWords } from './hints.ts'
 import { actingOptions } from './observe-callers.ts'
 import { isHealthy } from './observe-log.ts'
 import {
@@ -37,6 +38,8 @@ export interface Delivery {
   message?: Message
   decisions?: Decision[]
   cancel?: { turnId: string }
+  /** It only watches. */
+  watches?: boolean
   /** It goes through `send`, and not `run`. */
   isSent?: boolean
   /** It resumes the thread because that is due, and not because a person asked. */
@@ -62,6 +65,8 @@ export interface Reply {
 /** How long after an abort a run may still wait for its store or its listeners. */
 const abortGraceMs = 6000
 
+let handles = 0
+
 /** Runs a delivery in a new process, and judges how it ends. */
 export function deliver(world: World, release: Release, delivery: Delivery): Promise<Reply> {
   const { clock, ledger } = world
@@ -74,8 +79,9 @@ export function deliver(world: World, release: Release, delivery: Delivery): Pro
       release,
       delivery,
       startedAt: clock.now,
-      deadline: delivery.isSent ? undefined : chooseDeadline(world),
+      deadline: delivery.isSent || delivery.watches ? undefined : chooseDeadline(world),
       controller: new AbortController(),
+      threadId: `thread ${++handles}`,
       storeErrors: 0,
       responses: new Map(),
       storeRefused: [delivery.message, ...(delivery.page?.unanswered ?? [])].some((each) =>
@@ -129,6 +135,7 @@ async function callPawl(world: World, process: Process): Promise<Reply> {
   const { whileBusy, whilePaused } = delivery
   const turnId = (delivery.message ?? delivery.cancel)?.turnId
   const thread = connect(world, process)
+  if (delivery.watches) return watchWords(world, thread, controller.signal).then(() => ({}))
   const agent = (release.agent ??= buildAgent(world, release))
   if (delivery.isSent) {
     const screening = world.random.chance(0.3) && { agent, ...actingOptions(world, process) }

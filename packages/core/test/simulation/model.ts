@@ -1,5 +1,6 @@
 import { RunnerError, type Item, type Runner, type RunnerContext, type ToolCallItem } from 'pawl'
 import { oversized, poison, shortDeadlineMs } from './faults.ts'
+import { announce } from './hints.ts'
 import { expectStored } from './observe-log.ts'
 import { observeModelCall } from './observe-model.ts'
 import { nesting, subAgents } from './release.ts'
@@ -35,6 +36,8 @@ export function simulatedModel(world: World, depth: number, name?: string): Runn
     const isLast = !mayCall || step >= (depth === 0 ? random.between(1, 3) : random.between(0, 2))
     const calls = isLast ? [] : chooseCalls(world, request, depth)
     const streams = random.chance(0.6)
+    const say = (delta: string) => (request.emit({ type: 'text.delta', delta }), announce(world, process))
+    if (streams) say(text.slice(0, -12))
     for (const { id, name: toolName, arguments: json } of streams ? calls : []) {
       // Several calls may come in one chunk.
       if (random.chance(0.5)) await clock.sleep(random.between(0, 8))
@@ -56,6 +59,7 @@ export function simulatedModel(world: World, depth: number, name?: string): Runn
       process.storeRefused = true
       return { items: [{ type: 'reasoning', text: oversized }, ...calls] }
     }
+    if (streams) say(text.slice(-12))
     process.responses.set(text, asked)
     const mayBeOvertaken = () => depth === 0 && ledger.entries.some(({ steers }) => steers)
     const isStored = () => ledger.responses.has(text) || request.signal.aborted || mayBeOvertaken()

@@ -8,6 +8,7 @@ export function observeConversation(world: World, process: Process, entry: AnyEn
   const { lastTurn, calls } = world.ledger
   const { type } = entry
   if (type === 'turn' || type === 'join') checkTaking(world, process, entry)
+  if (type === 'input' && entry.cancel) expectToStop(world)
   if (type === 'withdraw') checkWithdrawal(world, process, entry)
   if (type === 'deliver') checkDelivery(world, calls.get(entry.callId)!)
   if (type === 'end') {
@@ -28,6 +29,16 @@ export function observeConversation(world: World, process: Process, entry: AnyEn
     )
   }
   if (type === 'turn') process.foundHalted = false
+}
+
+/** A Stop reaches a running turn within a second, and an effect that has started then has two more. */
+function expectToStop(world: World): void {
+  const { lease, lastTurn } = world.ledger
+  const holder = lease?.holder
+  world.clock.after(3200, undefined, () => {
+    const isExcused = !holder || holder !== world.ledger.lease?.holder || holder.missedHint || !isHealthy(holder)
+    check(world, 'stop-stands', lastTurn?.ended || isExcused, `${lastTurn?.id} runs on long after its cancel`)
+  })
 }
 
 function isCarriedOn({ ledger }: World, { delivery }: Process): boolean {

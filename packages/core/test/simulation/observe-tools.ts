@@ -36,7 +36,7 @@ export function observeAttempt(world: World, process: Process, name: string, inp
   check(world, 'finished', !call?.result, `${what} begins though it has a result`)
   check(world, 'at-most-once', traits.readOnly || !attempt.early, `${what} begins before its start is stored`)
   check(world, 'approved', traits.readOnly || !call?.cutShort, `${what} comes from a response that was cut short`)
-  check(world, 'truthful', ctx.threadId === 'thread', `${what} runs outside the thread`)
+  check(world, 'truthful', ctx.threadId === process.threadId, `${what} runs outside the thread`)
   checkApproved(world, process, name, input, call)
   const turn = (call ?? ledger.calls.get(ctx.path.at(-1)!))?.turn
   checkServes(world, process, turn ?? ledger.lastTurn, what)

@@ -83,6 +83,7 @@ function talk(world: World, client: Client): Delivery {
   const { random, ledger } = world
   const route = (...ways: Delivery[]) =>
     random.pick([{}, { isSent: true }, { whileBusy: 'refuse' }, ...ways] as Delivery[])
+  if (ledger.lease && random.chance(0.12)) return { watches: true }
   const requests = openRequests(ledger)
   if (requests.length > 0 && random.chance(0.45)) {
     const [id, request] = random.pick(requests)

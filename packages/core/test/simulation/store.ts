@@ -1,6 +1,7 @@
 import { StorageError, type Entry, type Thread, type ThreadSummary } from 'pawl'
 import { enter } from './enter.ts'
 import { maxEntryBytes, oversized } from './faults.ts'
+import { announce, hints } from './hints.ts'
 import { observeConversation } from './observe-inbox.ts'
 import { observeEntry } from './observe-log.ts'
 import { observeResponse } from './observe-model.ts'
@@ -79,6 +80,7 @@ export function connect(world: World, process: Process): Thread {
     if (summary && (random.chance(0.02) || process.storeRefused)) void reopen(world)
     process.wrote ||= ledger.lastHolder === process
     for (const other of world.processes) if (other !== process) other.contended = true
+    announce(world, process)
     return true
   }
 
@@ -93,7 +95,8 @@ export function connect(world: World, process: Process): Thread {
     if (process.dead) return never()
     if (process.hasStored && clock.now >= downUntil && random.chance(0.2)) mayGoDown()
     if (clock.now < downUntil || strikes(world, 'read throws')) {
-      if (!process.hasStored) refuse('a read before the first write failed')
+      // Only a run that holds the thread, or has left input for its holder, must try a read again.
+      if (!process.hasStored || process.delivery.cancel) refuse('a read failed')
       fail()
     }
     // One that has left no trace in the old thread and now reads the new one is a user of that, and no test of deletion.
@@ -148,5 +151,13 @@ export function connect(world: World, process: Process): Thread {
     return written
   }
 
-  return { id: 'thread', read, append, indexed: world.indexed, onlyIfDue: process.delivery.isWakeUp, maxEntryBytes }
+  if (world.givesHints) Object.assign(append, { live: hints(world, process, () => stored().length) })
+  return {
+    id: process.threadId,
+    read,
+    append,
+    indexed: world.indexed,
+    onlyIfDue: process.delivery.isWakeUp,
+    maxEntryBytes,
+  }
 }

@@ -1,4 +1,5 @@
 import { parentPort, workerData } from 'node:worker_threads'
+import { ears } from '../../src/features/live/listen.ts'
 import { simulate } from './simulate.ts'
 import type { Counts, Invariant, Violation } from './world.ts'
 
@@ -25,6 +26,8 @@ for (const seed of seeds) {
   const violations = await simulate(seed, report.counts)
   const violation = violations.find((each) => each.invariant === (invariant ?? each.invariant))
   report.played++
+  // A killed run never stops listening, and would keep its whole scenario in memory. The bundle exports this map.
+  ears.clear()
   if (violation) report.failures.push({ ...violation, seed })
   if (report.failures.length === maxFailures) break
 }

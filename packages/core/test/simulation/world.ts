@@ -1,6 +1,7 @@
 import { createClock, epoch, type Clock, type Owner } from './clock.ts'
 import type { Delivery } from './deliver.ts'
 import { faultRates, flaws, type Fault } from './faults.ts'
+import type { Words } from './hints.ts'
 import { emptyLedger, type Ledger, type ModelCall } from './ledger.ts'
 import { createRandom, type Random } from './random.ts'
 import type { Release } from './release.ts'
@@ -64,6 +65,10 @@ export interface Process extends Owner {
   /** Its last append was a brief one outside any turn, for which nobody sits out an outage. */
   isTidying?: boolean
   hookThrew?: boolean
+  /** A hint for it was lost or late. */
+  missedHint?: boolean
+  /** What it calls the thread. The core passes news between the handles of one id, as it may within a process. */
+  threadId: string
   /** The store refused it something that it cannot do without. */
   storeRefused?: boolean
 
@@ -125,6 +130,11 @@ export interface World {
   /** Whether the thread asks for a summary with each append. */
   indexed: boolean
 
+  /** Whether the store gives hints. Without them, processes read its tail now and then. */
+  givesHints: boolean
+  hintListeners: Set<(author: Process) => void>
+  /** The words so far that the store last took. */
+  words?: Words
   /** When the store has worked off its queue. */
   queueEndsAt: number
   processes: Process[]
@@ -157,6 +167,8 @@ export function createWorld(seed: number, counts: Counts, trace?: World['trace']
     page,
     contexts: flaw === 'contextFor throws for one caller' ? 'contextFor' : contexts,
     authors: new Map(),
+    givesHints: random.chance(0.8),
+    hintListeners: new Set(),
     queueEndsAt: 0,
     processes: [],
     refs: 0,
@@ -173,6 +185,7 @@ export function deleteThread(world: World): World {
     ...world,
     ledger: emptyLedger(),
     processes: [],
+    words: undefined,
     brokenAgent: undefined,
     lockedOut: undefined,
   })

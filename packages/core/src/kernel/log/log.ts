@@ -48,8 +48,8 @@ export interface LogOptions {
   /** The ids of the messages whose waiters have let their place lapse. */
   overtakes?: string[]
   /** Whether the run has waited for the thread, and so sits out an outage even before it has the lease. */
-hasWaited?: boolean | undefined
-/** Stops when nobody can wait for the store any longer. */
+  hasWaited?: boolean | undefined
+  /** Stops when nobody can wait for the store any longer. */
   hardStop: Stopper
   /** Is stopped by any append that fails once the lease is held, renewals included. */
   runStopper: Stopper

@@ -78,11 +78,11 @@ export async function retryStore<T>(
       return await operation()
     } catch (cause) {
       const isUnavailable = cause instanceof StoreUnavailableError
-if (cause instanceof PawlError && !isUnavailable) throw cause
-const waitMs = firstWaitsMs[failures] ?? (Date.now() < givesUpAt ? laterWaitMs : undefined)
+      if (cause instanceof PawlError && !isUnavailable) throw cause
+      const waitMs = firstWaitsMs[failures] ?? (Date.now() < givesUpAt ? laterWaitMs : undefined)
       if (waitMs) await Promise.allSettled([sleep(waitMs, stopper)])
       if (waitMs === undefined || stopper?.reason) throw isUnavailable ? cause : unavailable(verb, cause)
-}
+    }
   }
 }
 

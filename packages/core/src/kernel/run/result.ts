@@ -108,7 +108,7 @@ async function storedEnding(agent: Agent, { end, root, message }: Turn): Promise
 /** The abort or permanent error that has left a turn unfinished, rebuilt from the log. */
 export function haltingError(state: ThreadState, turn: Turn): PawlError | undefined {
   // With a lease still there the last run died, and any error is that of an earlier one.
-const error = !state.lease && isHalted(state, turn) ? turn.leftBy?.error : undefined
+  const error = !state.lease && isHalted(state, turn) ? turn.leftBy?.error : undefined
   if (!error) return undefined
   const { code, message } = error
   if (code === 'aborted') return new TurnAbortedError(message)

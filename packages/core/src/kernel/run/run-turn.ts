@@ -64,7 +64,10 @@ export async function runTurn(
     }
     while (true) {
       const load = (): Promise<ThreadState> => loadStateFor(thread, run.input, run.options.turnId)
-const state = await untilStopped(run.hardStop, run.hasWaited ? retryStore('read', load, run.stopper, maxOutageMs) : load())
+      const state = await untilStopped(
+        run.hardStop,
+        run.hasWaited ? retryStore('read', load, run.stopper, maxOutageMs) : load(),
+      )
       if (signal?.aborted) throw abortError(signal)
       const result = (await waitForThread(run, state, givesUpAt)) ?? (await openTurn(run, state))
       if (result) return result
