@@ -6,15 +6,15 @@ import {
   mediaPart,
   outputOf,
   partsOf,
+  requireAny,
   roleOf,
   sourcesOf,
   text,
-  textIn,
   textPart,
   type Conversation,
   type Stored,
-  type StoredMessages,
 } from './conversation.ts'
+import type { StoredMessages } from './file.ts'
 
 /** The items for `record()` of a conversation in the form of Anthropic's Messages API, with its `system` if it is given whole. */
 export function fromAnthropic(messages: StoredMessages): Item[] {
@@ -23,6 +23,7 @@ export function fromAnthropic(messages: StoredMessages): Item[] {
 
 function readMessage(message: Stored, conversation: Conversation): void {
   const role = roleOf(message)
+  requireAny(message, 'content')
   const parts: Part[] = []
   const citations: Stored[] = []
   const sayPartsSoFar = (): void => conversation.say(role, parts.splice(0), { sources: sourcesOf(citations.splice(0)) })
@@ -45,13 +46,9 @@ function readMessage(message: Stored, conversation: Conversation): void {
 }
 
 function readResult({ tool_use_id: id, content, is_error: isError }: Stored, conversation: Conversation): void {
-  const parts = partsOf("A result's content", content).flatMap(
-    (block) => knownParts(block, conversation) ?? textPart(JSON.stringify(block)),
-  )
-  conversation.answer(
-    id,
-    isError ? { ok: false, code: 'failed', error: textIn(parts, '\n') } : { ok: true, output: outputOf(parts) },
-  )
+  const output = outputOf(content ?? '', (block) => knownParts(block, conversation))
+  const error = typeof output === 'string' ? output || 'The tool failed.' : JSON.stringify(output)
+  conversation.answer(id, isError ? { ok: false, code: 'failed', error } : { ok: true, output })
 }
 
 /** A file that is given by its id is not known, as only its provider's account can read it. */

@@ -10,9 +10,8 @@ import {
   type ToolOutcome,
 } from 'pawl'
 import * as v from 'valibot'
-
-/** A list of messages; an object that has one, such as a request's body; or the text of a JSON or JSON Lines file of either. */
-export type StoredMessages = readonly unknown[] | object | string
+import { trackCalls } from './calls.ts'
+import { unwrap, type StoredMessages } from './file.ts'
 
 /** A stored message or part. Each field is checked where it is used, so that those which are not used may be anything. */
 export type Stored = Readonly<Record<string, any>>
@@ -27,8 +26,10 @@ export interface Conversation {
   ): void
   think(text: string): void
   call(id: unknown, name: unknown, input: unknown): void
-  /** Adds the result of the latest call with this id. */
-  answer(id: unknown, outcome: ToolOutcome): void
+  /** Adds the result of the latest call with this id or, if there is none, of the tool `name`. */
+  answer(id: unknown, outcome: ToolOutcome, name?: string): void
+  /** Says that the calls which follow come from another response, which may use the same ids. */
+  endResponse(): void
   /** Keeps what Pawl has no form for, as an item that no model is sent. */
   keep(unknown: Stored): void
   /** Like `keep`, for part of what a model was told. Gives a note to stand in its place. */
@@ -46,7 +47,10 @@ export function importMessages(
   const conversation = conversationOf(items)
   function readOne(message: unknown, place: string): void {
     try {
-      read(field('it', object, message), conversation)
+      const stored = checkOptions('Its form', object, message)
+      refuseOtherForms(owner, stored)
+      if (stored.role) conversation.endResponse()
+      read(stored, conversation)
     } catch (cause) {
       const id = typeof Object(message).id === 'string' ? ` (id "${Object(message).id}")` : ''
       throw new ConfigError(`${owner}: ${place}${id} cannot be imported. ${(cause as Error).message}`, { cause })
@@ -54,42 +58,57 @@ export function importMessages(
   }
   if (system) readOne({ role: 'system', content: system }, 'the system prompt')
   messages.forEach((message, index) => readOne(message, `message ${index + 1}`))
-  // It makes repeated ids unique, puts results after their calls, and fails the calls that have none.
+  if (items.length > 0 && items.every(({ type }) => type === 'opaque')) {
+    throw new ConfigError(`${owner}: message 1 cannot be imported, nor can any other. Give each a "role" and "content".`)
+  }
+  // It puts results after their calls, and fails the calls that have none.
   return items.length > 0 ? record(items).items : []
 }
 
+/** The forms share their plain messages, so the wrong importer would work, and lose the calls or the parts. */
+function refuseOtherForms(owner: string, { parts, toolInvocations, tool_calls: calls, content: said }: Stored): void {
+  const hasPart = (type: string): boolean => Array.isArray(said) && said.some((part) => part?.type === type)
+  const signs = {
+    'fromUIMessages()': (said == null && parts) || toolInvocations?.length,
+    'fromOpenAI()': calls?.length,
+    'fromAnthropic()': hasPart('tool_use'),
+  }
+  const [other] = Object.entries(signs).find(([importer, isIts]) => isIts && importer !== owner) ?? []
+  if (other) throw new Error(`It has the form that ${other} reads. Use that.`)
+  if (hasPart('tool-call')) throw new Error("It is one of the AI SDK's model messages. Import the UI messages instead.")
+}
+
 function conversationOf(items: Item[]): Conversation {
-  const unanswered = new Map<string, number>()
+  const calls = trackCalls()
   const keep = (data: Stored): void =>
     void items.push({ type: 'opaque', provider: { source: 'import', data: data as Json } })
   return {
     keep,
+    endResponse: calls.endResponse,
     say(role, parts, extras) {
       const said = parts.filter((part) => part.type !== 'text' || part.text)
       const given = Object.entries(extras ?? {}).filter(([, value]) => value != null && Object(value).length !== 0)
-      if (said.length === 0 && !extras?.data?.length) return
+      if (said.length === 0 && !extras?.data?.length && extras?.metadata == null) return
       const isText = said.every(({ type }) => type === 'text') && (said.length <= 1 || role === 'assistant')
-      items.push({ type: 'message', role, content: isText ? textIn(said, '') : said, ...Object.fromEntries(given) })
+      // `record` checks the message now, while an error can still name it.
+      items.push(...record({ role, content: isText ? textIn(said, '') : said, ...Object.fromEntries(given) }).items)
     },
     think(thought) {
       if (thought) items.push({ type: 'reasoning', text: thought })
     },
-    call(given, name, input = {}) {
-      const id = String(given ?? '')
-      unanswered.set(id, (unanswered.get(id) ?? 0) + 1)
-      const written = typeof input === 'string' ? input : JSON.stringify(input)
-      items.push({ type: 'tool_call', id, name: text("A call's name", name), arguments: written })
+    call(id, name, input) {
+      const written = typeof input === 'string' ? input : JSON.stringify(input ?? {})
+      const named = checkOptions("A call's name", v.pipe(v.string(), v.nonEmpty('must not be empty')), name)
+      items.push(calls.add(String(id ?? ''), named, written))
     },
-    answer(given, outcome) {
-      const toolCallId = String(given ?? '')
-      const count = unanswered.get(toolCallId)
-      if (!count) {
+    answer(id, outcome, name) {
+      const call = calls.take(String(id ?? ''), name)
+      if (!call) {
         throw new Error(
-          `It has a result for the call "${toolCallId}", but no such call waits before it. Add that, or remove the result.`,
+          `It has a result for the call "${id ?? name ?? ''}", but no such call waits before it. Add that, or remove the result.`,
         )
       }
-      unanswered.set(toolCallId, count - 1)
-      items.push({ type: 'tool_result', toolCallId, toolName: '', durationMs: 0, ...outcome })
+      items.push({ type: 'tool_result', toolCallId: call.id, toolName: call.name, durationMs: 0, ...outcome })
     },
     leaveOut(unknown) {
       keep(unknown)
@@ -98,68 +117,41 @@ function conversationOf(items: Item[]): Conversation {
   }
 }
 
-function unwrap(owner: string, given: StoredMessages): { messages: readonly unknown[]; system?: unknown } {
-  const parsed = typeof given === 'string' ? parseFile(owner, given) : given
-  if (Array.isArray(parsed)) return { messages: parsed }
-  const { role, messages, input, system, instructions } = Object(parsed)
-  if (Array.isArray(messages ?? input)) return { messages: messages ?? input, system: system ?? instructions }
-  if (role) return { messages: [parsed] }
-  throw new ConfigError(`${owner} takes the messages of one conversation: a list, or an object with "messages".`)
-}
-
-function parseFile(owner: string, file: string): unknown {
-  // `trim` also removes a byte order mark.
-  const whole = parseJson(file.trim())
-  if (whole !== undefined) return whole
-  return file.split('\n').flatMap((line, index) => {
-    const message = line.trim() ? parseJson(line.trim()) : []
-    if (message !== undefined) return message
-    throw new ConfigError(`${owner}: the text is not JSON, and its line ${index + 1} is not either.`)
-  })
-}
-
-function parseJson(json: string): unknown {
-  try {
-    return JSON.parse(json)
-  } catch {
-    return undefined
-  }
-}
-
 const object = /* @__PURE__ */ v.custom<Stored>(
   (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
   'must be an object',
 )
 
-function field<Value>(name: string, schema: v.GenericSchema<unknown, Value>, value: unknown): Value {
-  return checkOptions(name, schema, value)
-}
-
 /** A field that must be text. */
 export function text(name: string, value: unknown): string {
-  return field(name, v.string(), value)
+  return checkOptions(name, v.string(), value)
 }
 
-/** A field that holds a list of objects, if anything. */
+/** A field that holds a list of objects, if anything. From a database's text column it may still be JSON. */
 export function listOf(name: string, value: unknown): Stored[] {
-  return field(name, v.array(object), value ?? [])
+  const isJson = typeof value === 'string' && /^\s*(\[|null\s*$)/.test(value)
+  return checkOptions(name, v.array(object, 'must be a list'), (isJson ? JSON.parse(value) : value) ?? [])
 }
 
-/** A field that holds text or a list of parts, as a list. */
+/** A field that holds text, a part or a list of parts, as a list. */
 export function partsOf(name: string, value: unknown): Stored[] {
-  const parts = typeof value === 'string' ? [value] : value
-  return listOf(
-    name,
-    Array.isArray(parts)
-      ? parts.map((part) => (typeof part === 'string' ? { type: 'text', text: part } : part))
-      : parts,
-  )
+  const parts = [value ?? []].flat().map((part) => (typeof part === 'string' ? { type: 'text', text: part } : part))
+  for (const { type } of listOf(name, parts)) text("A part's type", type)
+  return parts as Stored[]
 }
 
 /** A message's role. OpenAI's `developer` is Pawl's `system`. */
 export function roleOf({ role }: Stored): MessageItem['role'] {
-  const known = field('Its role', v.picklist(['user', 'assistant', 'system', 'developer']), role)
-  return known === 'developer' ? 'system' : known
+  const known = text('Its role', role).toLowerCase()
+  if (known === 'user' || known === 'assistant' || known === 'system') return known
+  if (known === 'developer') return 'system'
+  throw new Error(`Its role is "${known.slice(0, 40)}". Make it "user", "assistant" or "system".`)
+}
+
+/** Throws if a message has none of the fields that hold what it says, since that must be in one that is not read. */
+export function requireAny(message: Stored, ...fields: string[]): void {
+  if (fields.some((field) => message[field] !== undefined)) return
+  throw new Error(`It has no "${fields[0]}", only ${Object.keys(message).slice(0, 10).join(', ')}.`)
 }
 
 /** A text part. */
@@ -188,12 +180,18 @@ export function sourcesOf(citations: readonly Stored[]): MessageItem['sources'] 
   )
 }
 
-/** A tool's output from its parts: their text, or `content()` if there are files among them. */
-export function outputOf(parts: readonly Part[]): unknown {
+/**
+ * A tool's output: the text of its parts, or `content()` if there are files among them. Apps often store what their
+ * tool returned, and not the parts that the API takes. That is kept as it is.
+ */
+export function outputOf(stored: unknown, read: (part: Stored) => Part[] | Part | undefined): unknown {
+  const known = Array.isArray(stored) ? stored.map((part) => read(Object(part))) : []
+  if (!known.some(Boolean)) return stored ?? null
+  const parts = known.flatMap((part, at) => part ?? textPart(JSON.stringify((stored as unknown[])[at])))
   return parts.every(({ type }) => type === 'text') ? textIn(parts, '\n') : content(parts)
 }
 
 /** The text among some parts. */
-export function textIn(parts: readonly Part[], separator: string): string {
+function textIn(parts: readonly Part[], separator: string): string {
   return parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join(separator)
 }

@@ -1,4 +1,4 @@
 export { fromAnthropic } from './anthropic.ts'
-export type { StoredMessages } from './conversation.ts'
+export type { StoredMessages } from './file.ts'
 export { fromOpenAI } from './openai.ts'
 export { fromUIMessages } from './ui-messages.ts'

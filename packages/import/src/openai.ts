@@ -6,31 +6,36 @@ import {
   mediaPart,
   outputOf,
   partsOf,
+  requireAny,
   roleOf,
   sourcesOf,
   text,
   textPart,
   type Conversation,
   type Stored,
-  type StoredMessages,
 } from './conversation.ts'
+import type { StoredMessages } from './file.ts'
 
 /** The items for `record()` of a conversation in OpenAI's form: Chat Completions' messages, or the Responses API's items. */
 export function fromOpenAI(messages: StoredMessages): Item[] {
   return importMessages('fromOpenAI()', messages, (message, conversation) => {
     const { role, type } = message
-    // The oldest form of a call has no id, so its function's name stands for one.
-    if (role === 'tool' || role === 'function')
-      readResult(message.tool_call_id ?? message.name, message.content, conversation)
-    else if (role || !type) readMessage(message, conversation)
+    if (role === 'tool' || role === 'function') {
+      const output = outputOf(message.content, knownPart)
+      conversation.answer(message.tool_call_id, { ok: true, output }, message.name ?? message.tool_name)
+    }     else if (role || !type) readMessage(message, conversation)
     else readResponsesItem(message, conversation)
   })
 }
 
 function readMessage(message: Stored, conversation: Conversation): void {
   const role = roleOf(message)
-  const parts = partsOf('Its content', message.content ?? message.refusal ?? message.audio?.transcript)
-  const thought = message.reasoning_content ?? message.reasoning
+  requireAny(message, 'content', 'tool_calls', 'function_call', 'refusal', 'audio', 'reasoning_content', 'reasoning')
+  const parts = [
+    ...partsOf('Its content', message.content ?? message.refusal ?? message.audio?.transcript),
+    ...listOf('Its images', message.images),
+  ]
+  const thought = message.reasoning_content ?? message.reasoning ?? message.thinking
   if (typeof thought === 'string') conversation.think(thought)
   const annotations = [message, ...parts].flatMap((each) => listOf('Its annotations', each.annotations))
   const sources = sourcesOf(annotations.map((each) => each.url_citation ?? each))
@@ -40,23 +45,30 @@ function readMessage(message: Stored, conversation: Conversation): void {
     conversation.keep(part)
     return []
   })
-  conversation.say(role, said, { sources })
+  conversation.say(role, said, { sources, metadata: said.length > 0 ? message.metadata : undefined })
   for (const { id, function: called, custom } of listOf('Its tool_calls', message.tool_calls)) {
     conversation.call(id, (called ?? custom)?.name, custom ? { input: custom.input } : called?.arguments)
   }
   const { function_call: call } = message
-  if (call) conversation.call(call.name, call.name, call.arguments)
+  if (call) conversation.call(undefined, call.name, call.arguments)
 }
 
 function readResponsesItem(item: Stored, conversation: Conversation): void {
+  // OpenAI's Agents SDK stores the same items, with some other names.
+  const id = item.call_id ?? item.callId
   switch (item.type) {
     case 'function_call':
-      return conversation.call(item.call_id, item.name, item.arguments)
+      return conversation.call(id, item.name, item.arguments)
     case 'custom_tool_call':
-      return conversation.call(item.call_id, item.name, { input: item.input })
+      return conversation.call(id, item.name, { input: item.input })
     case 'function_call_output':
     case 'custom_tool_call_output':
-      return readResult(item.call_id, item.output, conversation)
+      return conversation.answer(id, { ok: true, output: outputOf(item.output, knownPart) })
+    case 'function_call_result':
+      return conversation.answer(id, { ok: true, output: outputOf(partsOf('Its output', item.output), knownPart) })
+    case 'image_generation_call':
+      if (!item.result) return conversation.keep(item)
+      return conversation.say('assistant', [inlinePart(item.result, `image/${item.output_format ?? 'png'}`)])
     case 'reasoning': {
       const paragraphs = [...partsOf('Its summary', item.summary), ...partsOf('Its content', item.content)]
       return conversation.think(paragraphs.map((part) => text("A part's text", part.text)).join('\n\n'))
@@ -64,13 +76,6 @@ function readResponsesItem(item: Stored, conversation: Conversation): void {
     default:
       return conversation.keep(item)
   }
-}
-
-/** Apps often store what their tool returned, and not the text that the API takes. That is kept as it is. */
-function readResult(id: unknown, output: unknown, conversation: Conversation): void {
-  const parts = Array.isArray(output) ? output.map((part) => knownPart(Object(part))) : []
-  const isParts = parts.length > 0 && parts.every(Boolean)
-  conversation.answer(id, { ok: true, output: isParts ? outputOf(parts as Part[]) : (output ?? null) })
 }
 
 /** A file that is given by its id is not known, as only its provider's account can read it. */
@@ -92,7 +97,8 @@ function knownPart(part: Stored): Part | undefined {
     case 'file':
     case 'input_file': {
       const { file_data: data, file_url: url, filename } = part.file ?? part
-      if (data) return inlinePart(data, 'application/pdf', filename)
+      const isPdf = !filename || /\.pdf$/i.test(filename)
+      if (data) return inlinePart(data, isPdf ? 'application/pdf' : 'application/octet-stream', filename)
       return url ? mediaPart(url, undefined, filename) : undefined
     }
     default:

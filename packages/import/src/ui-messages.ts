@@ -1,18 +1,19 @@
-import { dataPart, type DataPart, type Item, type Part, type ToolOutcome } from 'pawl'
+import type { DataPart, Item, Part, ToolOutcome } from 'pawl'
 import {
   importMessages,
   inlinePart,
   listOf,
   mediaPart,
   partsOf,
+  requireAny,
   roleOf,
   sourcesOf,
   text,
   textPart,
   type Conversation,
   type Stored,
-  type StoredMessages,
 } from './conversation.ts'
+import type { StoredMessages } from './file.ts'
 
 /** The items for `record()` of a conversation as the AI SDK's `useChat` holds it, in version 4 or later. */
 export function fromUIMessages(messages: StoredMessages): Item[] {
@@ -20,6 +21,8 @@ export function fromUIMessages(messages: StoredMessages): Item[] {
 }
 
 function readMessage(message: Stored, conversation: Conversation): void {
+  // Version 4 has messages that are only for the app.
+  if (message.role === 'data') return conversation.keep(message)
   const role = roleOf(message)
   const all = storedParts(message)
   const parts: Part[] = []
@@ -52,6 +55,7 @@ function readMessage(message: Stored, conversation: Conversation): void {
     } else if (part.type === 'reasoning' || part.type === 'step-start') {
       sayPartsSoFar()
       endStep()
+      if (part.type === 'step-start') conversation.endResponse()
       conversation.think(text('Its reasoning', part.text ?? part.reasoning ?? ''))
     } else if (!/^(text$|source(-url)?$|data-)/.test(part.type)) {
       if (role === 'assistant') conversation.keep(part)
@@ -62,22 +66,20 @@ function readMessage(message: Stored, conversation: Conversation): void {
   if (role !== 'assistant' || !lastSaid) conversation.say(role, parts, extras)
 }
 
-/** Version 4 may have `content` and `toolInvocations` in place of parts, and keeps files apart. */
-function storedParts({ parts, content, toolInvocations, experimental_attachments: attachments }: Stored): Stored[] {
-  const calls = listOf('Its toolInvocations', toolInvocations).map((toolInvocation) => ({
+/** Version 4 may have `content`, `reasoning` and `toolInvocations` in place of parts, and keeps files apart. */
+function storedParts(message: Stored): Stored[] {
+  requireAny(message, 'parts', 'content', 'toolInvocations')
+  const { content, reasoning, toolInvocations, experimental_attachments: attachments = message.attachments } = message
+  const parts = partsOf('Its parts', listOf('Its parts', message.parts))
+  const thoughts = parts.length === 0 && reasoning ? [{ type: 'reasoning', reasoning }] : []
+  const calls = listOf('Its toolInvocations', parts.some(callOf) ? [] : toolInvocations).map((toolInvocation) => ({
     type: 'tool-invocation',
     toolInvocation,
   }))
-  const files = listOf('Its attachments', attachments).map(({ url, contentType, name }) => ({
-    type: 'file',
-    url,
-    mediaType: contentType,
-    filename: name,
-  }))
-  if (parts == null && content == null) throw new Error('It has neither parts nor content.')
-  const own = parts ? partsOf('Its parts', parts) : [...calls, ...partsOf('Its content', content)]
-  for (const { type } of own) text("A part's type", type)
-  return [...own, ...files]
+  const files = listOf('Its attachments', attachments)
+    .filter(({ url }) => !parts.some((part) => part.url === url))
+    .map(({ url, contentType, name }) => ({ type: 'file', url, mediaType: contentType, filename: name }))
+  return [...thoughts, ...calls, ...(parts.length > 0 ? parts : partsOf('Its content', content)), ...files]
 }
 
 function callOf(part: Stored): Stored | undefined {
@@ -94,7 +96,7 @@ function outcomeOf({ state, output, result, errorText, approval, preliminary }: 
     const error = `The call was denied and did not run.${reason ? ` Reason: ${reason}` : ''}`
     return { ok: false, code: 'denied', error, ...(reason && { reason }) }
   }
-  const isWhole = state === 'result' || (state === 'output-available' && !preliminary)
+  const isWhole = state === 'result' || result !== undefined || (state === 'output-available' && !preliminary)
   return isWhole ? { ok: true, output: output ?? result ?? null } : undefined
 }
 
@@ -105,5 +107,5 @@ function fileOf({ url, data, mediaType, mimeType, filename }: Stored): Part {
 }
 
 function dataOf({ type, id, data }: Stored): DataPart[] {
-  return type.startsWith('data-') ? [dataPart({ name: type.slice('data-'.length), id, data })] : []
+  return type.startsWith('data-') ? [{ name: type.slice('data-'.length), id: id ?? undefined, data }] : []
 }

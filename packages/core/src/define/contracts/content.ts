@@ -47,7 +47,7 @@ export function lossWarner(toolName: string, warn: (warning: Warning) => void): 
 const reservedNames = ['', 'subagent', 'background', 'tool-progress']
 
 /** Checks a data part and copies it as JSON, as `ctx.write` does. */
-export function dataPart(part: DataPart): DataPart {
+export function dataPart(part: unknown): DataPart {
   const { name, id, data } = checkOptions('A data part', v.strictObject(dataPartFields()), part)
   if (reservedNames.includes(name)) throw new ConfigError(`A data part cannot be named "${name}". Choose another name.`)
   return { name, ...(id !== undefined && { id }), data: storable(`The data part "${name}"`, toJson, data) }

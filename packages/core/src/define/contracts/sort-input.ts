@@ -1,4 +1,4 @@
-import { storable } from './content.ts'
+import { dataPart, storable } from './content.ts'
 import { ConfigError } from './errors.ts'
 import { matchResults, wellFormed } from './history.ts'
 import {
@@ -114,5 +114,6 @@ function checkInput(owner: string, raw: unknown): CheckedInput {
   if (isDecision(input)) return checkOptions(owner, decisionSchema(), input)
   if (isCommand(input)) return checkCommand(owner, input)
   if (input.tool_calls) throw new ConfigError(`${owner}: give "tool_calls" as tool_call items.`)
-  return checkOptions(owner, itemSchema(), { type: 'message', ...input })
+  const data = Array.isArray(input.data) && { data: input.data.map(dataPart) }
+  return checkOptions(owner, itemSchema(), { type: 'message', ...input, ...data })
 }
