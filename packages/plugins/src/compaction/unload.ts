@@ -15,7 +15,7 @@ export function unloadSummarised({ items, summary }: Compactor, ledger: Ledger, 
   for (let at = summary.covered; at > 0; at--) {
     const item = items[at]
     const mayBeginTurn = isFromUser(item) && (at === summary.covered || !isFromUser(items[at - 1]))
-    if (!mayBeginTurn || !ctx.unload?.(item, summaryText(summary))) continue
+    if (!mayBeginTurn || !ctx.unload(item, summaryText(summary))) continue
     const covered = summary.covered - at
     ledger.set({ summary: covered > 0 ? summaryOf(summary, items.slice(at), covered) : undefined, spare: undefined })
     return

@@ -61,7 +61,7 @@ function readerTool(maxChars: number): Tool {
     readOnly: true,
     async execute({ id, offset = 0, query }, { history, loadHistory }) {
       const isWanted = (item: Item): boolean => item.type === 'tool_result' && item.toolCallId === id
-      const searched = history.some(isWanted) ? history : ((await loadHistory?.()) ?? history)
+      const searched = history.some(isWanted) ? history : await loadHistory()
       const result = searched.findLast(isWanted)
       if (result?.type !== 'tool_result') {
         const results = searched.filter((item) => item.type === 'tool_result')
