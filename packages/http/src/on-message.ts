@@ -1,5 +1,5 @@
-import { dataPart, type DataPart, type MessageItem } from 'pawl'
-import { toItem, type SentMessage } from './user-message.ts'
+import type { DataPart, MessageItem } from 'pawl'
+import { dataPart, toItem, type SentMessage } from './user-message.ts'
 import type { Visit } from './visit.ts'
 
 type Written = Required<DataPart>

@@ -59,7 +59,9 @@ export function importMessages(
   if (system) readOne({ role: 'system', content: system }, 'the system prompt')
   messages.forEach((message, index) => readOne(message, `message ${index + 1}`))
   if (items.length > 0 && items.every(({ type }) => type === 'opaque')) {
-    throw new ConfigError(`${owner}: message 1 cannot be imported, nor can any other. Give each a "role" and "content".`)
+    throw new ConfigError(
+      `${owner}: message 1 cannot be imported, nor can any other. Give each a "role" and "content".`,
+    )
   }
   // It puts results after their calls, and fails the calls that have none.
   return items.length > 0 ? record(items).items : []

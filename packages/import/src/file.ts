@@ -32,7 +32,9 @@ function parseFile(owner: string, file: string): unknown {
         if (line.trim()) lines.push(JSON.parse(line.trim()))
       } catch {
         const problem = lines.length > 0 ? `its line ${index + 1} is not either` : (cause as Error).message
-        throw new ConfigError(`${owner}: the text is not JSON${lines.length > 0 ? ', and' : ':'} ${problem}.`, { cause })
+        throw new ConfigError(`${owner}: the text is not JSON${lines.length > 0 ? ', and' : ':'} ${problem}.`, {
+          cause,
+        })
       }
     }
     return lines.flat()

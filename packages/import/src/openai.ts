@@ -23,7 +23,7 @@ export function fromOpenAI(messages: StoredMessages): Item[] {
     if (role === 'tool' || role === 'function') {
       const output = outputOf(message.content, knownPart)
       conversation.answer(message.tool_call_id, { ok: true, output }, message.name ?? message.tool_name)
-    }     else if (role || !type) readMessage(message, conversation)
+    } else if (role || !type) readMessage(message, conversation)
     else readResponsesItem(message, conversation)
   })
 }

@@ -212,6 +212,12 @@ test.each([
   ['a result with no call', fromOpenAI, { role: 'tool', tool_call_id: 'x', content: '1' }, /"x"/],
   ['a call with no name', fromAnthropic, { role: 'assistant', content: [{ type: 'tool_use', id: 'x' }] }, /name/],
   ['content of another type', fromAnthropic, { role: 'user', content: 7 }, /content/],
+  ['words in a field that is not read', fromOpenAI, { role: 'user', text: 'Hi' }, /"content".*text/],
+  ['a part with no type', fromAnthropic, { role: 'user', content: [{ text: 'Hi' }] }, /type/],
+  ["a page's message", fromOpenAI, { role: 'user', parts: [{ type: 'text', text: 'Hi' }] }, /fromUIMessages/],
+  ["OpenAI's calls", fromAnthropic, { role: 'assistant', content: 'Hi', tool_calls: [called('c', 'f')] }, /fromOpenAI/],
+  ["Anthropic's calls", fromOpenAI, { role: 'assistant', content: [used('c', 'f')] }, /fromAnthropic/],
+  ["a data part with Pawl's name", fromUIMessages, { role: 'user', parts: [{ type: 'data-subagent' }] }, /subagent/],
   ['a message that is no object', fromUIMessages, null, /object/],
   ['a message with nothing in it', fromUIMessages, { id: 'm9', role: 'user' }, /"m9".*parts/],
 ])('%s is refused with an error that names the message', (_what, from, message, cause) => {
@@ -219,4 +225,95 @@ test.each([
   expect(importing).toThrow(ConfigError)
   expect(importing).toThrow(/message 2/)
   expect(importing).toThrow(cause)
+})
+
+const hi = { role: 'user', content: 'Hi' }
+const asking = (...calls) => ({ role: 'assistant', tool_calls: calls })
+const shown = (name, fields) => ({ type: `tool-${name}`, toolCallId: 'c', input: {}, ...fields })
+const secondAnswered = ['track({})', 'refund({})', 'track -> cancelled', 'refund -> Paid']
+
+test.each([
+  [
+    'an id that a later response uses again',
+    fromOpenAI,
+    [asking(called('c', 'track')), asking(called('c', 'refund')), { role: 'tool', tool_call_id: 'c', content: 'Paid' }],
+    secondAnswered,
+  ],
+  [
+    'an id that a later step uses again',
+    fromUIMessages,
+    [
+      {
+        role: 'assistant',
+        parts: [shown('track'), { type: 'step-start' }, shown('refund', { state: 'output-available', output: 'Paid' })],
+      },
+    ],
+    secondAnswered,
+  ],
+  [
+    'a result that has only the name of its tool',
+    fromOpenAI,
+    [
+      asking(called(undefined, 'track'), called(undefined, 'refund')),
+      { role: 'tool', tool_name: 'refund', content: 'Paid' },
+    ],
+    secondAnswered,
+  ],
+  [
+    "the Agents SDK's items",
+    fromOpenAI,
+    [
+      { type: 'function_call', callId: 'c', name: 'refund', arguments: '{}' },
+      { type: 'function_call_result', callId: 'c', output: { type: 'text', text: 'Paid' } },
+    ],
+    ['refund({})', 'refund -> Paid'],
+  ],
+  [
+    'a result that is data, and not parts',
+    fromAnthropic,
+    [
+      { role: 'assistant', content: [used('c', 'list')] },
+      { role: 'user', content: [{ type: 'tool_result', tool_use_id: 'c', content: [1, 2] }] },
+    ],
+    ['list({})', 'list -> 1,2'],
+  ],
+  [
+    'parts from a text column',
+    fromUIMessages,
+    [{ role: 'user', parts: '[{"type":"text","text":"Hi"}]' }],
+    ['user: Hi'],
+  ],
+  ['content beside empty parts', fromUIMessages, [{ ...hi, parts: [] }], ['user: Hi']],
+  [
+    "version 4's reasoning, and a result with no state",
+    fromUIMessages,
+    [
+      {
+        role: 'assistant',
+        content: '',
+        reasoning: 'Hm.',
+        toolInvocations: [{ toolCallId: 'c', toolName: 'f', result: 5 }],
+      },
+    ],
+    ['thinks: Hm.', 'f({})', 'f -> 5'],
+  ],
+  ["a file's bytes", fromOpenAI, new TextEncoder().encode(`\uFEFF${JSON.stringify([hi])}`), ['user: Hi']],
+])('%s can be imported', (_what, from, stored, expected) => {
+  expect(lines(from(stored))).toEqual(expected)
+})
+
+test.each([
+  [fromUIMessages, { role: 'user', parts: [], attachments: [{ url: png, contentType: 'image/png' }] }],
+  [fromOpenAI, { role: 'assistant', content: '', images: [{ type: 'image_url', image_url: { url: png } }] }],
+  [fromOpenAI, { type: 'image_generation_call', result: 'AAAA' }],
+])('an image that is kept beside the content is imported (%#)', (from, message) => {
+  expect(from([message])).toMatchObject([{ content: [{ type: 'image', url: png }] }])
+})
+
+test.each([
+  ['several conversations', `${JSON.stringify({ messages: [hi] })}\n`.repeat(2), /2 conversations/],
+  ['an end that is cut off', JSON.stringify([hi], null, 2).slice(0, -5), /not JSON: /],
+  ['no message of a known form', [{ type: 'human', data: { content: 'Hi' } }], /message 1.*"role"/],
+])('a file with %s is refused', (_what, file, cause) => {
+  expect(() => fromOpenAI(file)).toThrow(cause)
 })

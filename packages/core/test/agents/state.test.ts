@@ -135,3 +135,41 @@ describe('setState with a function', () => {
     expect((await readThread(thread)).state).toEqual({ n: 2 })
   })
 })
+
+test.each([
+  ['a Map', new Map([['n', 1]])],
+  ['a function that gives a promise', () => Promise.resolve({ n: 1 })],
+])('setState does not take %s for an empty patch', async (_what, patch) => {
+  const { toolResults } = await run(
+    agentWith((_, ctx) => ctx.setState(patch)),
+    'Go',
+  )
+  expect(toolResults[0].cause).toBeInstanceOf(ConfigError)
+})
+
+test('a key refuses a number that JSON would turn into null', () => {
+  expect(() => stateKey('least', v.number(), Infinity)).toThrow(/Infinity/)
+})
+
+test.each([
+  ['changed in place', (list) => (list[0].tags.push('new'), list), { tags: ['old', 'new'], at: {} }],
+  [
+    'given a Date for an empty object',
+    ([first]) => [{ ...first, at: new Date(0) }],
+    { tags: ['old'], at: new Date(0).toJSON() },
+  ],
+])('an earlier item of a growing list that is %s is stored so, and a rewind undoes it', async (_how, change, first) => {
+  const thread = memoryThread()
+  const set = (patch, input, turnId) =>
+    run(
+      agentWith((_, ctx) => ctx.setState(patch)),
+      input,
+      { thread, turnId },
+    )
+  const stored = async () => (await readThread(await reopen(thread))).state.list
+  await set({ list: [{ tags: ['old'], at: {} }] }, 'One')
+  await set(({ list }) => ({ list: [...change(list), 2] }), 'Two', 'two')
+  expect(await stored()).toEqual([first, 2])
+  await set(({ list }) => ({ list: [...list, 3] }), [rewind('two'), 'Three'])
+  expect(await stored()).toEqual([{ tags: ['old'], at: {} }, 3])
+})

@@ -137,7 +137,7 @@ describe('a call', () => {
   test.each([
     ['a function', (ctx) => ctx.call('a', spyTool('pay'), () => 1), 'the input of its call "a" is not JSON'],
     ['a symbol', (ctx) => ctx.ask('a', Symbol()), 'the input of its call "a" is not JSON'],
-    ['a BigInt', (ctx) => ctx.call('a', spyTool('pay'), { n: 1n }), 'the input of its call "a" is not JSON'],
+    ['bytes', (ctx) => ctx.call('a', spyTool('pay'), { n: new Uint8Array(1) }), 'no form for 1 bytes'],
     ['no key', (ctx) => ctx.call(spyTool('pay'), {}), 'a string as its key'],
   ])('with %s ends the tool with a clear error, and leaves the thread readable', async (_name, make, error) => {
     const { thread } = await startFlow((_, ctx) => make(ctx))

@@ -172,11 +172,16 @@ describe('a JSON Schema that cannot be checked, outside rawTool', () => {
   test.each([
     ["a plain object's parameters", { tools: [plain] }, /"save".*type/],
     ["a plain object's output", { tools: [{ ...plain, parameters: {}, output: schema }] }, /"save".*type/],
-    ['a tool from a hook', { dynamicParams: () => ({ tools: [plain] }) }, /"save".*type/],
     ["an agent's output", { output: schema }, /output.*type/],
-  ])('in %s is refused before any model call', async (_where, options, message) => {
+  ])('in %s is refused when the agent is made', (_where, options, message) => {
+    const making = () => createAgent({ runner: scripted(), ...options })
+    expect(making).toThrow(ConfigError)
+    expect(making).toThrow(message)
+  })
+
+  test('in a tool from a hook is refused before any model call', async () => {
     const runner = scripted()
-    const error = await rejection(run(createAgent({ runner, ...options }), 'Go'), ConfigError)
-    expect([error.message, runner.requests]).toEqual([expect.stringMatching(message), []])
+    const error = await rejection(run(createAgent({ runner, dynamicParams: () => ({ tools: [plain] }) }), 'Go'))
+    expect([error.message, runner.requests]).toEqual([expect.stringMatching(/"save".*type/), []])
   })
 })

@@ -100,3 +100,8 @@ test('a message keeps its metadata and data parts, and no runner is given them',
   expect(runner.requests.map(({ items }) => items[0])).toEqual([user('Explain.'), user('Explain.')])
   expect(JSON.stringify(runner.requests)).not.toContain('SECRET')
 })
+
+test("a message's data part cannot have one of Pawl's own names", async () => {
+  const message = { ...user('Hi.'), data: [{ name: 'background', data: 1 }] }
+  await expect(run(createAgent({ runner: scripted() }), message)).rejects.toThrow(/"background"/)
+})

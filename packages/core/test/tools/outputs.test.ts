@@ -133,3 +133,35 @@ describe('what was thrown reaches the developer', () => {
     expect([toolResults[0].ok, toolResults[0].cause, event.error]).toEqual([true, undefined, undefined])
   })
 })
+
+test('an error that holds a socket keeps its other fields, and does not fail the call', async () => {
+  const error = Object.assign(new Error('Refused'), { status: 502, socket: { key: 'SECRET' } })
+  error.socket.owner = error.socket
+  const { toolResults, warnings } = await ways.execute({ error })
+  expect(toolResults[0].output).toEqual({
+    error: { name: 'Error', message: 'Refused', status: 502, socket: expect.stringContaining('left out') },
+  })
+  expect(warnings).toMatchObject([{ code: 'output_left_out' }])
+})
+
+test.each([
+  ['a hand-written stream', { async *[Symbol.asyncIterator]() {} }],
+  ['a WritableStream', new WritableStream()],
+])('%s is described, and not emptied', async (_what, value) => {
+  expect((await ways.execute(value)).toolResults[0].output).toBe('[a stream, left out]')
+})
+
+test.each([
+  [new Response('', { status: 404 }), /404/],
+  [new Map([['sku', 7n]]), /sku.*7/],
+  [new AggregateError([new Error('connect ECONNREFUSED')]), /ECONNREFUSED/],
+])('the model is told what a thrown %o holds', async (thrown, words) => {
+  const { toolResults } = await runWith(spyTool('save', {}, () => Promise.reject(thrown)))
+  expect(toolResults[0].error).toMatch(words)
+})
+
+test("the input of a durable tool's inner call keeps its contents", async () => {
+  const echo = spyTool('echo', {}, (input) => input)
+  const { toolResults } = await runWith(durableTool({ name: 'save', execute: (_, ctx) => ctx.call('a', echo, rich) }))
+  expect(toolResults[0].output).toEqual(richAsJson)
+})

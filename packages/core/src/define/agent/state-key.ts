@@ -38,7 +38,9 @@ export function stateKey<Value>(
     const verdict = validate(value)
     if (verdict.issues) throw new ConfigError(`${owner} cannot take this value. ${describeIssues(verdict.issues)}`)
     if (isPlainData(verdict.value)) return verdict.value
-    throw new ConfigError(`${owner} is stored as JSON, so it cannot hold a Date, a Map or the like. Use plain data.`)
+    throw new ConfigError(
+      `${owner} is stored as JSON, so it cannot hold a Date, a Map, Infinity or the like. Use plain data.`,
+    )
   }
 
   const start = checked(initial)

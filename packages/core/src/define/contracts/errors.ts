@@ -1,4 +1,5 @@
 import type { ToolErrorCode } from './items.ts'
+import { toJson } from './json.ts'
 import type { TurnResult } from './result.ts'
 
 /** The `code` of each error that Pawl throws. A `ToolCallError` has that of its call's result. */
@@ -228,7 +229,9 @@ export function messageOf(thrown: unknown): string {
   try {
     if (typeof thrown !== 'object' || thrown === null) return String(thrown)
     if ('message' in thrown && typeof thrown.message === 'string' && thrown.message) return thrown.message
-    return String(thrown instanceof Error ? thrown.name : JSON.stringify(thrown))
+    // Node gives an AggregateError with no message when it cannot connect to any of a host's addresses.
+    if (thrown instanceof AggregateError && thrown.errors.length > 0) return messageOf(thrown.errors[0])
+    return thrown instanceof Error ? thrown.name : JSON.stringify(toJson(thrown, () => {}))
   } catch {
     return 'an error that cannot be written as text'
   }

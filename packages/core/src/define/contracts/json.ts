@@ -53,18 +53,30 @@ export function toJson(value: unknown, onLoss: OnLoss = refuseLoss): Json {
     if (typeof given !== 'object') return undefined
     if (ancestors.includes(given)) throw new TypeError('It has a circular reference.')
     ancestors.push(given)
-    const isOrdinary = Object.getPrototypeOf(given) === Object.prototype && !('toJSON' in given)
-    const copied = copyContents(isOrdinary ? given : contentsOf(given, onLoss))
+    const isOrdinary =
+      Object.getPrototypeOf(given) === Object.prototype && !('toJSON' in given || Symbol.asyncIterator in given)
+    const copied = isOrdinary ? copyContents(given) : copyContents(contentsOf(given, onLoss), isError(given))
     ancestors.pop()
     return copied
   }
 
-  function copyContents(contents: unknown): Json | undefined {
+  /** HTTP clients and drivers hang their sockets on an error. Such a field must not cost the error's other fields. */
+  function copyOfError(field: unknown): Json | undefined {
+    const depth = ancestors.length
+    try {
+      return copy(field)
+    } catch {
+      ancestors.length = depth
+      return leaveOut('a field of an error', onLoss)
+    }
+  }
+
+  function copyContents(contents: unknown, isOfError?: boolean): Json | undefined {
     if (Array.isArray(contents)) return [...contents].map((member) => copy(member) ?? null)
     if (!isRecord(contents)) return copy(contents)
     const fields: Record<string, Json> = {}
     for (const key of Object.keys(contents)) {
-      const field = copy(contents[key])
+      const field = (isOfError ? copyOfError : copy)(contents[key])
       // Assigning to this key would set the prototype.
       if (key === '__proto__' && field !== undefined)
         Object.defineProperties(fields, Object.getOwnPropertyDescriptors({ [key]: field }))
@@ -80,12 +92,9 @@ export function toJson(value: unknown, onLoss: OnLoss = refuseLoss): Json {
 function contentsOf(value: any, onLoss: OnLoss): unknown {
   const tag = Object.prototype.toString.call(value).slice(8, -1)
   const loss = describeLoss(value, tag)
-  if (loss) {
-    onLoss(loss)
-    return `[${loss}, left out]`
-  }
+  if (loss) return leaveOut(loss, onLoss)
   const own = typeof value.toJSON === 'function' ? value.toJSON() : value
-  if (tag === 'Error' || value instanceof Error) {
+  if (isError(value)) {
     const { name, message, cause, errors } = value
     return { name, message, cause, errors, ...(isRecord(own) && own), stack: undefined }
   }
@@ -95,10 +104,19 @@ function contentsOf(value: any, onLoss: OnLoss): unknown {
   return typeof value.forEach === 'function' && Symbol.iterator in value ? [...value] : (value.valueOf?.() ?? value)
 }
 
+function isError(value: unknown): boolean {
+  return value instanceof Error || Object.prototype.toString.call(value) === '[object Error]'
+}
+
+function leaveOut(description: string, onLoss: OnLoss): string {
+  onLoss(description)
+  return `[${description}, left out]`
+}
+
 function describeLoss(value: any, tag: string): string | undefined {
   // A page of an API's results is often iterable too, but it holds them in an array.
   const isStream = Symbol.asyncIterator in value && (value.pipe || !Object.values(value).some(Array.isArray))
-  if (isStream || tag === 'ReadableStream') return 'a stream'
+  if (isStream || tag.endsWith('Stream')) return 'a stream'
   if (tag === 'Object' || tag === 'Array') return undefined
   if (/^(Uint8|DataView|Blob|File$)|ArrayBuffer$/.test(tag)) return `${value.byteLength ?? value.size} bytes`
   if (tag === 'Response') return `a Response with the status ${value.status}`

@@ -104,6 +104,7 @@ function checkCommand(owner: string, command: Command): Command {
 }
 
 function checkInput(owner: string, raw: unknown): CheckedInput {
+  const data = isRecord(raw) && Array.isArray(raw.data) && { data: raw.data.map(dataPart) }
   const input = storable(owner, toJson, raw)
   if (typeof input === 'string') return user(input)
   if (!isRecord(input) || !(input.type ?? input.role)) {
@@ -114,6 +115,5 @@ function checkInput(owner: string, raw: unknown): CheckedInput {
   if (isDecision(input)) return checkOptions(owner, decisionSchema(), input)
   if (isCommand(input)) return checkCommand(owner, input)
   if (input.tool_calls) throw new ConfigError(`${owner}: give "tool_calls" as tool_call items.`)
-  const data = Array.isArray(input.data) && { data: input.data.map(dataPart) }
   return checkOptions(owner, itemSchema(), { type: 'message', ...input, ...data })
 }

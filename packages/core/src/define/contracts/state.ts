@@ -1,5 +1,5 @@
 import { ConfigError } from './errors.ts'
-import { isPlain, isRecord, toJson, type Json } from './json.ts'
+import { isPlain, toJson, type Json } from './json.ts'
 
 /** An agent's state, overlaid with what `setState` has written to the thread. */
 export type State = Readonly<Record<string, unknown>>
@@ -7,10 +7,22 @@ export type State = Readonly<Record<string, unknown>>
 /** Top-level keys of the state to replace, as the log holds them. */
 export type StatePatch = Record<string, Json>
 
-/** A patch as JSON. A key set to `undefined` becomes `null`, since JSON would drop it and leave the old value. */
-export function toPatch(patch: object): StatePatch {
-  if (!isRecord(patch)) throw new ConfigError('setState() takes an object of the keys to replace.')
-  return Object.fromEntries(Object.entries(patch).map(([key, value]) => [key, toJson(value)]))
+/**
+ * A patch as JSON. A key set to `undefined` becomes `null`, since JSON would drop it and leave the old value. A list
+ * shares the items that it keeps from `stored`.
+ */
+export function toPatch(patch: object, stored: StatePatch = {}): StatePatch {
+  // A promise or a Map has no keys, and would pass for an empty patch.
+  if (Object.prototype.toString.call(patch) !== '[object Object]') {
+    throw new ConfigError(
+      'setState() takes an object of the keys to replace, or a synchronous function that gives one.',
+    )
+  }
+  const convert = (value: unknown, before: Json | undefined): Json => {
+    const tail = addedTo(before, value)
+    return tail ? (before as Json[]).concat(toJson(tail)) : toJson(value)
+  }
+  return Object.fromEntries(Object.entries(patch).map(([key, value]) => [key, convert(value, stored[key])]))
 }
 
 /** A patch as a result stores it. Each key in `appends` holds only the items that are added to the end of its list. */
@@ -22,20 +34,35 @@ export interface StoredPatch {
 /** Leaves out of a patch what its lists already hold, or one that grows would take room in the square of its length. */
 export function shortenPatch(stored: StatePatch, patch: StatePatch): StoredPatch {
   const tails = Object.entries(patch).flatMap(([key, list]) => {
-    const before = stored[key]
-    if (!Array.isArray(before) || !Array.isArray(list) || before.length === 0) return []
-    const isKept = before.every((item, at) => isSameJson(item, list[at]))
-    return isKept ? [[key, list.slice(before.length)] as const] : []
+    const tail = addedTo(stored[key], list)
+    return tail ? [[key, tail] as const] : []
   })
   if (tails.length === 0) return { patch }
   return { patch: { ...patch, ...Object.fromEntries(tails) }, appends: tails.map(([key]) => key) }
 }
 
-function isSameJson(a: any, b: any): boolean {
-  if (a === b || typeof a !== 'object' || typeof b !== 'object' || !a || !b) return a === b
-  const [keys, others] = [Object.keys(a), Object.keys(b)]
-  const isSameShape = keys.length === others.length && Array.isArray(a) === Array.isArray(b)
-  return isSameShape && keys.every((key, at) => key === others[at] && isSameJson(a[key], b[key]))
+/** The items after those of `before`, if `list` begins with them. */
+function addedTo(before: Json | undefined, list: unknown): Json[] | undefined {
+  if (!Array.isArray(before) || !Array.isArray(list) || before.length === 0) return undefined
+  return before.every((item, at) => isSameJson(item, list[at])) ? list.slice(before.length) : undefined
+}
+
+function isSameJson(json: any, other: any): boolean {
+  if (json === other || typeof json !== 'object' || !json || !other) return json === other
+  if (Object.getPrototypeOf(json) !== Object.getPrototypeOf(other)) return false
+  const keys = Object.keys(other)
+  let at = 0
+  for (const key in json) if (key !== keys[at++] || !isSameJson(json[key], other[key])) return false
+  return at === keys.length
+}
+
+/** Copies what is known to be JSON, in a fraction of the time that `toJson` takes. */
+export function copyJson<T extends Json>(json: T): T {
+  if (typeof json !== 'object' || json === null) return json
+  if (Array.isArray(json)) return json.map(copyJson) as T
+  const copy: Record<string, Json> = { ...json }
+  for (const key in copy) if (typeof copy[key] === 'object') copy[key] = copyJson(copy[key])
+  return copy as T
 }
 
 /** The key of `declared` that differs from `key` by one slip of the fingers, if `key` is not there itself. */
@@ -69,6 +96,7 @@ export function copyData<T>(value: T, copies: Map<unknown, object> = new Map()):
 
 /** Whether a value holds only arrays, plain objects and JSON's own values, so that a copy is as good as the original. */
 export function isPlainData(value: unknown): boolean {
+  if (typeof value === 'number') return Number.isFinite(value)
   if (typeof value !== 'object' || value === null) return typeof value !== 'bigint'
   return (Array.isArray(value) || isPlain(value)) && Object.values(value).every(isPlainData)
 }

@@ -1,15 +1,11 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import type { Links } from '../../features/json-schema/link.ts'
+import { link } from '../../features/json-schema/link.ts'
 import type { Validation } from '../contracts/arguments.ts'
 import { ConfigError, messageOf } from '../contracts/errors.ts'
 import { isRecord, type JsonSchema } from '../contracts/json.ts'
-import { once } from '../contracts/options.ts'
 import { describeIssues, type Verdict } from './issues.ts'
 import { convert, describeOutput } from './standard/convert.ts'
 import { validateStandard } from './standard/validate.ts'
-
-/** Reads a JSON Schema, and throws on whatever could not be checked. */
-export type Linker = (root: JsonSchema) => Links
 
 interface Options {
   /** Starts every `ConfigError`, such as `The parameters of the tool "x"`. */
@@ -18,12 +14,10 @@ interface Options {
   jsonSchema?: JsonSchema
   /** `false` when no model will see the schema, so that it needs no JSON form. */
   describe?: boolean
-  /** Checks a JSON Schema at once. Without it that waits for `prepare`, so that an app with none never loads the code. */
-  link?: Linker | undefined
 }
 
 /** Prepares a Standard Schema or a JSON Schema. Throws a `ConfigError` if it cannot be checked or described. */
-export function compileSchema(source: unknown, { owner, jsonSchema, describe = true, link }: Options): Schema {
+export function compileSchema(source: unknown, { owner, jsonSchema, describe = true }: Options): Schema {
   function blaming<T>(work: () => T): T {
     try {
       return work()
@@ -38,17 +32,11 @@ export function compileSchema(source: unknown, { owner, jsonSchema, describe = t
     return { json, validate: (value) => toValidation(() => validateStandard(source, value)) }
   }
   const root = blaming(() => copyJsonSchema(source))
-  const linked = link && blaming(() => link(root))
-  const validator = once(async () => {
-    const loaded = await import('../../features/json-schema/evaluate.ts')
-    const links = linked ?? blaming(() => loaded.link(root))
-    return (value: unknown): Verdict => loaded.evaluate(links, value)
-  })
-  return {
-    json: shown ?? root,
-    validate: (value) => toValidation(async () => (await validator())(value)),
-    prepare: linked ? undefined : validator,
-  }
+  const links = blaming(() => link(root))
+  // An app with no JSON Schema never loads the validator.
+  const check = async (value: unknown): Promise<Verdict> =>
+    (await import('../../features/json-schema/evaluate.ts')).evaluate(links, value)
+  return { json: shown ?? root, validate: (value) => toValidation(() => check(value)) }
 }
 
 /** The JSON Schema of the values that pass a schema, after its defaults and transforms, if it has a JSON form. */
@@ -102,6 +90,4 @@ export type Schema = {
   json: JsonSchema
   /** Checks parsed JSON against the user's own schema. Never rejects: a check that throws is an issue. */
   validate(value: unknown): Promise<Validation>
-  /** Set for a JSON Schema that has yet to be checked itself. It rejects with a `ConfigError` if that fails. */
-  prepare?: (() => Promise<unknown>) | undefined
 }

@@ -14,7 +14,7 @@ import {
   wholeNumber,
   type Synonyms,
 } from '../contracts/options.ts'
-import { compileSchema, outputJsonOf, type Linker, type Schema } from '../schema/compile.ts'
+import { compileSchema, outputJsonOf, type Schema } from '../schema/compile.ts'
 import type { Tool, ToolBody, ToolContext, ToolLike, ToolSchemas } from './types.ts'
 import { validateInput, validateOutput } from './validate.ts'
 
@@ -68,11 +68,8 @@ const noParameters = once(() => v.object({}))
 // Only a cache: plugins return the same objects turn after turn, and converting a schema is slow.
 const defined = new WeakMap<object, Tool>()
 
-/** Checks a flat definition and makes a tool of it. `schemas` are those of the tool it was copied from, and `link` checks a JSON Schema at once. */
-export function defineTool(
-  definition: Definition,
-  { schemas, link }: { schemas?: ToolSchemas; link?: Linker } = {},
-): Tool<any, any, any, any, any> {
+/** Checks a flat definition and makes a tool of it. `schemas` are those of the tool it was copied from. */
+export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<any, any, any, any, any> {
   const subject = typeof definition?.name === 'string' ? `tool "${definition.name}"` : 'tool'
   refuseSynonyms(`The ${subject}`, definition, synonyms)
   checkOptions(`The ${subject}`, definitionSchema(), definition)
@@ -80,7 +77,7 @@ export function defineTool(
   refuseIdleOptions(subject, definition)
   const { name, description, parameters = noParameters(), output, jsonSchema, strict, ...options } = definition
   const compile = (source: unknown): Schema =>
-    compileSchema(source, { owner: `The parameters of the ${subject}`, jsonSchema, link })
+    compileSchema(source, { owner: `The parameters of the ${subject}`, jsonSchema })
   let input = schemas?.input
   if (!input || input.json !== parameters) input = compile(parameters)
   else if (jsonSchema) input = { ...input, json: compile(noParameters()).json }
@@ -104,7 +101,7 @@ export function defineTool(
       output:
         output === undefined
           ? schemas?.output
-          : compileSchema(output, { owner: `The output of the ${subject}`, describe: false, link }),
+          : compileSchema(output, { owner: `The output of the ${subject}`, describe: false }),
     },
   }
   // Left out of copies, where it would override a new name given in `function`.
@@ -128,7 +125,7 @@ export function toTool(given: ToolLike): Tool {
     )
   }
   // On anything but a copy of a `Tool`, `run` is a misspelt `execute`, and is left in to be refused.
-  const tool = defineTool({ ...nested, ...rest, ...(run && !schemas && { run }) } as Definition, { schemas })
+  const tool = defineTool({ ...nested, ...rest, ...(run && !schemas && { run }) } as Definition, schemas)
   defined.set(given, tool)
   return tool
 }

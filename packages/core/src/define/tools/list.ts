@@ -1,6 +1,5 @@
 import { DuplicateToolError } from '../contracts/errors.ts'
 import type { ProviderToolDefinition, ToolDefinition } from '../contracts/runner.ts'
-import type { Schema } from '../schema/compile.ts'
 import { toTool } from './define.ts'
 import type { Tool, ToolLike } from './types.ts'
 
@@ -10,8 +9,6 @@ export interface ToolList {
   byName: ReadonlyMap<string, Tool>
   /** What a runner gets: nothing that could be called, and nothing that is not for the provider. */
   definitions: readonly ToolDefinition[]
-  /** The JSON Schemas of plain-object tools, which are checked before a model is offered them. */
-  unchecked: readonly Schema[]
   providerTools: readonly ProviderToolDefinition[]
 }
 
@@ -56,13 +53,10 @@ function newList(sources: readonly ToolSource[]): ToolList {
   const providerTools = tools.flatMap(({ name, provider: definition, execute }) =>
     definition ? { name, definition, hosted: !execute } : [],
   )
-  const schemas = tools.flatMap(({ '~schemas': { input, output } }) => (output ? [input, output] : input))
-  const unchecked = schemas.filter(({ prepare }) => prepare)
   return {
     tools,
     byName,
     definitions: tools.filter((tool) => !tool.provider).map(definitionOf),
-    unchecked,
     providerTools,
   }
 }

@@ -1,5 +1,4 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import { link } from '../../features/json-schema/link.ts'
 import { ConfigError } from '../contracts/errors.ts'
 import type { Jsonified, JsonSchema } from '../contracts/json.ts'
 import { defineTool } from './define.ts'
@@ -61,5 +60,5 @@ export function rawTool<Input = any, Returned = unknown, Context = unknown, cons
     output?: JsonSchema
   },
 ): Tool<Input, Jsonified<Returned>, Context, Input, Name> {
-  return defineTool(definition, { link })
+  return defineTool(definition)
 }

@@ -39,7 +39,7 @@ export async function validateOutput(
   try {
     return { ok: true, output: convert(checked.value) }
   } catch (error) {
-    return invalid(`It is not JSON: ${messageOf(error)}`)
+    return invalid(`The call ran, but what it gave is not JSON: ${messageOf(error)}`)
   }
 }
 

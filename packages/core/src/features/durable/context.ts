@@ -1,15 +1,15 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import * as v from 'valibot'
-import { ConfigError, messageOf } from '../../define/contracts/errors.ts'
+import { storable } from '../../define/contracts/content.ts'
+import { ConfigError } from '../../define/contracts/errors.ts'
 import type { DataPart } from '../../define/contracts/items.ts'
-import type { Jsonified, JsonSchema } from '../../define/contracts/json.ts'
+import { toJson, type Jsonified, type JsonSchema } from '../../define/contracts/json.ts'
 import { checkOptions, flag, once, timerMs, wholeNumber } from '../../define/contracts/options.ts'
 import { signalOf, type Stopper } from '../../define/contracts/stopper.ts'
 import { compileSchema } from '../../define/schema/compile.ts'
 import { defineTool, toTool } from '../../define/tools/define.ts'
 import type { Validated } from '../../define/tools/tool.ts'
 import type { Tool, ToolContext, ToolLike, ToolOptions } from '../../define/tools/types.ts'
-import { link } from '../json-schema/link.ts'
 
 /** The options of `ctx.step`. They mean what they do on a tool. */
 export type StepOptions = Pick<ToolOptions, 'idempotent' | 'readOnly' | 'retries' | 'timeoutMs'>
@@ -124,7 +124,7 @@ export function durableContext(host: DurableHost): DurableContext<any> {
       }),
     ask: (key, input, schema) =>
       issue(key, () => {
-        const output = schema && compileSchema(schema, { owner: 'The schema of ctx.ask()', describe: false, link })
+        const output = schema && compileSchema(schema, { owner: 'The schema of ctx.ask()', describe: false })
         const tool = innerTool(nameOf(key), { '~schemas': { ...anyInputTool()['~schemas'], output } })
         return { name: tool.name, arguments: argumentsOf(key, input ?? {}), tool, skipsHooks: true }
       }),
@@ -144,15 +144,9 @@ export function durableContext(host: DurableHost): DurableContext<any> {
 }
 
 function argumentsOf(key: string, input: unknown): string {
-  const problem = `the input of its call "${key}" is not JSON`
-  let text: string | undefined
-  try {
-    text = JSON.stringify(input)
-  } catch (cause) {
-    throw new ConfigError(`${problem}: ${messageOf(cause)}`, { cause })
-  }
-  if (text === undefined) throw new ConfigError(`${problem}. Pass plain data.`)
-  return text
+  const owner = `the input of its call "${key}"`
+  if (['function', 'symbol'].includes(typeof input)) throw new ConfigError(`${owner} is not JSON. Pass plain data.`)
+  return JSON.stringify(storable(owner, toJson, input))
 }
 
 /** A tool that no model sees, so that its name need not be one that providers take. */

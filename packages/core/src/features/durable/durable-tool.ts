@@ -13,7 +13,6 @@ import type { Validated } from '../../define/tools/tool.ts'
 import type { Tool, ToolBody, ToolContext } from '../../define/tools/types.ts'
 import { withExecutor, type Executor } from '../../kernel/call/executor.ts'
 import { refuseInTurn } from '../../kernel/call/tool-context.ts'
-import { link } from '../json-schema/link.ts'
 import type { DurableContext } from './context.ts'
 import { durableExecutor } from './executor.ts'
 
@@ -62,7 +61,7 @@ export function durableTool<
     return runOnThrowawayThread(definition.name, (durable) => definition.execute(input as never, durable), ctx)
   }
 
-  return defineTool({ ...definition, execute: withExecutor(execute, durableExecutor(definition.execute)) }, { link })
+  return defineTool({ ...definition, execute: withExecutor(execute, durableExecutor(definition.execute)) })
 }
 
 /** Inner calls need a turn to run in, so this makes one whose only step runs `body`. */

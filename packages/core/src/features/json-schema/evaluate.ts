@@ -18,7 +18,6 @@ import type { Links } from './link.ts'
 import { createMatcher, type Matcher } from './pattern/matcher.ts'
 
 // Both come with one import().
-export { link } from './link.ts'
 
 const maxDepth = 1000
 const plainPass: Outcome = { issues: [], evaluated: undefined }

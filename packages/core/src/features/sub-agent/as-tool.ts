@@ -13,7 +13,6 @@ import type { Validated } from '../../define/tools/tool.ts'
 import type { Tool, ToolBody, ToolContext } from '../../define/tools/types.ts'
 import { withExecutor } from '../../kernel/call/executor.ts'
 import { refuseInTurn } from '../../kernel/call/tool-context.ts'
-import { link } from '../json-schema/link.ts'
 import { answerOf, subAgentExecutor, type SubAgent, type SubAgentResult } from './executor.ts'
 
 const passedOn = [
@@ -117,14 +116,11 @@ export function asTool<
     throw new ConfigError(`"${name}" ${result.status} (${result.reason}). To carry it on, call it through run().`)
   }
 
-  return defineTool(
-    {
-      ...rest,
-      name,
-      description,
-      parameters: parameters ?? v.object({ input: v.string() }),
-      execute: withExecutor(execute, subAgentExecutor({ agent, history, onError, firstMessage, toOutput })),
-    },
-    { link },
-  )
+  return defineTool({
+    ...rest,
+    name,
+    description,
+    parameters: parameters ?? v.object({ input: v.string() }),
+    execute: withExecutor(execute, subAgentExecutor({ agent, history, onError, firstMessage, toOutput })),
+  })
 }

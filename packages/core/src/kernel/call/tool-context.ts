@@ -44,7 +44,7 @@ export function toolContext(scope: Scope, job: Pick<Job, 'call' | 'draft' | 'ide
     idempotencyKey,
     loadHistory: () => wholeHistory(scope),
     setState(patch) {
-      const update = typeof patch === 'function' ? toUpdater(patch) : toPatch(patch)
+      const update = typeof patch === 'function' ? toUpdater(patch) : toPatch(patch, scope.frame.memory.state)
       draft.updates = [...(draft.updates ?? []), update]
     },
     progress: (data) => report(scope, call, { type: 'tool.progress', toolName: call.item.name, data }),
@@ -109,8 +109,9 @@ export function applyUpdates(scope: HookScope, { updates = [] }: Draft): { patch
   let patch: StatePatch | undefined
   try {
     for (const update of updates) {
-      const stateSoFar = (): State => visibleState(scope, { ...scope.frame.memory.state, ...patch })
-      patch = { ...patch, ...(typeof update === 'function' ? toPatch(update(stateSoFar())) : update) }
+      const stored = (): StatePatch => ({ ...scope.frame.memory.state, ...patch })
+      const next = typeof update === 'function' ? toPatch(update(visibleState(scope, stored())), stored()) : update
+      patch = { ...patch, ...next }
     }
     return { patch }
   } catch (thrown) {

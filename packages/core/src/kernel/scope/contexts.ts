@@ -1,16 +1,15 @@
 import * as v from 'valibot'
 import type { Progress } from '../../define/agent/plugin.ts'
-import { toJson } from '../../define/contracts/json.ts'
 import { checkOptions } from '../../define/contracts/options.ts'
 import type { Warning } from '../../define/contracts/result.ts'
-import { copyData, type State, type StatePatch } from '../../define/contracts/state.ts'
+import { copyData, copyJson, type State, type StatePatch } from '../../define/contracts/state.ts'
 import { signalOf } from '../../define/contracts/stopper.ts'
 import type { TurnContext } from '../../define/tools/types.ts'
 import type { HookScope } from './scope.ts'
 
 /** The state as hooks and tools see it. It is a copy, so that only `setState` changes anything. */
 export function visibleState({ agent }: HookScope, stored: StatePatch): State {
-  return { ...copyData({ ...agent.state.get() }), ...(toJson(stored) as State) }
+  return { ...copyData({ ...agent.state.get() }), ...copyJson(stored) }
 }
 
 /** What the getters of a `ctx` read. */

@@ -49,7 +49,7 @@ const stepParamsSchema = once(() => {
 
 /** Plans a step: the agent's own settings, as changed by each `dynamicParams` hook in turn. */
 export async function planStep(scope: Scope, resolved: ResolvedTools, point: PlanningPoint): Promise<StepPlan> {
-  const { params, runner, dynamicParams, plugins, output } = scope.agent['~config']
+  const { params, runner, dynamicParams, plugins } = scope.agent['~config']
   const plan: StepPlan = { ...resolved, history: point.history, params: { ...params }, runner, ownTools: [] }
 
   for (const plugin of [{ name: 'agent', dynamicParams } satisfies AgentPlugin, ...innermostLast(plugins)]) {
@@ -66,7 +66,6 @@ export async function planStep(scope: Scope, resolved: ResolvedTools, point: Pla
   }
 
   checkToolChoice(plan)
-  for (const schema of [output, ...plan.toolList.unchecked]) if (schema?.prepare) await schema.prepare()
   if (plan.toolList !== scope.agent['~config'].toolList) refuseStrayHandoffs(scope.agent, plan)
   for (const [name, tool] of plan.toolList === resolved.toolList ? [] : plan.toolList.byName) {
     if (resolved.toolList.byName.get(name) !== tool) plan.ownTools.push(name)
