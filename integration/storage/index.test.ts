@@ -42,6 +42,21 @@ describe.each(databaseNames)('%s', (name) => {
     await expectRowsToMatchThreads(1)
   })
 
+  test('a run whose thread is deleted, and made again to the same length, starts no effect and writes nothing', async () => {
+    const pay = vi.fn()
+    let again
+    async function runner(request) {
+      const old = await store.thread('a').read()
+      await store.delete('a')
+      again = old.map((entry) => ({ ...entry, writer: 'another' }))
+      await store.thread('a').append(0, again)
+      return refundModel(request)
+    }
+    const running = run(refundAgent({}, runner), 'Refund A', { thread: store.thread('a'), context: { pay } })
+    await expect(running).rejects.toThrow(StorageError)
+    expect([pay.mock.calls, await store.thread('a').read()]).toEqual([[], again])
+  })
+
   describe('list', () => {
     test('rows follow real turns, the most recently changed first', async () => {
       const labels = { tenant: 'acme' }
@@ -375,6 +390,17 @@ describe.each(databaseNames)('%s', (name) => {
       await expectRowsToMatchThreads(3)
       expect(idsOf(await store.list({ labels, status: 'done' }))).toEqual(['late again', 'finished'])
       expect(idsOf(await store.list({ labels, status: 'interrupted' }))).toEqual(['aborted'])
+    })
+
+    test('does not undo an abort that comes just after its claim', async () => {
+      await run(careful, 'Hi', { thread: store.thread('a'), deadline: Date.now() })
+      await wake(store, async ({ thread }) => {
+        const controller = new AbortController()
+        const stopping = refundAgent({}, () => (controller.abort(), new Promise(() => {})))
+        await Promise.allSettled([run(stopping, resume(), { thread: store.thread('a'), signal: controller.signal })])
+        await run(careful, resume(), { thread })
+      })
+      expect(await readThread(store.thread('a'))).toMatchObject({ status: 'interrupted', error: { code: 'aborted' } })
     })
 
     test('a failure is reported, and the wait doubles up to 15 minutes until the next append', async () => {

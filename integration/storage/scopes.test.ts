@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { PawlError, run } from 'pawl'
+import { PawlError, readThread, run, send, watch } from 'pawl'
 import { wake } from 'pawl/storage'
 import { beforeEach, describe, expect, test } from 'vitest'
 import { refundAgent } from './agents.ts'
@@ -31,6 +31,10 @@ describe.each(databaseNames)('%s', (name) => {
   async function expectOutOfReach(scope, id) {
     const { length } = await store.thread(id).read()
     for (const work of [
+      () => run(agent, 'Hi', { thread: scope.thread(id) }),
+      () => send(scope.thread(id), 'Hi'),
+      () => readThread(scope.thread(id)),
+      () => watch(scope.thread(id)).next(),
       () => scope.thread(id).read(),
       () => scope.thread(id).read(1000),
       () => scope.thread(id).read(0, { fromCheckpoint: true }),
