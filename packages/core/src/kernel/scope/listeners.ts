@@ -18,8 +18,6 @@ export interface Listeners {
   error?: PluginError
   /** Set while the run holds the thread. */
   live?: LiveRun
-  /** The root agent's text that they have been sent, of a response that is not in the log. */
-  unstored?: { readonly text: string } | undefined
 }
 
 /** Events that wait for their turn. Those of a fact are ready once it is stored. */

@@ -132,9 +132,8 @@ function reportHosted({ scope, sent }: LiveResponse, call: HostedCall): void {
 }
 
 function announceStep(scope: Scope): LiveResponse['sent'] {
-  const { agent, frame, listeners } = scope
+  const { agent, frame } = scope
   const sent = { text: '', hasReasoning: false, hasArguments: false }
-  if (frame.path.length === 0) listeners.unstored = sent
   emit(scope, { type: 'step.start', iteration: frame.steps.length + 1, ...(agent.name && { agent: agent.name }) })
   return sent
 }

@@ -34,7 +34,6 @@ export function noteStep(scope: Scope, plan: StepPlan, result: RunnerResult, lef
   if (ownTools[0]) step.ownTools = ownTools
   if (leftOut) step.leftOut = leftOut
   note(scope, step)
-  if (frame.path.length === 0) scope.listeners.unstored = undefined
   for (const call of openCalls(frame)) {
     const outcome = refusalOf(plan, finishReason, call.item.name)
     if (outcome) noteResult(scope, call, { outcome })
