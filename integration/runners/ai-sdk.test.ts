@@ -17,7 +17,7 @@ import {
   saved,
   user,
 } from '../../packages/runners/test/support.ts'
-import { expectedSummary, expectValidRequest, recordings, summary } from './wire.ts'
+import { expectedSummary, expectValidRequest, recordings, summary, waitForClient } from './wire.ts'
 
 const apiKey = 'sk-test-0123456789'
 const models = {
@@ -34,11 +34,7 @@ const readDifferently = [
   // It reads only deltas, and only summaries of reasoning.
   'responses/lmstudio-reasoning-tool-call',
   'responses/openai-phase-trimmed',
-  // It turns OpenAI's client-side tools into ordinary calls.
-  'responses/openai-apply-patch',
-  'responses/openai-client-tool-search',
-  'responses/openai-custom-tool',
-  'responses/openai-local-shell',
+  ...waitForClient,
 ]
 
 test.each(recordings.filter(({ name }) => !readDifferently.includes(name)))(

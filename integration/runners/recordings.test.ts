@@ -5,7 +5,15 @@ import { chat } from 'pawl/chat'
 import { responses } from 'pawl/responses'
 import { describe, expect, test } from 'vitest'
 import { ask, bodyOf, failureOf, harness, replying, result, saved, user } from '../../packages/runners/test/support.ts'
-import { expectedSummary, expectValidRequest, paragraphs, recordings, streamed, summary } from './wire.ts'
+import {
+  expectedSummary,
+  expectValidRequest,
+  paragraphs,
+  recordings,
+  streamed,
+  summary,
+  waitForClient,
+} from './wire.ts'
 
 const runners = { chat, responses, messages: anthropic }
 const read = (api, body) => ask(runners[api]({ model: 'm', retries: 0, fetch: replying(body).fetch }))
@@ -46,7 +54,11 @@ async function expectRecorded(recording, expected, body) {
   }
   const got = await read(recording.api, body)
   expect(summary(got)).toEqual(expectedSummary(expected))
-  expect(got.usage).toEqual(expectedUsage(recording, expected.usage))
+  // What is billed beyond these has tests of its own.
+  const { cacheWriteTokens, hostedCalls, cost, ...counts } = got.usage ?? {}
+  expect(got.usage && counts).toEqual(expectedUsage(recording, expected.usage))
+  expect(cacheWriteTokens ?? 0).toBe(expected.usage?.cache_creation_input_tokens ?? 0)
+  expect(cost).toBe(expected.usage?.cost ?? (expected.usage?.cost_in_usd_ticks / 1e10 || undefined))
   if (!expected.deltasIncomplete)
     expect(streamed(got)).toEqual({ text: paragraphs(got), reasoning: expected.reasoning })
   const ready = got.events
@@ -59,7 +71,7 @@ test('all the recordings are there', () => {
   expect(recordings.length).toBeGreaterThanOrEqual(70)
 })
 
-describe.each(recordings)('$name', (recording) => {
+describe.each(recordings.filter(({ name }) => !waitForClient.includes(name)))('$name', (recording) => {
   test('gives its expected values, whole and cut anywhere, with each kind of line end', async () => {
     for (const { expected, text } of recording.responses) {
       for (const [seed, lineEnd] of ['\n', '\r\n', '\r'].entries()) {

@@ -21,6 +21,15 @@ export const recordings = ['chat', 'responses', 'messages'].flatMap((api) =>
     }),
 )
 
+/** The recordings whose response waits for a tool of OpenAI's that the client must run. */
+export const waitForClient = [
+  'apply-patch',
+  'client-tool-search',
+  'custom-tool',
+  'local-shell',
+  'mcp-approval-request',
+].map((name) => `responses/openai-${name}`)
+
 const ofType = (list, type) => list.filter((one) => one.type === type)
 const joined = (list, type, field) =>
   ofType(list, type)

@@ -3,6 +3,7 @@ import { aiSdk } from 'pawl/ai-sdk'
 import { chat } from 'pawl/chat'
 import * as v from 'valibot'
 import { describe, expect, test, vi } from 'vitest'
+import { candidate, read as readGemini } from './gemini-support.ts'
 import {
   ask,
   blockStream,
@@ -231,4 +232,38 @@ test('a citation that would run code is no source', async () => {
   const citations = [' Java\nScript:alert(1)', 'data:text/html,x', 'https://a.test']
   const { items } = await harness('chat').read([{ ...chunk({ content: 'So' }, 'stop'), citations }])
   expect(items[0].sources).toEqual([{ url: 'https://a.test' }])
+})
+
+test('an unknown finish reason has one kind on every runner', async () => {
+  const errors = await Promise.all(
+    [
+      harness('chat').read([ending('novel')]),
+      harness('responses').read(outputStream([], { status: 'incomplete', incomplete_details: { reason: 'novel' } })),
+      harness('anthropic').read(blockStream([], 'novel')),
+      readGemini([candidate([], 'NOVEL')]),
+      ask(aiSdk(modelOf([[finishPart('other', 'novel')]]), { retries: 0 })),
+    ].map(failureOf),
+  )
+  expect(errors.map(({ kind }) => kind)).toEqual(Array(5).fill('server'))
+})
+
+test.each([
+  [{ cost: 0.25 }, 0.25],
+  [{ cost: 0.25, is_byok: true, cost_details: { upstream_inference_cost: 2 } }, 2.25],
+  [{ cost: { total_cost: 0.5 } }, 0.5],
+  [{ cost_in_usd_ticks: 5e9 }, 0.5],
+  [{ cost: 'free' }, undefined],
+])('the usage %j was billed at %s', async (usage, cost) => {
+  expect((await harness('chat').read([{ ...ending('stop'), usage }])).usage.cost).toBe(cost)
+})
+
+test("Claude's usage has its searches and its writes for an hour", async () => {
+  const events = blockStream([])
+  events[1].usage = {
+    cache_creation_input_tokens: 9,
+    cache_creation: { ephemeral_1h_input_tokens: 4 },
+    server_tool_use: { web_search_requests: 7, web_fetch_requests: 0 },
+  }
+  const { usage } = await harness('anthropic').read(events)
+  expect([usage.cacheWriteTokens, usage.cacheWrite1hTokens, usage.hostedCalls]).toEqual([9, 4, { web_search: 7 }])
 })

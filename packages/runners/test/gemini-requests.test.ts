@@ -283,3 +283,26 @@ describe('typed output', () => {
     expect(requests[1].body.systemInstruction.parts[0].text).toContain('"city"')
   })
 })
+
+test('beside cachedContent, the instructions open the conversation and the tools are left to the cache', async () => {
+  const { runner, requests } = connect([answer({ text: 'ok' })], { body: { cachedContent: 'cachedContents/a' } })
+  const { events } = await ask(runner, {
+    instructions: 'Be brief.',
+    tools: [definition()],
+    params: { toolChoice: 'required' },
+  })
+  expect(Object.keys(requests[0].body)).toEqual(['cachedContent', 'contents', 'generationConfig'])
+  expect(requests[0].body.contents[0].parts[0]).toEqual({ text: 'Be brief.' })
+  expect(events[0]).toMatchObject({ code: 'tool_left_out' })
+})
+
+test.each([
+  ['token', { authorization: 'Bearer token' }],
+  ['AIzaKey', { 'x-goog-api-key': 'AIzaKey' }],
+])("at a project on Vertex AI, apiKey's %s is sent as %j", async (key, headers) => {
+  const baseURL = 'https://aiplatform.googleapis.com/v1/projects/p/locations/global/publishers/google'
+  expect((await send({}, { baseURL, apiKey: () => key })).headers).toEqual({
+    'content-type': 'application/json',
+    ...headers,
+  })
+})

@@ -391,3 +391,57 @@ describe("the provider's own deferred tools", () => {
     expect(requests.map(({ text }) => text.includes('"found"'))).toEqual([true, true, false, false])
   })
 })
+
+describe('what a model wrote goes back safely', () => {
+  const items = [user('Hi'), call('a', '{"id":4611686018427387905,"note":"a\\ud83c b \\ud83c\\udf0d"}'), result('a')]
+
+  test.each(['chat', 'responses', 'anthropic'])(
+    '%s keeps a long integer, and mends half a surrogate pair',
+    async (name) => {
+      const { text } = await sent(name, { items })
+      expect(text).toMatch(/id\\?":4611686018427387905,.*a\ufffd b/)
+    },
+  )
+
+  test('aiSdk() does too, as far as an object can', async () => {
+    const { prompt } = await sdkCall(
+      {},
+      { instructions: 'Be \ud83c', items: [user([{ type: 'text', text: '\udf0d' }]), ...items] },
+    )
+    expect(prompt[3].content[0].input).toEqual({ id: '4611686018427387905', note: 'a\ufffd b 🌍' })
+    expect(JSON.stringify(prompt)).not.toContain('\\ud')
+  })
+})
+
+test.each([
+  ['chat', { baseURL: 'https://api.deepseek.com' }, { toolChoice: 'required' }, 'toolChoice'],
+  ['chat', { server: 'ollama' }, { reasoningEffort: 'max' }, 'reasoningEffort'],
+  ['chat', local, { outputSchema: definition().function.parameters }, 'outputSchema'],
+  ['responses', {}, { maxOutputTokens: 1 }, 'maxOutputTokens'],
+  ['anthropic', { model: 'claude-opus-5-5' }, { toolChoice: 'required' }, 'toolChoice'],
+  ['anthropic', { model: 'claude-sonnet-4-5' }, { reasoningEffort: 'high', maxOutputTokens: 100 }, 'reasoningEffort'],
+])('%s with %j warns that it cannot send %j as it is', async (name, options, params, setting) => {
+  const { read, stream } = harness(name)
+  const { events } = await read(stream({ text: 'ok' }), options, { params, tools: [definition()] })
+  expect(events.filter(({ type }) => type === 'warning')).toMatchObject([
+    { code: 'setting_changed', message: expect.stringContaining(setting) },
+  ])
+})
+
+test.each([
+  [{}, 'updates', 'thinking-display-updates-2026-08-18'],
+  [{ baseURL: local.baseURL }, 'summarized', undefined],
+  [{ body: { thinking: { type: 'adaptive', display: 'omitted' } } }, 'omitted', undefined],
+  [{ model: 'claude-opus-4-6' }, undefined, undefined],
+])('with %j, Claude is asked for its words between calls as %s', async (options, display, beta) => {
+  const { body, headers } = await sent('anthropic', { tools: [definition()] }, { model: 'claude-opus-5-5', ...options })
+  expect([body.thinking?.display, headers['anthropic-beta']]).toEqual([display, beta])
+})
+
+test.each(apis)('$name reads a typed answer after thinking that was left in the text', async ({ name, stream }) => {
+  const context = { params: { outputSchema: definition().function.parameters } }
+  for (const thought of ['<think>Count {them}.</think>\n', 'Count them.</think>']) {
+    const { items } = await harness(name).read(stream({ text: `${thought}{"q":"</think>"}` }), {}, context)
+    expect(items[0].content).toBe('{"q":"</think>"}')
+  }
+})

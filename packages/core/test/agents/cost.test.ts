@@ -184,3 +184,29 @@ describe('budget.check', () => {
     },
   )
 })
+
+describe('what is billed beyond plain tokens', () => {
+  const million = { inputTokens: 1_000_000, outputTokens: 0 }
+
+  test('writes for an hour and hosted calls have prices of their own', () => {
+    const usage = {
+      ...million,
+      cacheWriteTokens: 1_000_000,
+      cacheWrite1hTokens: 250_000,
+      hostedCalls: { search: 7, fetch: 1 },
+    }
+    const price = { input: 1, output: 1, cacheWrite: 4, cacheWrite1h: 8, hostedCalls: { search: 10 } }
+    expect(costOf({ m: usage }, { m: price })).toBe(3 + 2 + 70)
+  })
+
+  test("a hook's cost stands for its own calls, and the thread's others are priced", async () => {
+    const runner = async () => ({ items: [], model: 'm', usage: million })
+    const wrapRunner = async (_request, next) => ({ ...(await next()), usage: { ...million, cost: 5 } })
+    const billed = await run(createAgent({ runner, plugins: [{ name: 'price', wrapRunner }] }), 'One')
+    expect(costOf(billed.usageByModel, {})).toBe(5)
+    await run(createAgent({ runner }), 'Two', { thread: billed.thread })
+    const { usageByModel } = await readThread(billed.thread)
+    expect(costOf(usageByModel, { m: { input: 2, output: 0 } })).toBe(7)
+    expect(() => costOf(usageByModel, {})).toThrow('has no price')
+  })
+})

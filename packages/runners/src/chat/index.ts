@@ -3,13 +3,11 @@ import * as v from 'valibot'
 import { withRecovery } from '../recovery/index.ts'
 import { createEndpoint, type Endpoint, type HttpRunnerOptions } from '../transport/endpoint.ts'
 import { warnOfSetting } from '../wire/attempts.ts'
-import { restoreAnswer } from '../wire/items.ts'
 import { bodyJson, wireJson, type Payload } from '../wire/json.ts'
-import { warnOfUnsentMedia } from '../wire/media.ts'
 import { apiOf, hasOwnType } from '../wire/provider-tools.ts'
 import { askingForJson, canCallTools, isClaude, splitSystem, withSchemaInPrompt } from '../wire/request.ts'
 import { schemaWriter } from '../wire/schemas.ts'
-import { mediaPart, messageWriter } from './messages.ts'
+import { messageWriter } from './messages.ts'
 import { chatServers, quirksOf, serverAt, type ChatServer } from './quirks.ts'
 import { chatReader } from './reader.ts'
 import { chatFields } from './request.ts'
@@ -51,8 +49,7 @@ export function chat(options: ChatOptions): Runner {
     const source = `${endpoint.source}:${model}`
     const quirks = quirksOf(server, model)
     const caching = server === 'openrouter' && isClaude(model) && { cache_control: { type: 'ephemeral' } }
-    const warnOfMedia = warnOfUnsentMedia((part) => !!mediaPart(part, quirks))
-    return { model, source, quirks, caching, warnOfMedia, write: messageWriter(source, quirks) }
+    return { model, source, quirks, caching, write: messageWriter(source, quirks) }
   }
 
   function targetOf({ params }: RunnerContext): ReturnType<typeof createTarget> {
@@ -62,7 +59,7 @@ export function chat(options: ChatOptions): Runner {
   }
 
   async function ask(given: RunnerContext): Promise<RunnerResult> {
-    const { model, source, quirks, caching, warnOfMedia, write } = targetOf(given)
+    const { model, source, quirks, caching, write } = targetOf(given)
     const extra: Payload = { ...caching, ...endpoint.fieldsFor(given.params) }
     const isFormatOff = 'response_format' in extra && extra.response_format === undefined
     const takesFormat = !isFormatOff && (quirks.formatWithTools || !canCallTools(given))
@@ -70,7 +67,6 @@ export function chat(options: ChatOptions): Runner {
     const { tools, restoreArguments, output } = await writeSchemas(context)
     const offered = endpoint.toolsFor(context)
     for (const { definition } of offered) tools.push(wireJson(definition))
-    warnOfMedia(context)
     if (!strict && options.strict === undefined && context.tools.some((tool) => tool.function.strict)) {
       warnOfSetting(context, 'strict', 'left out')
     }
@@ -79,7 +75,7 @@ export function chat(options: ChatOptions): Runner {
     const { system, history } = splitSystem(context)
     const instructions = system.join('\n\n')
     const content = output && !quirks.jsonSchema ? askingForJson(instructions, output.schema) : instructions
-    const messages = write(history)
+    const messages = await write(context, history)
     if (content) messages.unshift(wireJson({ role: 'system', content }))
 
     const answer = output && { schema: output.schema, strict: (strict && output.strict) || undefined }
@@ -87,7 +83,9 @@ export function chat(options: ChatOptions): Runner {
     const result = await endpoint.send(model, bodyJson({ model, ...fields }, { messages, tools }), context, (emit) =>
       chatReader(emit, restoreArguments, source, context.tools, offered),
     )
-    if (given.params.outputSchema) restoreAnswer(result.items, source, output?.restore)
+    if (!given.params.outputSchema) return result
+    const { restoreAnswer } = await import('../wire/answer.ts')
+    restoreAnswer(result.items, source, output?.restore)
     return result
   }
 

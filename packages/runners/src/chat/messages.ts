@@ -1,30 +1,14 @@
-import type { Item, Part } from 'pawl'
+import type { Item, RunnerContext } from 'pawl'
 import { replayedCall } from '../wire/calls.ts'
 import { wireId } from '../wire/digest.ts'
 import { historyWriter } from '../wire/history.ts'
-import { isFromModel, ownData, resultParts, resultText, textOf } from '../wire/items.ts'
+import { isFromModel, ownData, partsOf, resultParts, resultText, textOf } from '../wire/items.ts'
 import type { Payload } from '../wire/json.ts'
-import { mediaNote, openAiPart, type Media } from '../wire/media.ts'
+import type { PartWriter } from './media.ts'
 import type { Quirks } from './quirks.ts'
 
 /** Passes Gemini's check on a call that another model made. */
 const standInSignature = { google: { thought_signature: 'skip_thought_signature_validator' } }
-
-/** An image or a file as the server takes it, if it does. */
-export function mediaPart(part: Media, { images, takesImageType, pdfs }: Quirks): Payload | undefined {
-  const sorted = openAiPart(part, takesImageType)
-  const isInline = part.url.startsWith('data:')
-  if (!sorted || 'text' in sorted) return sorted && { type: 'text', text: sorted.text }
-  if ('file' in sorted)
-    return pdfs && isInline ? { type: 'file', file: { filename: sorted.filename, file_data: sorted.file } } : undefined
-  const isTaken = images === 'any' || (images === 'inline' && isInline)
-  return isTaken ? { type: 'image_url', image_url: { url: sorted.image } } : undefined
-}
-
-function wirePart(part: Part, quirks: Quirks): Payload {
-  if (part.type === 'text') return { type: 'text', text: part.text }
-  return mediaPart(part, quirks) ?? { type: 'text', text: mediaNote(part) }
-}
 
 /** Many chat templates refuse two messages of one role in a row, so `message` joins a neighbour like it. */
 function append(messages: Payload[], message: Payload): void {
@@ -64,22 +48,21 @@ function assistantMessages(run: Item[], source: string, quirks: Quirks): Payload
   return [message]
 }
 
-function inputMessages(run: Item[], quirks: Quirks): Payload[] {
+function inputMessages(run: Item[], quirks: Quirks, parts: PartWriter): Payload[] {
   const results: Payload[] = []
   const messages: Payload[] = []
   for (const item of run) {
     if (item.type === 'message') {
       const { role, content } = item
       const hasParts = role === 'user' && typeof content !== 'string' && content.length > 0
-      append(messages, { role, content: hasParts ? content.map((part) => wirePart(part, quirks)) : textOf(content) })
+      append(messages, { role, content: hasParts ? content.map(parts.write) : textOf(content) })
     } else if (item.type === 'tool_result') {
       const id = wireId(item.toolCallId, quirks.callId)
       // A tool message holds only text, so media follows the last of them.
-      const parts = resultParts(item)?.filter((part) => part.type !== 'text') ?? []
-      const media = parts.map((part) => wirePart(part, quirks))
+      const media = (resultParts(item) ?? []).flatMap((part) => (part.type === 'text' ? [] : parts.write(part)))
       if (media.length > 0)
         append(messages, { role: 'user', content: [{ type: 'text', text: `From the tool call ${id}:` }, ...media] })
-      results.push({ role: 'tool', tool_call_id: id, content: resultText(item) || (parts[0] ? 'See below.' : '') })
+      results.push({ role: 'tool', tool_call_id: id, content: resultText(item) || (media[0] ? 'See below.' : '') })
     }
   }
   if (quirks.needsBridge && results[0] && messages[0]) results.push({ role: 'assistant', content: 'Noted.' })
@@ -106,11 +89,18 @@ function withoutEmptyResponses(items: readonly Item[]): Item[] {
 }
 
 /** Writes a history as the JSON texts of Chat Completions messages. */
-export function messageWriter(source: string, quirks: Quirks): (items: readonly Item[]) => string[] {
+export function messageWriter(
+  source: string,
+  quirks: Quirks,
+): (context: RunnerContext, history: readonly Item[]) => Promise<string[]> {
+  let parts: PartWriter | undefined
   const write = historyWriter((run) =>
-    isFromModel(run[0]!) ? assistantMessages(run, source, quirks) : inputMessages(run, quirks),
+    isFromModel(run[0]!) ? assistantMessages(run, source, quirks) : inputMessages(run, quirks, parts!),
   )
-  return (history) => {
+  return async (context, history) => {
+    // A program that sends only text never loads the code for files.
+    if (!parts && context.items.some(partsOf)) parts = (await import('./media.ts')).partWriter(quirks)
+    parts?.warn(context)
     const items = withoutEmptyResponses(history)
     if (!quirks.currentReasoningOnly) return write(items)
     const asked = items.findLastIndex((item) => item.type === 'message' && item.role === 'user')

@@ -1,6 +1,5 @@
 import type { ReasoningEffort } from 'pawl'
 import type { Payload } from '../wire/json.ts'
-import { isCommonImage } from '../wire/media.ts'
 
 /** The servers that need more than tolerant reading, each with what gives away its host. */
 const hosts = {
@@ -44,7 +43,7 @@ export interface Quirks {
   effortFields(effort: ReasoningEffort): Payload
   /** Whether it takes any image, or only inline ones. */
   images: 'any' | 'inline' | 'none'
-  takesImageType(mediaType: string): boolean
+  takesHeic: boolean
   /** Takes an inline PDF. */
   pdfs: boolean
   callId: RegExp
@@ -89,7 +88,7 @@ export function quirksOf(server: ChatServer, model: string): Quirks {
     endsAtHigh: server === 'gemini' || server === 'ollama',
     effortFields: (effort) => effortFields(server, effort),
     images: server === 'deepseek' ? 'none' : server === 'ollama' ? 'inline' : 'any',
-    takesImageType: (type) => isCommonImage(type) || (server === 'gemini' && /^image\/hei[cf]$/.test(type)),
+    takesHeic: server === 'gemini',
     pdfs: !['deepseek', 'ollama', 'lmstudio'].includes(server),
     callId: mistralTemplate ? /^[a-z\d]{9}$/i : /^.{1,40}$/,
     needsBridge: mistralTemplate,

@@ -2,6 +2,8 @@ import { recover, RunnerError, type Item, type Runner, type RunnerContext } from
 import { watchAttempts } from '../wire/attempts.ts'
 import type { Payload } from '../wire/json.ts'
 
+const maxRemembered = 1000
+
 function recordsRecovery({ provider }: Item): boolean {
   return (provider?.data as Payload | undefined)?.leftOut !== undefined
 }
@@ -11,26 +13,28 @@ function recordsRecovery({ provider }: Item): boolean {
  * file or reasoning from earlier in the thread. Each change has a warning. `source` marks the runner's provider data.
  */
 export function withRecovery(runner: Runner, source: string | ((context: RunnerContext) => string)): Runner {
-  const refusedSettings = new Set<string>()
+  /** Replaced on each change, so that a call keeps the set that it began with. */
+  let refused: ReadonlySet<string> = new Set()
+  const learn = (key: string): void => void (refused = new Set([...refused, key].slice(-maxRemembered)))
 
   return async (given) => {
     const attempts = watchAttempts(given.emit)
     const context = { ...given, emit: attempts.emit }
-
-    /** Most programs never meet a refusal, so they need not load the code for one. */
-    async function load(remembered: ReadonlySet<string>) {
-      const { repairsFor } = await import('./repairs.ts')
-      const own = typeof source === 'string' ? source : source(context)
-      return repairsFor({ runner, context, attempts, source: own, remembered, refusedSettings })
+    const call = {
+      context,
+      attempts,
+      source: typeof source === 'string' ? source : source(given),
+      known: refused,
+      learn,
     }
-
-    const hasMemory = refusedSettings.size > 0 || context.items.some(recordsRecovery)
-    const repairs = hasMemory ? await load(new Set(refusedSettings)) : undefined
+    // Most programs never meet a refusal, so they need not load the code for one.
+    const load = async () => (await import('./repairs.ts')).repairsFor(runner, call)
     try {
-      return await (repairs ? repairs.attempt([]) : runner(context))
+      const hasMemory = refused.size > 0 || context.items.some(recordsRecovery)
+      return await (hasMemory ? (await load()).attempt([]) : runner(context))
     } catch (error) {
-      if (!(error instanceof RunnerError)) throw error
-      return recover(error, repairs ?? (await load(new Set())))
+      if (!(error instanceof RunnerError) || given.signal.aborted) throw error
+      return recover(error, await load())
     }
   }
 }

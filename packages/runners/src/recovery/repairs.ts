@@ -1,98 +1,73 @@
 import { RunnerError, type Recovery, type Runner, type RunnerContext, type RunnerEvent, type RunnerResult } from 'pawl'
 import { warn, type Attempts } from '../wire/attempts.ts'
 import { keep } from '../wire/items.ts'
-import { canOmit, fileOmissions, leftOutBy, omit } from './omissions.ts'
-import { readRefusal } from './refusal.ts'
-import { deferredTools, keyOf, settings, thinkingOff, type Setting } from './settings.ts'
+import { leftOutBy, omit } from './omissions.ts'
+import { keyOf, settings, type Setting } from './settings.ts'
+import { suspectsOf, type Repair } from './suspects.ts'
 
-/** Settings to weaken, in order, and things to leave out of the history. */
-interface Repair {
-  weaken?: Setting[]
-  omit?: string[]
-}
-
-interface Call {
-  runner: Runner
+/** One model call. */
+export interface Call {
   context: RunnerContext
   attempts: Attempts
   source: string
-  /** The keys of the settings that the runner has learnt to weaken: when this call began, and from now on. */
-  remembered: ReadonlySet<string>
-  refusedSettings: Set<string>
+  /** The keys of the settings that the runner had learnt to weaken when the call began. */
+  known: ReadonlySet<string>
+  learn(key: string): void
 }
 
-const maxRemembered = 1000
-
 /** The repairs for one model call. Refused settings are remembered by the runner, and the rest in the thread. */
-export function repairsFor(call: Call): Recovery<Repair, RunnerResult> {
-  const { context: asked, attempts, source, remembered, refusedSettings } = call
+export function repairsFor(runner: Runner, call: Call): Recovery<Repair, RunnerResult> {
+  const { context: asked, attempts, source, known } = call
   const inThread = new Set(asked.items.flatMap((item) => leftOutBy(item, source)))
 
-  /** The request with what is remembered and with `repairs`, whose warnings go to `emit`, and what those would teach. */
-  function build(repairs: Repair[], emit: RunnerContext['emit'] = () => {}) {
-    const leftOut = repairs.flatMap((repair) => repair.omit ?? [])
+  /** The request with what is remembered and with `repairs`, its warnings, and what its acceptance would teach. */
+  function build(repairs: Repair[]) {
+    const warnings: RunnerEvent[] = []
+    const emit = (event: RunnerEvent): void => void warnings.push(event)
+    const leftOut = repairs.flat().filter((change) => typeof change === 'string')
     const keys: string[] = []
     let context = omit({ ...asked, emit }, leftOut, source)
 
-    function weaken(setting: Setting): void {
-      context = { ...setting.weaken({ ...context, emit() {} }), emit }
-      warn(context, 'setting_changed', `${setting.name} was ${setting.sent(context)}, because the provider refused it.`)
+    function weaken({ name, weaken: weakened }: Setting): boolean {
+      const weaker = weakened({ ...context, emit() {} })
+      if (weaker)
+        warn({ emit }, 'setting_changed', `${name} was weakened or left out, because the provider refused it.`)
+      context = weaker || context
+      return !!weaker
     }
 
-    for (const setting of settings) {
-      const isKnown = (): boolean =>
-        setting.subject ? remembered.has(keyOf(setting, context)) : inThread.has(setting.name)
-      while (setting.isUsed(context) && isKnown()) weaken(setting)
-    }
-    for (const setting of repairs.flatMap((repair) => repair.weaken ?? [])) {
-      if (setting.subject) keys.push(keyOf(setting, context))
-      else if (setting !== thinkingOff) leftOut.push(setting.name)
+    // Each key is that of the request before one change, so what was learnt is followed from change to change.
+    const isKnown = (each: Setting): boolean =>
+      each.isOfThread ? inThread.has(each.name) : known.has(keyOf(each, context))
+    let hasChanged = true
+    while (hasChanged) hasChanged = settings.some((setting) => isKnown(setting) && weaken(setting))
+    for (const setting of repairs.flat().filter((change) => typeof change !== 'string')) {
+      if (setting.isOfThread) leftOut.push(setting.name)
+      else keys.push(keyOf(setting, context))
       weaken(setting)
     }
-    return { context, keys, leftOut }
+    return { context, warnings, keys, leftOut }
   }
 
   async function attempt(repairs: Repair[]): Promise<RunnerResult> {
+    const { context, warnings, keys, leftOut } = build(repairs)
     // A repair that is refused too has changed nothing, so its warnings wait for a sign that it was accepted.
-    const warnings: RunnerEvent[] = []
-    const { context, keys, leftOut } = build(repairs, (event) => warnings.push(event))
-    const flush = (): void => warnings.splice(0).forEach(attempts.emit)
+    function emit(event: RunnerEvent): void {
+      if (event.type !== 'warning') warnings.splice(0).forEach(attempts.emit)
+      attempts.emit(event)
+    }
     attempts.restart()
-    const result = await call.runner({
-      ...context,
-      emit(event) {
-        if (event.type !== 'warning') flush()
-        attempts.emit(event)
-      },
-    })
-    flush()
-    if (refusedSettings.size > maxRemembered) refusedSettings.clear()
-    for (const key of keys) refusedSettings.add(key)
+    const result = await runner({ ...context, emit })
+    warnings.forEach(attempts.emit)
+    keys.forEach(call.learn)
     const carrier = result.items.find(({ provider }) => (provider?.source ?? source) === source)
     if (leftOut.length > 0) keep(carrier, source, { leftOut })
     return result
   }
 
-  function suspects(error: unknown, kept: Repair[]): (Repair | undefined)[] | undefined {
-    if (!(error instanceof RunnerError) || attempts.hasOutput() || asked.signal.aborted) return undefined
-    const { context } = build(kept)
-    const refusal = readRefusal(error, context)
-    const repairs: Repair[] = []
-    const reasoning = canOmit('reasoning', context, source) ? ['reasoning'] : []
-    if (refusal.isAboutReasoning && reasoning[0]) repairs.push({ omit: reasoning })
-    if (refusal.isAboutReasoning && thinkingOff.isUsed(context))
-      repairs.push({ omit: reasoning, weaken: [thinkingOff] })
-    for (const setting of refusal.named.filter((each) => each.isUsed(context))) {
-      repairs.push({ weaken: [setting] })
-      if (setting.isUsed(setting.weaken(context))) repairs.push({ weaken: [setting, setting] })
-    }
-    if (refusal.mayBeAboutContainer && canOmit('container', context, source)) repairs.push({ omit: ['container'] })
-    if (refusal.mayBeAboutFiles) repairs.push(...fileOmissions(context, error).map((files) => ({ omit: files })))
-    // Proxies refuse the provider's own deferred tools in all manner of words.
-    if (refusal.isVague && deferredTools.isUsed(context)) repairs.push({ weaken: [deferredTools] })
-    const isWorthRepeating = repairs.length > 0 ? !refusal.isCertain : refusal.isVague
-    return isWorthRepeating ? [undefined, ...repairs] : repairs
+  const mayRepeat = (error: unknown): error is RunnerError => error instanceof RunnerError && !attempts.hasOutput()
+  return {
+    attempt,
+    suspects: (error, kept) => (mayRepeat(error) ? suspectsOf(error, build(kept).context, source) : undefined),
   }
-
-  return { suspects, attempt }
 }

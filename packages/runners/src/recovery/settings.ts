@@ -1,4 +1,4 @@
-import type { Item, ModelParams, ReasoningEffort, RunnerContext, ToolDefinition } from 'pawl'
+import type { Item, ModelParams, RunnerContext, ToolDefinition } from 'pawl'
 import { digest } from '../wire/digest.ts'
 import { isFromModel } from '../wire/items.ts'
 import { memo } from '../wire/memo.ts'
@@ -9,167 +9,120 @@ export interface Setting {
   name: string
   /** Matches a refusal that names it. */
   refusal: RegExp
-  isUsed(context: RunnerContext): boolean
-  /** All that the refusal may depend on. The runner weakens other requests with the same. Without it, only the thread's are. */
-  subject?(context: RunnerContext): unknown
-  weaken(context: RunnerContext): RunnerContext
-  /** What became of it in a weakened request, for the warning. */
-  sent(context: RunnerContext): string
+  /** The request with the setting one step weaker, unless it has none to weaken. */
+  weaken(context: RunnerContext): RunnerContext | undefined | false
+  /** Set if the need comes from a thread's content, and is not to be remembered for other threads. */
+  isOfThread?: true
 }
 
-/** What a runner remembers a refused setting by. */
-export function keyOf({ name, subject }: Setting, context: RunnerContext): string {
-  const { model, body = {} } = context.params
-  const related = Object.entries(body).filter(([field]) => /think|reason|temp|tool|config/i.test(field))
-  return JSON.stringify([model, name, subject?.(context), related])
-}
-
+const cacheKey = 'prompt_cache_key'
 const digestOf = /* @__PURE__ */ memo((value: object) => digest(JSON.stringify(value)))
-const leftOut = (): string => 'left out'
+
+/** What a runner remembers a refused setting by. Models refuse settings in combination, so it holds all of them. */
+export function keyOf({ name }: Setting, { params, tools, providerTools }: RunnerContext): string {
+  const { body = {}, outputSchema = {}, ...plain } = params
+  const related = Object.entries(body).filter(([field]) => /think|reason|temp|tool|config/i.test(field))
+  return name + digest(JSON.stringify([plain, related, providerTools, digestOf(outputSchema), digestOf(tools)]))
+}
 
 function withParams(context: RunnerContext, params: ModelParams): RunnerContext {
   return { ...context, params: { ...context.params, ...params } }
 }
 
-/** A field that runners add by default, and that `undefined` in a `body` removes. */
-function defaultField(name: string): Setting {
-  return {
-    name,
-    refusal: new RegExp(name === 'include' ? '^include|[\'"`]include\\b|(parameter|argument|field):? include' : name),
-    isUsed: ({ params: { body = {} } }) => !(name in body) || body[name] !== undefined,
-    subject: () => '',
-    weaken: (context) => withParams(context, { body: { ...context.params.body, [name]: undefined } }),
-    sent: leftOut,
-  }
-}
-
-/** Something in the tools' schemas, which `edit` takes out of one tool. */
-function inTools(name: string, refusal: RegExp, edit: (tool: ToolDefinition) => ToolDefinition): Setting {
-  const edited = memo(edit)
-  const affected = ({ tools }: RunnerContext): ToolDefinition[] => tools.filter((tool) => edited(tool) !== tool)
-  return {
-    name,
-    refusal,
-    isUsed: (context) => affected(context).length > 0,
-    subject: (context) => digest(affected(context).map(digestOf).join()),
-    weaken: (context) => ({ ...context, tools: context.tools.map(edited) }),
-    sent: () => "left out of the tools' schemas",
-  }
-}
-
-function withoutPatterns(tool: ToolDefinition): ToolDefinition {
-  const bare = JSON.stringify(tool, (key, value) =>
-    key === 'pattern' && typeof value === 'string' ? undefined : value,
+/** `undefined` in a `body` removes a field that a runner adds by default. */
+function withoutField(context: RunnerContext, field: string): RunnerContext | false {
+  const { body = {} } = context.params
+  return (
+    (!(field in body) || body[field] !== undefined) && withParams(context, { body: { ...body, [field]: undefined } })
   )
-  return bare === JSON.stringify(tool) ? tool : JSON.parse(bare)
+}
+
+/** Takes a keyword out of the tools' definitions. */
+function inTools(name: string, type: string, refusal: RegExp): Setting {
+  const edit = memo((tool: ToolDefinition): ToolDefinition => {
+    const bare = JSON.stringify(tool, (key, value) =>
+      key === name && typeof value === type && value ? undefined : value,
+    )
+    return bare === JSON.stringify(tool) ? tool : JSON.parse(bare)
+  })
+  const isUsed = ({ tools }: RunnerContext): boolean => tools.some((tool) => edit(tool) !== tool)
+  return { name, refusal, weaken: (context) => isUsed(context) && { ...context, tools: context.tools.map(edit) } }
 }
 
 /** The outer levels give way to the nearest that every reasoning model has, and those to the model's default. */
-const nearerEffort: Partial<Record<ReasoningEffort, ReasoningEffort>> = {
-  none: 'low',
-  minimal: 'low',
-  xhigh: 'high',
-  max: 'high',
+function withNearerEffort(context: RunnerContext): RunnerContext | undefined {
+  const { reasoningEffort: effort } = context.params
+  const nearer = /none|minimal/.test(`${effort}`) ? 'low' : /xhigh|max/.test(`${effort}`) ? 'high' : undefined
+  return effort && withParams(context, { reasoningEffort: nearer })
 }
 
-const isSystem = (item: Item): boolean => item.type === 'message' && item.role === 'system'
-const asUser = /* @__PURE__ */ memo((item: Item): Item => (isSystem(item) ? ({ ...item, role: 'user' } as Item) : item))
-const begin: Item = { type: 'message', role: 'user', content: 'Begin.' }
-const noted: Item = { type: 'message', role: 'assistant', content: 'Noted.' }
-const goOn: Item = { type: 'message', role: 'user', content: 'Continue.' }
+function withFreeChoice(context: RunnerContext): RunnerContext | false {
+  const { toolChoice } = context.params
+  return (toolChoice === 'required' || typeof toolChoice === 'object') && withParams(context, { toolChoice: 'auto' })
+}
 
-/** Many chat templates want the user first and last, a system message only before that, and an answer to each result. */
-function inStrictOrder(history: readonly Item[]): Item[] {
-  const items = history.flatMap((item, at) =>
-    item.type === 'message' && !isFromModel(item) && history[at - 1]?.type === 'tool_result'
-      ? [noted, asUser(item)]
-      : asUser(item),
-  )
-  if (!items[0] || isFromModel(items[0])) items.unshift(begin)
-  if (items.at(-1)!.type === 'message' && isFromModel(items.at(-1)!)) items.push(goOn)
-  return items
+const asUser = /* @__PURE__ */ memo((item: Item) => ({ ...item, role: 'user' }) as Item)
+
+/** Many chat templates want the user first and last, a system message only before that, and an answer after each result. */
+function withStrictRoles(context: RunnerContext): RunnerContext | false {
+  const { system, history } = splitSystem(context)
+  const items = history.flatMap((item, at): Item[] => {
+    if (item.type !== 'message' || isFromModel(item)) return [item]
+    const said = item.role === 'system' ? asUser(item) : item
+    return history[at - 1]?.type === 'tool_result'
+      ? [{ type: 'message', role: 'assistant', content: 'Noted.' }, said]
+      : [said]
+  })
+  if (!items[0] || isFromModel(items[0])) items.unshift({ type: 'message', role: 'user', content: 'Begin.' })
+  if (isFromModel(items.at(-1)!)) items.push({ type: 'message', role: 'user', content: 'Continue.' })
+  return items.some((item, at) => item !== history[at]) && { ...context, instructions: system.join('\n\n'), items }
 }
 
 /** The provider's own way to load tools in mid-conversation. */
 export const deferredTools: Setting = {
   name: 'deferTools',
   refusal: /defer_loading|tool_reference|additional_tools/,
-  isUsed: ({ deferTools }) => deferTools !== undefined,
-  weaken: (context) => ({ ...context, deferTools: undefined }),
-  sent: leftOut,
+  weaken: (context) => context.deferTools && { ...context, deferTools: undefined },
+  isOfThread: true,
 }
 
-/** Thinking within a budget cannot go on in a tool loop that has no thinking. This is for one request only. */
-export const thinkingOff: Setting = {
+/** Thinking within a budget cannot go on in a tool loop that has none. It is not in `settings`, so lasts one request. */
+export const thinking: Setting = {
   name: 'thinking',
   refusal: /thinking/,
-  isUsed: (context) => context.items.at(-1)?.type === 'tool_result' && defaultField('thinking').isUsed(context),
-  weaken: (context) => withParams(defaultField('thinking').weaken(context), { reasoningEffort: undefined }),
-  sent: () => 'turned off until the tool loop ends',
+  weaken: (context) =>
+    context.items.at(-1)?.type === 'tool_result' &&
+    withoutField(withParams(context, { reasoningEffort: undefined }), 'thinking'),
+  isOfThread: true,
 }
 
 /** The settings that a refusal can name, in the order in which they are suspected. */
 export const settings: Setting[] = [
-  ...['prompt_cache_key', 'include', 'stream_options'].map(defaultField),
+  { name: cacheKey, refusal: /prompt_cache_key/, weaken: (context) => withoutField(context, cacheKey) },
+  { name: 'include', refusal: /(^|['"`]|: )include\b/, weaken: (context) => withoutField(context, 'include') },
   {
     name: 'temperature',
     refusal: /temperature/i,
-    isUsed: ({ params }) => params.temperature !== undefined,
-    subject: ({ params }) => [params.temperature, params.reasoningEffort],
-    weaken: (context) => withParams(context, { temperature: undefined }),
-    sent: leftOut,
+    weaken: (context) => context.params.temperature !== undefined && withParams(context, { temperature: undefined }),
   },
   {
     name: 'toolChoice',
-    refusal: /tool.?choice|forc\w+ (a )?(tool|function)|function.calling.(config|mode)/i,
-    isUsed: ({ params: { toolChoice } }) => toolChoice === 'required' || typeof toolChoice === 'object',
-    // Some models refuse a forced tool only while they think.
-    subject: ({ params: { toolChoice: choice, reasoningEffort } }) => [
-      typeof choice === 'object' ? Object.keys(choice) : choice,
-      reasoningEffort,
-    ],
-    weaken: (context) => withParams(context, { toolChoice: 'auto' }),
-    sent: () => 'sent as "auto"',
+    refusal: /tool.?choice|forc\w+ (a )?(tool|function)|calling.(config|mode)/i,
+    weaken: withFreeChoice,
   },
-  {
-    name: 'reasoningEffort',
-    refusal: /effort|reasoning|thinking|budget.tokens/i,
-    isUsed: ({ params }) => params.reasoningEffort !== undefined,
-    subject: ({ params, tools, providerTools }) => [
-      params.reasoningEffort,
-      params.maxOutputTokens,
-      params.toolChoice,
-      !params.outputSchema,
-      tools.length > 0,
-      providerTools,
-    ],
-    weaken: (context) => withParams(context, { reasoningEffort: nearerEffort[context.params.reasoningEffort!] }),
-    sent: ({ params }) => (params.reasoningEffort ? `sent as "${params.reasoningEffort}"` : leftOut()),
-  },
-  inTools('pattern', /regex|regular expression|pattern/i, withoutPatterns),
-  inTools('strict', /\bstrict|compil|grammar|schemas? (contains|is) too|tools\W+\d|schema for function/i, (tool) =>
-    tool.function.strict ? { ...tool, function: { ...tool.function, strict: false } } : tool,
-  ),
+  { name: 'reasoningEffort', refusal: /effort|reasoning|thinking|budget.tokens/i, weaken: withNearerEffort },
+  inTools('pattern', 'string', /regex|regular expression|pattern/i),
+  inTools('strict', 'boolean', /\bstrict|compil|grammar|schemas? (contains|is) too|tools\W+\d|schema for function/i),
   {
     name: 'outputSchema',
     refusal: /schema|compil|grammar|(response|output|text|config).?(format|mime)|json.(mode|object)|structured.output/i,
-    isUsed: ({ params }) => params.outputSchema !== undefined,
-    subject: ({ params, tools, providerTools }) => [digestOf(params.outputSchema!), digestOf(tools), providerTools],
-    weaken: withSchemaInPrompt,
-    sent: () => 'asked for in the prompt',
+    weaken: (context) => context.params.outputSchema && withSchemaInPrompt(context),
   },
   {
     name: 'roles',
-    refusal: /alternat|system (message|role)|\broles?\b|user (query|message)|prefill/i,
-    isUsed(context) {
-      const { history } = splitSystem(context)
-      return inStrictOrder(history).some((item, at) => item !== history[at])
-    },
-    weaken(context) {
-      const { system, history } = splitSystem(context)
-      return { ...context, instructions: system.join('\n\n'), items: inStrictOrder(history) }
-    },
-    sent: () => 'put in a strict order',
+    refusal: /alternat|system message|\broles?\b|user (query|message)|prefill/i,
+    weaken: withStrictRoles,
+    isOfThread: true,
   },
   deferredTools,
 ]

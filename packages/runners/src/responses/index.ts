@@ -1,7 +1,7 @@
 import type { DeferredRequest, Runner, RunnerContext, RunnerResult } from 'pawl'
 import { withRecovery } from '../recovery/index.ts'
 import { createEndpoint, type HttpRunnerOptions } from '../transport/endpoint.ts'
-import { restoreAnswer } from '../wire/items.ts'
+import { restoreAnswer } from '../wire/answer.ts'
 import { bodyJson, wireJson } from '../wire/json.ts'
 import { warnOfUnsentMedia } from '../wire/media.ts'
 import { apiOf, hasOwnType } from '../wire/provider-tools.ts'

@@ -37,7 +37,9 @@ export function toItems(slots: Slot[], tracker: CallTracker, source: string): It
       return [item, image]
     }
     if (call && wire.type !== 'function_call') {
-      const { created_by, ...replay } = wire
+      // A custom tool's call has no status on its way back.
+      const { created_by, status, ...rest } = wire
+      const replay = wire.type === 'custom_tool_call' ? rest : { ...rest, status }
       item = tracker.item(call)
       data = { id, after, call: replay }
     } else if (call) {

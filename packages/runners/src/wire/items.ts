@@ -1,6 +1,6 @@
 import { isContent, type Item, type MessageItem, type Part, type Source, type ToolResultItem } from 'pawl'
 import { tooLarge } from './failures.ts'
-import { scanOf, withinLimits } from './json-scan.ts'
+import { scanOf } from './json-scan.ts'
 import { asText, isPayload, wireJson, type Payload } from './json.ts'
 
 /** Whether the model produced an item. */
@@ -56,20 +56,6 @@ export function resultText(result: ToolResultItem): string {
 export function partsOf(item: Item): Part[] | undefined {
   if (item.type === 'tool_result') return resultParts(item)
   return item.type === 'message' && typeof item.content !== 'string' ? item.content : undefined
-}
-
-/** Maps a typed answer among new `items` back to the agent's schema, and keeps what the model wrote for replay. */
-export function restoreAnswer(items: Item[], source: string, restore: (json: string) => string = (json) => json): void {
-  const answer = items.findLast((item) => item.type === 'message')
-  if (typeof answer?.content !== 'string') return
-  const written = answer.content
-  // A server that does not enforce the schema may leave the model's thinking before the answer, or a fence around it.
-  const isBare = (text: string): boolean => /^\s*[[{"]/.test(text)
-  const said = isBare(written) ? written : written.replace(/^.*?<\/think(ing)?>\s*/s, '')
-  const json = isBare(said) ? said : (/```(?:json)?(.*)```/is.exec(said)?.[1] ?? said)
-  const restored = withinLimits(json) ? restore(json) : json
-  answer.content = restored === json ? said : restored
-  if (answer.content !== written) keep(answer, source, { written })
 }
 
 /** Apps show sources as links, so one that would run code in the page is left out. */

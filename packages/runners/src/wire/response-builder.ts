@@ -10,7 +10,8 @@ import type {
   ToolCallItem,
 } from 'pawl'
 import { argumentsText, trackCalls, type OpenCall } from './calls.ts'
-import { cite, keep, restoreAnswer } from './items.ts'
+import { restoreAnswer } from './answer.ts'
+import { cite, keep } from './items.ts'
 import { asText, defined, type Payload } from './json.ts'
 import { deltaEmitter } from './paragraphs.ts'
 
