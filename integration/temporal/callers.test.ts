@@ -1,5 +1,5 @@
 import Database from 'better-sqlite3'
-import { approve, cancel, createAgent, readThread } from 'pawl'
+import { approve, cancel, createAgent, durableTool, readThread, RunnerError } from 'pawl'
 import { guard } from 'pawl/plugins'
 import { sqlite } from 'pawl/storage'
 import { mockRunner } from 'pawl/testing'
@@ -76,6 +76,37 @@ describe.concurrent('on Temporal', () => {
     for (const input of ['Hi', cancel()])
       await expect(threads.run('t', input, bob)).rejects.toMatchObject({ code: 'forbidden' })
     expect(await inputsOf(store.scope(ann.scope).thread('t'))).toEqual(['Slow'])
+  })
+
+  test("pending gives a scope its own thread's requests, and no other's", async (ctx) => {
+    const { agent } = gated(mockRunner().enqueueToolCall('pay'))
+    const { threads, startWorker } = setUp(ctx, agent, { thread: undefined, store: sqlite(new Database(':memory:')) })
+    await startWorker()
+    const { pending } = await threads.run('t', 'Pay', { scope: { tenant: 'acme', user: 'ann' } })
+    expect(await threads.pending('t', { scope: { tenant: 'acme' } })).toEqual(pending)
+    expect(await threads.pending('unused', { scope: { tenant: 'acme' } })).toEqual([])
+    await expect(threads.pending('t', { scope: { user: 'bob' } })).rejects.toMatchObject({ code: 'forbidden' })
+    for (const scope of [undefined, {}, { user: undefined }])
+      await expect(threads.pending('t', { scope })).rejects.toMatchObject({ code: 'config' })
+  })
+
+  test.for([1, 2])("a turn that uses up %i attempts holds up nobody else's sleep", async (maxAttempts, ctx) => {
+    const failing = vi.fn(() => Promise.reject(new RunnerError('Overloaded', { retryable: true })))
+    const pay = vi.fn()
+    const later = durableTool({
+      name: 'later',
+      background: true,
+      execute: (_input, { sleep, step }) => sleep('wait', 8000).then(() => step('pay', pay)),
+    })
+    const script = mockRunner().enqueueToolCall('later')
+    for (const content of ['Soon.', 'Paid.']) script.enqueueResponse({ content })
+    const runner = (request) => (request.items.at(-1).content === 'Fail' ? failing() : script(request))
+    const { threads, thread, startWorker } = setUp(ctx, createAgent({ runner, tools: [later] }), { maxAttempts })
+    await startWorker()
+    await threads.run('t', 'Pay later', { caller: 'u1' })
+    await expect(threads.run('t', 'Fail', { caller: 'u2' })).rejects.toThrow('Overloaded')
+    await eventually(async () => expect((await readThread(thread)).items.at(-1).content).toBe('Paid.'))
+    expect([pay.mock.calls.length, failing.mock.calls.length]).toEqual([1, maxAttempts])
   })
 
   test('a worker with no store refuses a scope, and does not ignore it', async (ctx) => {

@@ -4,9 +4,10 @@ import type { Store } from 'pawl/storage'
 import * as v from 'valibot'
 import { answerOffer } from './activities/answer-offer.ts'
 import { inputOf } from './activities/held-input.ts'
+import { readPending } from './activities/read-pending.ts'
 import { runTurn } from './activities/run-turn.ts'
 import type { WorkerSettings } from './activities/worker-settings.ts'
-import type { Delivery, Sender, TurnActivities } from './protocol.ts'
+import type { Delivery, ScopedThreadId, TurnActivities } from './protocol.ts'
 import { durationMs, policyEntries } from './schemas.ts'
 
 type PerThread<T> = (threadId: string) => T | PromiseLike<T>
@@ -63,11 +64,11 @@ export function turnActivities(agent: Agent, options: TurnActivitiesOptions): Tu
   const { maxAttempts = 10, leaseMs, onEvent } = options
   const settings: WorkerSettings = { agent, openThread, contextsOf, maxAttempts, leaseMs, onEvent }
 
-  async function openThread({ threadId, scope }: Sender & { threadId: string }): Promise<Thread> {
+  async function openThread({ threadId, scope }: ScopedThreadId): Promise<Thread> {
     const { store, thread } = options
     if (store) return (scope === undefined ? store : store.scope(scope)).thread(threadId)
     if (scope === undefined) return thread(threadId)
-    throw new ConfigError('An input has a "scope", so give turnActivities() the "store" in place of "thread".')
+    throw new ConfigError('A "scope" was sent, so give turnActivities() the "store" in place of "thread".')
   }
 
   async function contextsOf(threadId: string): ReturnType<WorkerSettings['contextsOf']> {
@@ -99,5 +100,6 @@ export function turnActivities(agent: Agent, options: TurnActivitiesOptions): Tu
       }
     },
     offerPawlInput: async (offer) => answerOffer(settings, await complete(offer)),
+    readPawlPending: (thread) => readPending(settings, thread),
   }
 }

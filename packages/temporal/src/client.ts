@@ -6,8 +6,11 @@ import { bytesOf, maxPayloadBytes, maxQueuedBytes } from './payload.ts'
 import {
   names,
   type Delivery,
+  type Failure,
   type Outcome,
+  type PendingOutcome,
   type Policies,
+  type ScopedThreadId,
   type Sender,
   type TurnReport,
   type WorkflowInput,
@@ -41,8 +44,8 @@ export interface TemporalThreads<Output = unknown> {
   send(threadId: string, input: Input, options?: InputOptions): Promise<void>
   /** Sends, then waits until the turn ends, needs a decision or sleeps. If it fails, rejects with its error's `code`. */
   run(threadId: string, input: Input, options?: InputOptions): Promise<TurnReport<Output>>
-  /** What the thread was waiting for when its workflow last ran it. */
-  pending(threadId: string): Promise<PendingRequest[]>
+  /** What the thread was waiting for when its workflow last ran it. With a `scope`, a worker reads it through that. */
+  pending(threadId: string, options?: Pick<Sender, 'scope'>): Promise<PendingRequest[]>
 }
 
 /** The part of a Temporal `Client` that is used. Leaving out the rest lets one from another copy of the SDK fit. */
@@ -100,6 +103,15 @@ export function temporalThreads<Output = unknown>(
     })
   }
 
+  async function pendingInScope(thread: ScopedThreadId): Promise<PendingRequest[]> {
+    const workflowId = `pawl-pending/${crypto.randomUUID()}`
+    // With no worker up, the caller would otherwise wait for ever.
+    const start = { taskQueue, workflowId, args: [thread], workflowExecutionTimeout: 60_000 }
+    const outcome: PendingOutcome = await (await client.workflow.start(names.reader, start)).result()
+    if ('pending' in outcome) return outcome.pending
+    throw errorOf(outcome.error)
+  }
+
   return {
     async send(threadId, input, given) {
       await deliver(threadId, await toDelivery('send()', threadId, input, given))
@@ -115,11 +127,12 @@ export function temporalThreads<Output = unknown>(
         outcome = await handle.executeUpdate<Outcome | undefined, [string]>(names.wait, { args: [delivery.id] })
       }
       if ('report' in outcome) return outcome.report as TurnReport<Output>
-      throw Object.assign(new PawlError(outcome.error.message), { code: outcome.error.code })
+      throw errorOf(outcome.error)
     },
 
-    async pending(threadId) {
-      checkOptions('pending()', deliverySchema, { threadId, options: {} })
+    async pending(threadId, given = {}) {
+      const { scope } = checkOptions('pending()', deliverySchema, { threadId, options: given }).options
+      if (scope) return pendingInScope({ threadId, scope })
       try {
         return await client.workflow.getHandle(workflowIdOf(threadId)).query<PendingRequest[]>(names.pending)
       } catch (error) {
@@ -128,4 +141,8 @@ export function temporalThreads<Output = unknown>(
       }
     },
   }
+}
+
+function errorOf({ message, code }: Failure): PawlError {
+  return Object.assign(new PawlError(message), { code })
 }

@@ -5,6 +5,7 @@ import type { AgentInput, PendingRequest, RunOptions, TurnResult } from 'pawl'
 export const names = {
   workflow: 'pawlThread',
   holder: 'pawlInput',
+  reader: 'pawlPending',
   input: 'input',
   release: 'release',
   send: 'send',
@@ -22,6 +23,9 @@ export interface Sender {
   /** The worker opens the thread through `store.scope(scope)`, so an input for anyone else's thread is `forbidden`. */
   scope?: Record<string, string>
 }
+
+/** A thread, and the scope through which it is opened. */
+export type ScopedThreadId = Pick<Sender, 'scope'> & { threadId: string }
 
 /** One input on its way to a thread. */
 export interface Delivery extends Policies, Sender {
@@ -95,10 +99,15 @@ export type Failure = {
 /** How a delivery ended. */
 export type Outcome = { report: TurnReport } | { error: Failure }
 
+/** What `pawlPending` returns. */
+export type PendingOutcome = { pending: PendingRequest[] } | { error: Failure }
+
 /** What a worker registers. */
 export interface TurnActivities {
   /** Gives an input to `run`. */
   runPawlTurn(input: ActivityInput): Promise<ActivityResult>
   /** Passes an input on to the turn that is running. */
   offerPawlInput(offer: Offer): Promise<OfferResult>
+  /** Reads a thread's open requests. */
+  readPawlPending(thread: ScopedThreadId): Promise<PendingRequest[]>
 }

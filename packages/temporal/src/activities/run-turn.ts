@@ -6,6 +6,7 @@ import type { ActivityInput, ActivityResult, Standing, TurnReport } from '../pro
 import { answerOffer, isRefusedWhileBusy } from './answer-offer.ts'
 import { finalFailure, isPassing, passingFailure } from './failures.ts'
 import { readStanding } from './standing.ts'
+import { threadForAttempt } from './thread-for-attempt.ts'
 import type { WorkerSettings } from './worker-settings.ts'
 
 /** Gives one input to `run`, and says what came of it in a form that the workflow can act on. */
@@ -17,15 +18,15 @@ export async function runTurn(
   const { agent, openThread, contextsOf, maxAttempts, ...runOptions } = settings
   const deadline = Date.now() + job.timeLimitMs
   const isRetry = info.attempt > 1
+  const isLast = info.attempt >= maxAttempts
   let thread: Thread | undefined
   try {
     thread = await openThread(job)
     // Since the timer was set, another process may have aborted the turn, and `resume()` would undo that.
-    if (job.isWake && !isRetry) {
+    const onlyIfDue = !!job.isWake && !isRetry
+    if (onlyIfDue) {
       const standing = await readStanding(thread)
       if ((standing.dueAt ?? Infinity) > Date.now()) return fitted({ idle: standing })
-      // This covers an abort from here on. A copy of a class's instance would have no methods.
-      if (Object.hasOwn(thread, 'append')) thread = { ...thread, onlyIfDue: true }
     }
     const contextFor = await contextsOf(job.threadId)
     const turnId = await turnIdFor(job, thread, isRetry)
@@ -35,7 +36,7 @@ export async function runTurn(
       whileBusy: 'refuse' as const,
       whilePaused: job.whilePaused,
       turnId,
-      thread,
+      thread: threadForAttempt(thread, { onlyIfDue, isLast }),
       caller: job.caller,
       contextFor,
       deadline,
@@ -48,7 +49,7 @@ export async function runTurn(
     if (thread && error instanceof ThreadBusyError) return whenBusy(settings, job, thread, error)
     if (!(error instanceof PawlError)) throw error
     // Only an error with a `result` has left the input in the thread. Giving up before that would lose it.
-    const isFinal = !isPassing(error) || (!!error.result && info.attempt >= maxAttempts)
+    const isFinal = !isPassing(error) || (!!error.result && isLast)
     throw isFinal ? await finalFailure(error, thread) : passingFailure(error)
   }
 }

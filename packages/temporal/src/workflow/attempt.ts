@@ -1,5 +1,5 @@
 import { ActivityFailure, ApplicationFailure, isCancellation, proxyActivities, sleep } from '@temporalio/workflow'
-import type { Delivery, FailureDetails, Outcome, Standing, TurnActivities, WorkflowInput } from '../protocol.ts'
+import type { Delivery, Failure, FailureDetails, Outcome, Standing, TurnActivities, WorkflowInput } from '../protocol.ts'
 
 /** What came of one activity. */
 export interface Attempted {
@@ -35,12 +35,18 @@ export async function attempt(
     const { report, ...standing } = result
     if (report.status !== 'paused' || report.reason !== 'deadline') return { outcome: { report }, standing }
     return { next: { id: delivery.id, input: { type: 'resume' }, turnId: report.turnId }, standing }
-  } catch (error) {
-    if (!(error instanceof ActivityFailure) || isCancellation(error)) throw error
-    const { cause } = error
-    const { code = 'internal', ...standing }: Partial<FailureDetails> = Object(
-      cause instanceof ApplicationFailure && cause.details?.[0],
-    )
-    return { outcome: { error: { code, message: (cause ?? error).message } }, standing }
+  } catch (thrown) {
+    const { error, standing } = failureOf(thrown)
+    return { outcome: { error }, standing }
   }
+}
+
+/** What an activity's last failure says. Anything else is thrown again. */
+export function failureOf(thrown: unknown): { error: Failure; standing: Partial<Standing> } {
+  if (!(thrown instanceof ActivityFailure) || isCancellation(thrown)) throw thrown
+  const { cause } = thrown
+  const { code = 'internal', ...standing }: Partial<FailureDetails> = Object(
+    cause instanceof ApplicationFailure && cause.details?.[0],
+  )
+  return { error: { code, message: (cause ?? thrown).message }, standing }
 }

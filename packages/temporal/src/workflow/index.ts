@@ -20,6 +20,7 @@ import { offerWhile } from './offer.ts'
 import { addBehind, finish, isQueued, type Queue } from './queue.ts'
 
 export { pawlInput } from './holder.ts'
+export { pawlPending } from './pending.ts'
 
 const idleMs = 60_000
 // Temporal refuses a payload over 2 MB, and a character takes up to three bytes.
