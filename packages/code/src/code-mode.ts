@@ -16,8 +16,11 @@ import type { Limits, Sandbox } from './sandbox.ts'
 
 /** The options of `codeMode`. */
 export interface CodeModeOptions<Context = unknown> {
-  /** What a program can call. The model cannot call them directly unless the agent has them too. */
-  tools: readonly ToolLike<Context>[]
+  /**
+   * What a program can call, and lists of those. An empty list is taken for that of a server which is down.
+   * The model cannot call them directly unless the agent has them too.
+   */
+  tools: readonly (ToolLike<Context> | readonly ToolLike<Context>[])[]
   /** Where programs run: `quickjs()`. */
   sandbox: Sandbox
   /** What one program may use. Past a limit it ends with a failed result, which it cannot catch. */
@@ -33,7 +36,8 @@ export function codeMode<Context = unknown>(
 ): Tool<{ code: string }, CodeResult, Context, { code: string }> {
   const { limits } = checkOptions('codeMode()', optionsSchema(), options)
   const { sandbox } = options
-  const tools = toolsByName(options.tools)
+  const tools = toolsByName(options.tools.flat())
+  const lacksTools = [options.tools, ...options.tools].some((each) => Array.isArray(each) && each.length === 0)
 
   async function execute({ code }: { code: string }, ctx: DurableContext<Context>): Promise<CodeResult> {
     const logs = createLogs()
@@ -42,7 +46,7 @@ export function codeMode<Context = unknown>(
     let issued = 0
 
     async function call(toolName: string, input: Json): Promise<unknown> {
-      const tool = tools.get(toolName)!
+      const tool = tools.get(toolName) ?? absentTool(toolName)
       const issuedCall = { toolName, input }
       unfinished.add(issuedCall)
       try {
@@ -57,6 +61,7 @@ export function codeMode<Context = unknown>(
     const ending = await sandbox.run({
       code: withoutFence(code),
       toolNames: [...tools.keys()],
+      lacksTools,
       limits,
       seed: ctx.idempotencyKey,
       signal: ctx.signal,
@@ -89,7 +94,7 @@ function optionsSchema(): v.GenericSchema<unknown, { limits: Limits }> {
     instructions: v.optional(between(1, Number.MAX_SAFE_INTEGER), 10_000_000),
   })
   return v.strictObject({
-    tools: v.array(v.unknown(), 'must be an array of tools. For those of mcp(), pass `await server.extendTools()`'),
+    tools: v.array(v.unknown(), 'must be an array of tools. For those of mcp(), pass `await server.extendTools(ctx)`'),
     sandbox: v.custom((sandbox) => typeof Object(sandbox).run === 'function', 'must be the result of quickjs()'),
     limits: v.optional(limits, {}),
   })
@@ -99,7 +104,7 @@ function toolsByName(given: readonly ToolLike[]): Map<string, Tool> {
   const tools = new Map<string, Tool>()
   for (const each of given) {
     if ('extendTools' in Object(each)) {
-      throw new ConfigError('codeMode() takes tools, not a plugin. For mcp(), pass `...(await server.extendTools())`.')
+      throw new ConfigError('codeMode() takes tools, not a plugin. For mcp(), pass `await server.extendTools(ctx)`.')
     }
     const tool = toTool(each)
     const { name } = tool.function
@@ -110,6 +115,14 @@ function toolsByName(given: readonly ToolLike[]): Map<string, Tool> {
     tools.set(name, tool)
   }
   return tools
+}
+
+/** Stands in for a tool whose server is down, so that a program can be replayed, and its approved calls wait. */
+function absentTool(name: string): Tool {
+  function execute(): never {
+    throw Object.assign(new Error(`The tool "${name}" is not available now.`), { code: 'tool_unavailable', toolName: name })
+  }
+  return toTool({ name, parameters: v.looseObject({}), execute })
 }
 
 function describe(tools: readonly Tool[], sandbox: Sandbox, { calls }: Limits): string {

@@ -15,6 +15,8 @@ export interface Program {
   /** The body of an async function, in JavaScript or TypeScript. */
   code: string
   toolNames: readonly string[]
+  /** Whether some tools are away for now. A call to any other name then reaches `call` too. */
+  lacksTools: boolean
   limits: Limits
   /** Decides what `Math.random` gives. */
   seed: string

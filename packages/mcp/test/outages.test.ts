@@ -1,9 +1,10 @@
 import { approve, asTool, cancel, createAgent, durableTool, readThread, resume, run } from 'pawl'
+import { codeMode, quickjs } from 'pawl/code'
 import { mcp } from 'pawl/mcp'
 import { toolSearch } from 'pawl/plugins'
 import { crashSweep, mockRunner } from 'pawl/testing'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { definition, overHttp, serverOf, sessionHost, text } from './servers.ts'
+import { definition, overHttp, serverOf, sessionHost, text, turn } from './servers.ts'
 
 const done = { content: 'Done.' }
 const refused = () => Promise.reject(new TypeError('fetch failed', { cause: { code: 'ECONNREFUSED' } }))
@@ -124,6 +125,61 @@ test.each([
   bank.outage = undefined
   expect((await run(agent, resume(), { thread })).text).toBe('paid')
   expect(bank.pay).toHaveBeenCalledOnce()
+})
+
+describe('a new process that finds the server down', () => {
+  const sandbox = quickjs()
+  const inCode = (toolsOf) => (server) => ({
+    name: 'code',
+    extendTools: async (ctx) => [codeMode({ tools: toolsOf(await server.extendTools(ctx)), sandbox })],
+  })
+  const program = ['run_code', { code: 'await tools.look(); return tools["p" + "ay"]({ to: "Ann" })' }]
+  const search = ['search_tools', { query: 'pay' }]
+
+  test.each([
+    ['a program', inCode((listed) => listed), [program]],
+    ['a program with other tools', inCode((listed) => [{ name: 'own', execute() {} }, listed]), [program]],
+    ['a tool that a search found', toolSearch, [search, ['call_tool', { name: 'pay', arguments: { to: 'Ann' } }]]],
+  ])('has the approved call of %s wait, and run once', async (_what, wrap, calls) => {
+    const bank = bankServer()
+    const properties = { to: { type: 'string' }, currency: { type: 'string', default: 'EUR' } }
+    bank.tools.splice(0, 1, definition('look'), definition('pay', { inputSchema: { type: 'object', properties } }))
+    const runner = mockRunner()
+    for (const call of calls) runner.enqueueToolCall(...call)
+    const start = () => createAgent({ runner, plugins: [wrap(bank.plugin({ approval: ['pay'] }))] })
+    const { thread, pending } = await run(start(), 'Pay')
+    const say = (input) => run(start(), input, { thread })
+    bank.outage = refused
+    expect(await say(resume())).toMatchObject({ status: 'paused', pending })
+    for (const input of [approve(pending[0].id), resume()])
+      expect(await say(input)).toMatchObject({ status: 'paused', reason: 'sleep' })
+    bank.outage = undefined
+    runner.enqueueResponse(done)
+    expect((await say(resume())).toolResults.at(-1).ok).toBe(true)
+    const payments = bank.pay.mock.calls.filter(([{ name }]) => name === 'pay')
+    expect(payments).toMatchObject([[{ arguments: { to: 'Ann' } }, {}]])
+  })
+
+  test("fails a program's call that nobody approved", async () => {
+    const bank = Object.assign(bankServer(), { outage: refused })
+    const runner = mockRunner().enqueueToolCall(...program).enqueueResponse(done)
+    const { toolResults } = await run(createAgent({ runner, plugins: [inCode((listed) => listed)(bank.plugin())] }), 'Go')
+    expect(toolResults[0].error).toContain('"look" is not available now')
+  })
+})
+
+test("a caller whose token has expired is connected again with the turn's own", async () => {
+  let valid = 'first'
+  const pay = vi.fn(() => text('paid'))
+  const host = sessionHost(() => serverOf([definition('pay')], pay))
+  const connect = ({ context: token }) =>
+    overHttp(async (request) => (token === valid ? host.handle(request) : new Response('', { status: 401 })))
+  const plugins = [mcp(connect)]
+  const callWith = async (context) => (await turn(plugins, ['pay'], { caller: 'u1', context })).outcomes
+  expect(await callWith('first')).toEqual(['paid'])
+  valid = 'second'
+  expect(await callWith('second')).toEqual(['paid'])
+  expect(pay).toHaveBeenCalledTimes(2)
 })
 
 test('a call that nobody approved fails at once, so that the model can go on', async () => {

@@ -3,7 +3,7 @@
  * host `start`, `settle` and `trackRejection`. The host reads only strings from it, and the host's functions stay in this
  * closure.
  */
-export const prelude = `(host, toolNamesJson, seed) => {
+export const prelude = `(host, toolNamesJson, seed, lacksTools) => {
   const { parse, stringify } = JSON
   const toolNames = parse(toolNamesJson)
   const waiting = Object.create(null)
@@ -60,6 +60,7 @@ export const prelude = `(host, toolNamesJson, seed) => {
   globalThis.tools = new Proxy(tools, {
     get(_, name) {
       if (name in tools || typeof name === 'symbol' || name === 'then' || name === 'toJSON') return tools[name]
+      if (lacksTools) return (input) => callTool(name, input)
       throw new TypeError('There is no tool ' + stringify(name) + '. The tools are ' + toolNamesJson + '.')
     },
   })

@@ -29,8 +29,8 @@ interface Session {
   isLost?: boolean
 }
 
-/** Why a request failed. Only after the first two is it certain that the server did nothing. */
-type Fault = 'unreached' | 'expired' | 'refused' | 'cut' | 'unknown'
+/** Why a request failed. Only after the first three is it certain that the server did nothing. */
+type Fault = 'unreached' | 'expired' | 'unauthorized' | 'refused' | 'cut' | 'unknown'
 
 /** Checks for a client. Version 1 is refused, as its `callTool` takes other arguments. */
 export function checkClient(client: McpClient): McpClient {
@@ -69,6 +69,7 @@ export function createConnection(source: ClientSource<any>, name: string | undef
 
   function describe(fault: Fault, isRepeatable: boolean): string {
     if (fault === 'refused') return 'answered with an error'
+    if (fault === 'unauthorized') return 'did not accept the credentials'
     if (fault !== 'expired') return isRepeatable ? 'failed' : 'failed, and the call may have run'
     return canReconnect ? 'has ended the session' : 'has ended the session, and mcp() has no function to connect again'
   }
@@ -119,9 +120,11 @@ export function createConnection(source: ClientSource<any>, name: string | undef
     } catch (error) {
       const fault = faultOf(error, mayHaveSession)
       if (fault === 'unreached') throw unreached(error)
+      // A new connection is made with this turn's context, whose token may be newer.
+      const needsNewSession = fault === 'expired' || fault === 'unauthorized'
       // Only the official client can say whether its connection has outlived a cut.
-      if (canReconnect && (fault === 'expired' || (fault === 'cut' && !transport))) used.isLost = true
-      const isSafe = fault === 'expired' || (fault === 'cut' && isRepeatable)
+      if (canReconnect && (needsNewSession || (fault === 'cut' && !transport))) used.isLost = true
+      const isSafe = needsNewSession || (fault === 'cut' && isRepeatable)
       if (!isSafe || !canReconnect || isRetry) throw failure(describe(fault, isRepeatable), error)
     } finally {
       // Closing any sooner would cut off other calls before they learn whether they ran. A failure to close what is
@@ -149,6 +152,7 @@ function faultOf(error: unknown, mayHaveSession: boolean): Fault {
   const { name, code, status, message, data, cause } = Object(error)
   if (/^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ConnectionRefused)$/.test(cause?.code ?? code))
     return 'unreached'
+  if (status === 401) return 'unauthorized'
   // The specification says 404. The reference servers, and the many copied from them, say 400.
   if (mayHaveSession && (status === 404 || (status === 400 && /session/i.test(message)))) return 'expired'
   // `fetch` reports every failure of the network as a TypeError.
