@@ -3,7 +3,7 @@ import { asTool, createAgent, memoryThread, readThread, resume, run, RunnerError
 import { compaction } from 'pawl/plugins'
 import { mockRunner } from 'pawl/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { assistant, chat, done, expectPaired, largest, model, overflow, sizeOf, summariser, words } from './models.ts'
+import { assistant, calling, chat, done, expectPaired, largest, model, overflow, sizeOf, summariser, words } from './models.ts'
 import { reloaded } from './restart.ts'
 
 test('a long thread with restarts never passes the limit, summarises each turn once and loses nothing', async () => {
@@ -259,4 +259,23 @@ test('a short request is not replaced by a longer note, however little room is l
   const shown = runner.requests.at(-1).items.map(({ content }) => content)
   expect(shown[0]).toContain('Summary')
   expect(shown).toContain('Ship order A-17 today.')
+})
+
+test('a long turn has its instructions counted once, and each result at most twice', async () => {
+  const counted = []
+  const countTokens = (text) => (counted.push(text), text.length / 4)
+  const runner = model((_request, count) => (count <= 60 ? calling('look', {}, count) : 'Done.'))
+  const writer = summariser()
+  let looks = 0
+  const agent = createAgent({
+    runner,
+    instructions: 'Be kind.',
+    tools: [{ name: 'look', execute: () => `Result ${++looks}: ${words(60)}` }],
+    plugins: [compaction({ runner: writer, maxTokens: 3000, countTokens })],
+    maxToolIterations: 61,
+  })
+  await run(agent, 'Go')
+  const timesCounted = (part) => counted.filter((text) => text.includes(part)).length
+  expect(writer.requests.length).toBeGreaterThan(1)
+  expect([timesCounted('Be kind.'), timesCounted('Result 3:')]).toEqual([1, 2])
 })

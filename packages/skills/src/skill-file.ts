@@ -70,13 +70,13 @@ function parseFrontMatter(subject: string, written: string): unknown {
 
 /** Other tools' fields are often not YAML at all, as in `argument-hint: [name] or --list`. */
 function withoutUnusedFields(yaml: string): string {
-  return yaml.replace(/^(?!(?:name|description|compatibility):)[\w-]+:.*(?:\n+[ \t-].*)*/gm, '')
+  return yaml.replace(/^(?!(?:name|description|compatibility):)[\w-]+:.*(?:\n(?!["']?[\w-]+["']? *:).*)*/gm, '')
 }
 
-/** People write "Use when: ..." and "issue #12" without quotes. YAML would refuse the first, and cut the second short. */
+/** People write "Use when: ...", "`pay` ..." and "issue #12" without quotes. YAML would refuse them, or drop a part. */
 function withProseQuoted(yaml: string): string {
-  const unquotedField = /^([\w-]+):[ \t]+([^\s"'|>[{#].*(?:\n+[ \t].*)*)/gm
+  const unquotedField = /^([\w-]+):\s*[ \t]([^\s"'|>[{#].*(?:\n+[ \t].*)*)/gm
   return yaml.replace(unquotedField, (field, key: string, value: string) =>
-    /:(\s|$)|\s#\S/.test(value) ? `${key}: ${JSON.stringify(value)}` : field,
+    /:(\s|$)|\s#\S|^[`@!&]/.test(value) ? `${key}: ${JSON.stringify(value)}` : field,
   )
 }

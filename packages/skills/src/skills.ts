@@ -7,11 +7,14 @@ const loaderName = 'load_skill'
 /** The key of the state that lists a thread's loaded skills, latest last. */
 const loadedKey = 'pawl.skills'
 
+/** A summary is made after `dynamicParams`, so `compaction()` asks this function of the tool for what it must keep. */
+const restoreKey = /* @__PURE__ */ Symbol.for('pawl.restore')
+
 /** A skill that the model has loaded. */
 interface Loaded {
   name: string
-  /** The call whose result holds its text, for as long as the model is shown that result. */
-  toolCallId?: string
+  /** The call whose result holds its text. */
+  toolCallId: string
 }
 
 /** How much of the skills that a summary has replaced is shown again. A long thread may have loaded hundreds. */
@@ -36,36 +39,29 @@ export function skills(files: Readonly<Record<string, string>>): AgentPlugin {
     ]),
   )
 
-  /** A history that opens with the latest of the lost skills. `compaction()` never summarises such messages. */
-  function withLostSkills(history: readonly Item[], lost: readonly Loaded[]): readonly Item[] {
+  /** The messages for the latest of the loaded skills whose text `shown` lacks. A summary leaves them in place. */
+  function restore(shown: readonly Item[], state: State): Item[] {
+    const isLost = ({ toolCallId }: Loaded): boolean =>
+      !shown.some((item) => item.type === 'tool_result' && item.toolCallId === toolCallId)
     let size = 0
-    const latest = lost
+    const latest = loadedIn(state)
+      .filter(isLost)
       .flatMap(({ name }) => byName.get(name) ?? [])
       .reverse()
       .filter(({ body }, at) => (size += body.length) <= maxRestoredChars || at === 0)
-    return [...latest.reverse().map(({ name }) => reminders.get(name)!), ...history]
+    return latest.reverse().map(({ name }) => reminders.get(name)!)
   }
+  Object.assign(loader.function, { [restoreKey]: restore })
 
   return {
     name: 'skills',
     extendInstructions: () => listing,
     extendTools: () => [loader],
-    dynamicParams({ history, state }) {
-      const lost = loadedIn(state).filter(({ toolCallId }) => toolCallId === undefined)
-      return lost.length > 0 ? { history: withLostSkills(history, lost) } : undefined
-    },
-    // A summary is made after `dynamicParams`, so only the innermost hook sees what a new one has replaced.
+    // Last, so that it sees what any other hook has cut from the history.
     innermost: true,
-    wrapRunner(request, next, { state, setState }) {
-      const { items, tools } = request
-      const loaded = loadedIn(state)
-      const isShown = (id: string): boolean =>
-        items.some((item) => item.type === 'tool_result' && item.toolCallId === id)
-      const lost = loaded.filter(({ toolCallId }) => toolCallId !== undefined && !isShown(toolCallId))
-      // This hook also sees the requests of agents that were handed the conversation, and have no skills.
-      if (lost.length === 0 || !tools.some((each) => each.function.name === loaderName)) return next()
-      setState({ [loadedKey]: loaded.map((each) => (lost.includes(each) ? { name: each.name } : each)) })
-      return next({ ...request, items: withLostSkills(items, lost) })
+    dynamicParams({ history, state }) {
+      const restored = restore(history, state)
+      return restored.length > 0 ? { history: [...restored, ...history] } : undefined
     },
   }
 }

@@ -3,7 +3,7 @@ import { compaction } from 'pawl/plugins'
 import { skills } from 'pawl/skills'
 import { mockRunner } from 'pawl/testing'
 import { describe, expect, test } from 'vitest'
-import { calling, done, largest, model, summariser, words } from '../../plugins/test/models.ts'
+import { calling, done, holds, largest, model, summariser, words } from '../../plugins/test/models.ts'
 import { reloaded } from '../../plugins/test/restart.ts'
 
 const file = (name, body = 'Body.', description = `About ${name}.`) =>
@@ -118,6 +118,16 @@ test.each([
   for (const expected of [ConfigError, '"a/SKILL.md"', message]) expect(create).toThrow(expected)
 })
 
+test.each([
+  ['description:\n  Use when: asked', 'Use when: asked'],
+  ['description: `pay` an order', '`pay` an order'],
+  ['description: !Important for refunds', '!Important for refunds'],
+  ['allowed-tools: [\n  Read,\n]\n"description": Pays', 'Pays'],
+])('the front matter %j is read as its writer meant it', async (fields, description) => {
+  const { first } = await load({ 'a/SKILL.md': `---\nname: a\n${fields}\n---\nBody.` }, { name: 'a' })
+  expect(first.instructions.split('\n').at(-1)).toBe(`- a: ${description}`)
+})
+
 test('two skills of one name, or none at all, are refused', () => {
   expect(() => skills({ 'x/a/SKILL.md': file('a'), 'y/a/SKILL.md': file('a') })).toThrow(/"x\/a.*"y\/a.*"name"/)
   for (const files of [{}, undefined, './skills', { 'a.md': '' }]) expect(() => skills(files)).toThrow('no SKILL.md')
@@ -160,12 +170,21 @@ describe.each([
     expect(largest(runner)).toBeLessThanOrEqual(3000)
   })
 
+  test('the request after a summary has room for the skills that it restores', async () => {
+    const { runner, say } = setUp({ 'big/SKILL.md': file('big', `${words(900)} The end.`) })
+    await say('Load big')
+    await say(words(900))
+    await say('Work')
+    expect(largest(runner)).toBeLessThanOrEqual(2300)
+    expect(runner.requests.slice(1).filter((request) => !holds(request, 'The end.'))).toEqual([])
+  })
+
   test('more loaded skills than fit do not end the thread', async () => {
     const names = ['a', 'b', 'c', 'd', 'e', 'f']
     const { runner, say } = setUp(Object.fromEntries(names.map((name) => [`${name}/SKILL.md`, file(name, words(600))])))
     for (const name of names) await say(`Load ${name}`)
     for (let turn = 0; turn < 12; turn++) expect((await say(words(150))).text).toBe('Hi')
-    expect(largest({ requests: runner.requests.slice(-3) })).toBeLessThanOrEqual(3000)
+    expect(largest(runner)).toBeLessThanOrEqual(3000)
   })
 })
 

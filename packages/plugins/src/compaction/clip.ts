@@ -7,6 +7,9 @@ import { mediaTokens, type Meter } from './meter.ts'
 /** Less of an item than this tells the model nothing. */
 const leastTokens = 60
 
+/** A character has at most three bytes, so a text that is short enough need not be counted. */
+const mostTokensPerCharacter = 4
+
 /** What the developer is told when a request has lost part of an item. */
 export const clippedWarning: Warning = {
   code: 'history_clipped',
@@ -22,6 +25,7 @@ export function isInput(item: Item): item is Readable {
 
 /** Shortens what `cut` gives until it is within `budget`, or is as short as it gets. */
 function shrink(text: string, budget: number, count: CountTokens, cut: (length: number) => string): string {
+  if (text.length * mostTokensPerCharacter <= budget) return text
   // Few texts have more characters to a token than this, and it spares counting megabytes.
   for (let length = Math.max(0, Math.min(text.length, Math.floor(budget * 8))); ;) {
     const shown = length === text.length ? text : cut(length)

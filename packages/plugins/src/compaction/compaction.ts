@@ -16,7 +16,8 @@ import { tokenCounter } from './count-tokens.ts'
 import { fit } from './fit.ts'
 import { ledgerOf, type Ledger } from './ledger.ts'
 import { createMeter } from './meter.ts'
-import { leastRoom, makeRoom } from './room.ts'
+import { restoredFor, withRestored } from './restore.ts'
+import { leastRoom, makeRoom, splitSystem, type Layout } from './room.ts'
 import { leastLimit } from './summarise.ts'
 import { unloadSummarised } from './unload.ts'
 
@@ -60,24 +61,35 @@ export function compaction(options: CompactionOptions): AgentPlugin {
       const depth = request[passed] ?? 0
       const ledger = ledgerOf(ctx, depth)
       const limit = Math.floor(maxTokens / (ledger.get('scale') ?? 1))
-      const { tools, system, history, fixed } = makeRoom(request, ctx, meter, { limit, maxTokens })
+      const [, history] = splitSystem(request.items)
       const compactor = createCompactor(request, history, { runner, meter, ledger, limit, warn: ctx.warn })
 
-      // A provider's count of one request is too rough a guide to refuse another by.
-      const room = Math.max(limit - fixed, Math.min(maxTokens - fixed, leastRoomAfterOverflow))
-      const isHopeless = room < leastRoom && meter.items(history) > room
-      const shown = isHopeless ? undefined : await fit(compactor, room, room < leastRoom ? Infinity : room)
-      if (!shown) {
-        throw new ConfigError(
-          `compaction(): the instructions and ${tools.length} tools take about ${fixed} tokens, which leaves ` +
-            `too little of maxTokens (${maxTokens}) for the conversation. Raise it, or send fewer tools.`,
-        )
+      /** Fits the history beside what is restored of it. A new summary may add to that, and is then fitted again. */
+      async function fitRequest(): Promise<Layout & { room: number; shown: readonly Item[]; restored: Item[] }> {
+        const restoredNow = (): Item[] => restoredFor(request, compactor.items.slice(compactor.summary?.covered), ctx.state)
+        const restored = restoredNow()
+        const items = withRestored(restored, request.items)
+        const layout = makeRoom({ ...request, items }, ctx, meter, { limit, maxTokens })
+        const { tools, fixed } = layout
+        // A provider's count of one request is too rough a guide to refuse another by.
+        const room = Math.max(limit - fixed, Math.min(maxTokens - fixed, leastRoomAfterOverflow))
+        const isHopeless = room < leastRoom && meter.items(history) > room
+        const shown = isHopeless ? undefined : await fit(compactor, room, room < leastRoom ? Infinity : room)
+        if (!shown) {
+          throw new ConfigError(
+            `compaction(): the instructions and ${tools.length} tools take about ${fixed} tokens, which leaves ` +
+              `too little of maxTokens (${maxTokens}) for the conversation. Raise it, or send fewer tools.`,
+          )
+        }
+        return restoredNow().every((item) => restored.includes(item)) ? { ...layout, room, shown, restored } : fitRequest()
       }
 
+      const { tools, system, fixed, room, shown, restored } = await fitRequest()
       return halvingOnOverflow(compactor, shown, room, async (items) => {
-        const shortened = { ...request, tools, items: system.concat(items), [passed]: depth + 1 }
+        const lostToOverflow = restoredFor(request, items, ctx.state).filter((item) => !restored.includes(item))
+        const shortened = { ...request, tools, items: system.concat(lostToOverflow, items), [passed]: depth + 1 }
         const result = await next(shortened)
-        calibrate(ledger, fixed + meter.items(items), ownInputTokens(result), maxTokens)
+        calibrate(ledger, fixed + meter.items(lostToOverflow) + meter.items(items), ownInputTokens(result), maxTokens)
         if (unload && depth === 0 && result.finishReason !== 'filtered') unloadSummarised(compactor, ledger, ctx)
         return withSummaryUsage(result, ledger)
       })

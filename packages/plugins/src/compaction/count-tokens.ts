@@ -14,7 +14,7 @@ const oddity = /[a-z][A-Z]|[b-df-hj-np-tv-xz]{4}|[jqxz][b-df-hj-np-tv-z]/g
 
 /** An estimate that needs no vocabulary, and is meant to be too high. */
 function estimateTokens(text: string): number {
-  const pieces = text.replace(piece, '.').replace(/\P{ASCII}+/gu, '').length + (text.match(oddity)?.length ?? 0)
+  const pieces = text.replace(piece, '.').replace(/[\u0080-\uffff]+/g, '').length + (text.match(oddity)?.length ?? 0)
   // Outside ASCII, a character can cost nearly a token for each of its bytes.
   const extraBytes = new TextEncoder().encode(text).length - text.length
   return Math.ceil(Math.max(pieces + extraBytes, text.length / 3))

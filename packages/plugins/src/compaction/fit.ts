@@ -61,13 +61,14 @@ function startOfRecent({ items, meter, summary }: Compactor, budget: number): nu
 
 /** Saves after each batch, so that a long history which is interrupted does not start over. */
 async function summariseUpTo(compactor: Compactor, end: number, budget: number): Promise<void> {
-  const { items, summariser } = compactor
+  const { items, meter, summariser } = compactor
   let transcript = ''
   let size = 0
   for (let at = compactor.summary?.covered ?? 0; at < end;) {
-    const line = transcriptOf(items[at++]!, summariser)
+    const item = items[at++]!
+    const line = transcriptOf(item, summariser)
     transcript += line
-    size += summariser.count(line)
+    if (line) size += Math.min(meter.items([item]), summariser.limit)
     if (at < end && (size < 4 * summariser.limit || !canCut(items, at))) continue
     const digest = await summarise(summariser, compactor.summary, transcript, budget).catch((error: unknown) => {
       compactor.saveFailure(error)

@@ -44,14 +44,17 @@ export function createMeter(count: CountTokens): Meter {
   const sizeOf = once((part: Item | ToolDefinition) => framingTokens + measure(part))
   const sizeOfAll = (parts: readonly (Item | ToolDefinition)[]): number => sum(parts.map(sizeOf))
   const runningTotals = historyMapper<number>((item, total = 0) => total + sizeOf(item))
+  // A long system prompt would otherwise be counted again at every step.
+  let lastPreamble = { text: '', tokens: 0 }
 
   return {
     text: count,
     items: (items) => (items.length > fewItems ? runningTotals(items).at(-1)! : sizeOfAll(items)),
     tools: sizeOfAll,
     preamble: ({ instructions, tools, providerTools, params }) => {
-      const texts = [instructions, JSON.stringify(params.outputSchema), JSON.stringify(providerTools)]
-      return framingTokens + count(texts.join('')) + sizeOfAll(tools)
+      const text = [instructions, JSON.stringify(params.outputSchema), JSON.stringify(providerTools)].join('')
+      if (text !== lastPreamble.text) lastPreamble = { text, tokens: count(text) }
+      return framingTokens + lastPreamble.tokens + sizeOfAll(tools)
     },
   }
 }

@@ -10,12 +10,11 @@ export const leastRoom = 120
 /** The share of the room at which tools that a search loaded are unloaded, and the share that they are cut to. */
 const loadedShares = { most: 2 / 3, afterUnloading: 1 / 3 }
 
-/** A request, parted into the history and what no summary can shorten. */
-interface Layout {
+/** What no summary can shorten of a request. */
+export interface Layout {
   tools: readonly ToolDefinition[]
   /** The system messages that open the request. They, and the notes of `memory()`, are never summarised. */
   system: readonly Item[]
-  history: readonly Item[]
   /** The tokens of everything but the history. */
   fixed: number
 }
@@ -29,7 +28,7 @@ export function makeRoom(
 ): Layout {
   const sizeWith = (tools: readonly ToolDefinition[]): number =>
     meter.preamble({ ...request, tools: toolsInPrompt({ ...request, tools }, ctx.state) })
-  const [opening, history] = splitSystem(request.items)
+  const [opening] = splitSystem(request.items)
   const free = limit - meter.items(opening) - sizeWith(request.tools)
   const surplus = surplusTools(request, ctx, meter, free)
   const tools = unload(ctx, request.tools, surplus, 'they left too little of maxTokens for the conversation')
@@ -38,10 +37,11 @@ export function makeRoom(
   const crowdsOut = meter.items(opening) > left - leastRoom && meter.items(request.items) > left
   const system = (crowdsOut && clipToFit(opening, left / 2, meter)) || opening
   if (system !== opening) ctx.warn(clippedWarning)
-  return { tools, system, history, fixed: preamble + meter.items(system) }
+  return { tools, system, fixed: preamble + meter.items(system) }
 }
 
-function splitSystem(items: readonly Item[]): [readonly Item[], readonly Item[]] {
+/** A request's items, parted into those that open it and its history. */
+export function splitSystem(items: readonly Item[]): [readonly Item[], readonly Item[]] {
   const end = items.findIndex((item) => !isOpening(item))
   if (end === 0) return [[], items]
   return end < 0 ? [items, []] : [items.slice(0, end), items.slice(end)]
