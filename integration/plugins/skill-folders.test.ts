@@ -36,7 +36,8 @@ function appWith(main) {
     'main.mjs': main,
     'skills/.DS_Store': '\0\0',
     'skills/refunds/.env': 'KEY=secret',
-    'skills/refunds/SKILL.md': '\ufeff---\r\nname: refunds\r\ndescription: Use when: asked.\r\n---\r\nCheck the order, Zoë.\r\n',
+    'skills/refunds/SKILL.md':
+      '\ufeff---\r\nname: refunds\r\ndescription: Use when: asked.\r\n---\r\nCheck the order, Zoë.\r\n',
     'skills/refunds/logo.png': Buffer.from([0x89, 0x50, 0, 0xff]),
     'skills/refunds/references/policy.md': 'Thirty days.',
   }
@@ -62,10 +63,19 @@ test("the manual's way to give skills() a folder works in Vite", async () => {
 })
 
 test("the manual's way to give skills() a file works in a Worker", async () => {
-  const app = appWith(`${importSkills}${inWorker}${load}export default { fetch: async () => new Response(await load()) }`)
+  const app = appWith(
+    `${importSkills}${inWorker}${load}export default { fetch: async () => new Response(await load()) }`,
+  )
   const scriptPath = join(app, 'worker.js')
   const conditions = ['workerd', 'worker', 'browser']
-  await build({ entryPoints: [join(app, 'main.mjs')], outfile: scriptPath, bundle: true, format: 'esm', conditions, external: ['*.md'] })
+  await build({
+    entryPoints: [join(app, 'main.mjs')],
+    outfile: scriptPath,
+    bundle: true,
+    format: 'esm',
+    conditions,
+    external: ['*.md'],
+  })
   const [{ type, globs }] = JSON.parse(/`"rules": (.*?)`/.exec(section)[1])
   const modulesRules = [{ type, include: globs }]
   const worker = new Miniflare({ scriptPath, modules: true, modulesRoot: app, modulesRules, cf: false })

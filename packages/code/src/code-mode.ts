@@ -120,7 +120,10 @@ function toolsByName(given: readonly ToolLike[]): Map<string, Tool> {
 /** Stands in for a tool whose server is down, so that a program can be replayed, and its approved calls wait. */
 function absentTool(name: string): Tool {
   function execute(): never {
-    throw Object.assign(new Error(`The tool "${name}" is not available now.`), { code: 'tool_unavailable', toolName: name })
+    throw Object.assign(new Error(`The tool "${name}" is not available now.`), {
+      code: 'tool_unavailable',
+      toolName: name,
+    })
   }
   return toTool({ name, parameters: v.looseObject({}), execute })
 }

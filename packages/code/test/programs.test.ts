@@ -328,7 +328,7 @@ describe('the options', () => {
       '"limits.calls" must be a whole number',
     ],
     [() => codeMode({ tools: [], sandbox, limits: { memory: 1 } }), ConfigError, '"limits.memory" is not an option'],
-    [() => codeMode({ tools: [{ name: 'mcp', extendTools() {} }], sandbox }), ConfigError, 'extendTools()'],
+    [() => codeMode({ tools: [{ name: 'mcp', extendTools() {} }], sandbox }), ConfigError, 'extendTools(ctx)'],
     [() => codeMode({ tools: [echo, echo], sandbox }), DuplicateToolError, 'two tools named "echo"'],
     [() => quickjs({ wasm: './quickjs.wasm' }), ConfigError, 'the module or the bytes'],
   ])('are checked (%#)', (make, type, message) => {

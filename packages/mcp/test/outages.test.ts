@@ -162,8 +162,13 @@ describe('a new process that finds the server down', () => {
 
   test("fails a program's call that nobody approved", async () => {
     const bank = Object.assign(bankServer(), { outage: refused })
-    const runner = mockRunner().enqueueToolCall(...program).enqueueResponse(done)
-    const { toolResults } = await run(createAgent({ runner, plugins: [inCode((listed) => listed)(bank.plugin())] }), 'Go')
+    const runner = mockRunner()
+      .enqueueToolCall(...program)
+      .enqueueResponse(done)
+    const { toolResults } = await run(
+      createAgent({ runner, plugins: [inCode((listed) => listed)(bank.plugin())] }),
+      'Go',
+    )
     expect(toolResults[0].error).toContain('"look" is not available now')
   })
 })

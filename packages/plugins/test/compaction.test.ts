@@ -3,7 +3,19 @@ import { asTool, createAgent, memoryThread, readThread, resume, run, RunnerError
 import { compaction } from 'pawl/plugins'
 import { mockRunner } from 'pawl/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { assistant, calling, chat, done, expectPaired, largest, model, overflow, sizeOf, summariser, words } from './models.ts'
+import {
+  assistant,
+  calling,
+  chat,
+  done,
+  expectPaired,
+  largest,
+  model,
+  overflow,
+  sizeOf,
+  summariser,
+  words,
+} from './models.ts'
 import { reloaded } from './restart.ts'
 
 test('a long thread with restarts never passes the limit, summarises each turn once and loses nothing', async () => {

@@ -80,7 +80,12 @@ export async function runProgram(wasm: WebAssembly.Module, program: Program): Pr
     if (signal.aborted) return onAbort()
     signal.addEventListener('abort', onAbort)
     advance(() => {
-      const setting = [hostFunctions(engine, session), JSON.stringify(program.toolNames), program.seed, program.lacksTools]
+      const setting = [
+        hostFunctions(engine, session),
+        JSON.stringify(program.toolNames),
+        program.seed,
+        program.lacksTools,
+      ]
       guest = invoke(engine, engine.evalCode(prelude), setting)
       invoke(engine, guest.getProp('start'), [load(engine, source)])
     })

@@ -66,7 +66,8 @@ export function compaction(options: CompactionOptions): AgentPlugin {
 
       /** Fits the history beside what is restored of it. A new summary may add to that, and is then fitted again. */
       async function fitRequest(): Promise<Layout & { room: number; shown: readonly Item[]; restored: Item[] }> {
-        const restoredNow = (): Item[] => restoredFor(request, compactor.items.slice(compactor.summary?.covered), ctx.state)
+        const restoredNow = (): Item[] =>
+          restoredFor(request, compactor.items.slice(compactor.summary?.covered), ctx.state)
         const restored = restoredNow()
         const items = withRestored(restored, request.items)
         const layout = makeRoom({ ...request, items }, ctx, meter, { limit, maxTokens })
@@ -81,7 +82,9 @@ export function compaction(options: CompactionOptions): AgentPlugin {
               `too little of maxTokens (${maxTokens}) for the conversation. Raise it, or send fewer tools.`,
           )
         }
-        return restoredNow().every((item) => restored.includes(item)) ? { ...layout, room, shown, restored } : fitRequest()
+        return restoredNow().every((item) => restored.includes(item))
+          ? { ...layout, room, shown, restored }
+          : fitRequest()
       }
 
       const { tools, system, fixed, room, shown, restored } = await fitRequest()

@@ -1,5 +1,13 @@
 import { ActivityFailure, ApplicationFailure, isCancellation, proxyActivities, sleep } from '@temporalio/workflow'
-import type { Delivery, Failure, FailureDetails, Outcome, Standing, TurnActivities, WorkflowInput } from '../protocol.ts'
+import type {
+  Delivery,
+  Failure,
+  FailureDetails,
+  Outcome,
+  Standing,
+  TurnActivities,
+  WorkflowInput,
+} from '../protocol.ts'
 
 /** What came of one activity. */
 export interface Attempted {
