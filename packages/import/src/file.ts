@@ -22,12 +22,13 @@ function isConversation(entry: unknown): boolean {
 }
 
 function parseFile(owner: string, file: string): unknown {
+  if (!file.trim()) throw new ConfigError(`${owner}: the file is empty.`)
   try {
     // `trim` also removes a byte order mark.
     return JSON.parse(file.trim())
   } catch (cause) {
     const lines: unknown[] = []
-    for (const [index, line] of file.split('\n').entries()) {
+    for (const [index, line] of file.split(/\r\n?|\n/).entries()) {
       try {
         if (line.trim()) lines.push(JSON.parse(line.trim()))
       } catch {

@@ -312,6 +312,7 @@ test.each([
 
 test.each([
   ['several conversations', `${JSON.stringify({ messages: [hi] })}\n`.repeat(2), /2 conversations/],
+  ['nothing in it', '\n', /empty/],
   ['an end that is cut off', JSON.stringify([hi], null, 2).slice(0, -5), /not JSON: /],
   ['no message of a known form', [{ type: 'human', data: { content: 'Hi' } }], /message 1.*"role"/],
 ])('a file with %s is refused', (_what, file, cause) => {

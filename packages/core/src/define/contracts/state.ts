@@ -11,7 +11,7 @@ export type StatePatch = Record<string, Json>
  * A patch as JSON. A key set to `undefined` becomes `null`, since JSON would drop it and leave the old value. A list
  * shares the items that it keeps from `stored`.
  */
-export function toPatch(patch: object, stored: StatePatch = {}): StatePatch {
+export function toPatch(patch: object, stored: StatePatch): StatePatch {
   // A promise or a Map has no keys, and would pass for an empty patch.
   if (Object.prototype.toString.call(patch) !== '[object Object]') {
     throw new ConfigError(

@@ -1,7 +1,7 @@
 import type { Agent } from '../../define/agent/agent.ts'
 import { content, type Content } from '../../define/contracts/content.ts'
 import { MaxToolIterationsError, OutputError, RunnerError } from '../../define/contracts/errors.ts'
-import { failure, type Item, type MessageItem, type ToolOutcome } from '../../define/contracts/items.ts'
+import { failure, filesIn, type Item, type MessageItem, type ToolOutcome } from '../../define/contracts/items.ts'
 import type { Ending, TurnResult } from '../../define/contracts/result.ts'
 import { throwIfStopped } from '../../define/contracts/stopper.ts'
 import type { ToolContext } from '../../define/tools/types.ts'
@@ -110,8 +110,7 @@ async function outcomeOf(scope: Scope, job: Job, { agent, toOutput }: SubAgent, 
 
 /** The sub-agent's answer: its text, or `content()` if it answered with images or files too. */
 export function answerOf(text: string, lastStep: readonly Item[]): string | Content {
-  const parts = lastStep.flatMap((item) => (item.type === 'message' && Array.isArray(item.content) ? item.content : []))
-  const media = parts.filter((part) => part.type !== 'text')
+  const media = filesIn(lastStep)
   return media.length === 0 ? text : content(text ? [{ type: 'text', text }, ...media] : media)
 }
 

@@ -39,5 +39,5 @@ function unload(scope: Scope, firstKept: Item, summary: string): boolean {
 
 /** What a hook gave to `setState`, as a patch. A function is applied at once. */
 export function resolvePatch(scope: HookScope, stored: StatePatch, given: object): StatePatch {
-  return toPatch(typeof given === 'function' ? toUpdater(given)(visibleState(scope, stored)) : given)
+  return toPatch(typeof given === 'function' ? toUpdater(given)(visibleState(scope, stored)) : given, stored)
 }
