@@ -13,8 +13,6 @@ export function assistantWithTranslator(runner: Runner): Agent<string> {
     description: 'Translate a text into another language.',
     parameters: v.object({ text: v.string(), language: v.string() }),
     toAgentInput: ({ text, language }) => `Into ${language}: ${text}`,
-    // A rate limit then leaves the turn to be resumed, rather than telling the assistant that translation failed.
-    onError: 'interrupt',
   })
   return createAgent({ instructions: 'Help the user.', runner, tools: [translate] })
 }

@@ -53,8 +53,6 @@ export function supportDesk(runner: Runner): Agent<string, Account> {
       handoff(billing, { description: 'For charges and refunds.' }),
       handoff(shipping, { description: 'For parcels and deliveries.' }),
     ],
-    // The first agent's limit counts the steps of all three, and each handoff takes one.
-    maxToolIterations: 10,
   })
   return triage
 }

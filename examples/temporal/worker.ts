@@ -15,11 +15,8 @@ const worker = await Worker.create({
   taskQueue: 'refunds',
   workflowsPath: fileURLToPath(import.meta.resolve('pawl/temporal/workflow')),
   activities: turnActivities(supportAgent(), {
-    thread: postgres(pool).thread,
-    context: () => ({ pay: payInto(pool) }),
-    leaseMs: 10_000,
-    // A customer who writes again does not cancel the refund that waits for a manager.
-    whilePaused: 'keep',
+    store: postgres(pool),
+    contextFor: () => ({ pay: payInto(pool) }),
   }),
   // Each turn wants a database connection, and the pool has ten.
   maxConcurrentActivityTaskExecutions: 10,
