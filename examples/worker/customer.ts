@@ -1,6 +1,6 @@
-import { aguiHandler } from 'pawl/http'
+import { uiMessageHandler } from 'pawl/http'
 import { authenticate } from './authenticate.ts'
-import { handlerOptions, supportFor, type Env, type Platform } from './support.ts'
+import { supportFor, timeLimitMs, type Env, type Platform } from './support.ts'
 
 /** A customer's own chats. The handler has no `canDecide`, so nobody can approve a refund through it. */
 export async function serveCustomer(request: Request, env: Env, platform: Platform): Promise<Response> {
@@ -8,19 +8,33 @@ export async function serveCustomer(request: Request, env: Env, platform: Platfo
   if (pathname !== '/chats' && pathname !== '/agent') return new Response('Not found', { status: 404 })
   const customer = await authenticate(request, env, 'customer')
   if (customer instanceof Response) return customer
-  const { agent, store } = supportFor(env)
+  const { agent, store, contextFor } = supportFor(env)
+  const chats = store.scope({ customer })
 
   if (pathname === '/chats') {
-    const { threads, cursor } = await store.list({ labels: { customer }, cursor: searchParams.get('cursor') })
-    const rows = threads.map(({ labels, updatedAt, pending }) => ({ labels, updatedAt, pending }))
-    return Response.json({ threads: rows, cursor })
+    const { threads, cursor } = await chats.list({ cursor: searchParams.get('cursor') })
+    const rows = threads.map(({ id, labels, updatedAt, pending }) => ({
+      id,
+      title: labels.title ?? 'Chat',
+      updatedAt,
+      isWaiting: pending.length > 0,
+    }))
+    return Response.json({ chats: rows, cursor })
   }
 
-  const title = searchParams.get('title')?.slice(0, 80) || 'Chat'
-  const handler = aguiHandler(agent, {
-    ...handlerOptions(env, platform),
-    // The client picks the chat's id, so it names a thread only among this customer's own.
-    thread: (_request, chat) => store.thread(JSON.stringify([customer, chat]), { labels: { customer, chat, title } }),
-  })
-  return handler(request)
+  return uiMessageHandler(agent, {
+    thread: (_request, id) => chats.thread(id),
+    caller: () => customer,
+    contextFor,
+    waitUntil: (work) => platform.waitUntil(work),
+    timeLimitMs,
+    maxBodyBytes: 16_000,
+    exposeDenials: true,
+    // The page shows billing's refunds, but only the support agent speaks.
+    expose: ({ type, path }) => path.length === 0 || type.startsWith('tool.'),
+    async onMessage({ thread, message, isFirst }) {
+      const title = typeof message.content === 'string' && message.content.slice(0, 80).toWellFormed()
+      if (isFirst && title) await chats.setLabels(thread.id, { title })
+    },
+  })(request)
 }

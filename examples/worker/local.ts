@@ -15,7 +15,7 @@ const { serveWorker, triggerCron } = await import('./serve.ts')
 const worker = await serveWorker({
   port: Number(process.env.PORT ?? 8787),
   d1Persist: join(import.meta.dirname, '.wrangler/local'),
-  bindings: { LOCAL_USER: 'demo', MANAGER_PASSWORD: 'manager' },
+  bindings: { LOCAL_USER: 'demo', MANAGER_PASSWORD: 'manager', MAX_QUERIES: '1000' },
 })
 const url = await worker.ready.catch((error) => {
   if (error.code !== 'ERR_ADDRESS_IN_USE') throw error

@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
 import { Miniflare } from 'miniflare'
+import './build-pages.ts'
 import config from './wrangler.json' with { type: 'json' }
 
 /** Where the local Worker listens and keeps its database (in memory by default), and its variables. */

@@ -1,7 +1,6 @@
 import type { Agent } from 'pawl'
-import type { HandlerOptions } from 'pawl/http'
 import { responses } from 'pawl/responses'
-import { d1, type D1Client, type IndexedStore } from 'pawl/storage'
+import { d1, type D1Client, type Store } from 'pawl/storage'
 import { supportAgent, type RefundContext } from '../refund/agent.ts'
 import type { AuthSettings } from './authenticate.ts'
 import { payInto } from './payments.ts'
@@ -15,6 +14,8 @@ export interface Env extends AuthSettings {
   MODEL?: string
   OPENAI_API_KEY?: string
   OPENAI_BASE_URL?: string
+  /** How many D1 queries a request may make: 1000 on a paid plan. The default is the Free plan's 50. */
+  MAX_QUERIES?: string
 }
 
 /** What is used of a Worker's execution context. */
@@ -25,44 +26,23 @@ export interface Platform {
 /** What the customer's routes, the manager's and the cron trigger share. */
 export interface Support {
   agent: Agent<string, RefundContext>
-  store: IndexedStore
-  context: RefundContext
+  store: Store
+  maxQueries: number
+  /** The context of a customer's turns, whoever runs them. A real app would let it refund only their own orders. */
+  contextFor(customer: string | undefined): RefundContext
 }
 
-/** A crashed turn is taken over after this long, and a Stop is noticed within a third of it. */
-export const leaseMs = 10_000
+/** A Worker runs for as long as its client stays, and 30 seconds more. The cron trigger finishes what is cut off. */
+export const timeLimitMs = 5 * 60_000
 
-// Kept while the isolate is warm, so that the store checks for its tables only once.
-let support: Support | undefined
-
-/** The agent, its threads and its way to pay. */
-export function supportFor({ DB, MODEL, OPENAI_API_KEY, OPENAI_BASE_URL }: Env): Support {
-  return (support ??= {
-    agent: supportAgent(
-      MODEL ? responses({ model: MODEL, apiKey: OPENAI_API_KEY, baseURL: OPENAI_BASE_URL }) : typingModel,
-    ),
-    store: d1(DB, { index: true }),
-    context: { pay: payInto(DB) },
-  })
-}
-
-/** The options that both HTTP handlers have. */
-export function handlerOptions(
-  env: Env,
-  platform: Platform,
-): Omit<HandlerOptions<RefundContext>, 'thread' | 'context'> & { contextFor: () => RefundContext } {
+/** The agent, its threads and its way to pay. Make them for each request, as a store counts its queries. */
+export function supportFor({ DB, MODEL, OPENAI_API_KEY, OPENAI_BASE_URL, MAX_QUERIES }: Env): Support {
+  const runner = MODEL ? responses({ model: MODEL, apiKey: OPENAI_API_KEY, baseURL: OPENAI_BASE_URL }) : typingModel
+  const maxQueries = Number(MAX_QUERIES ?? 50)
   return {
-    contextFor: () => supportFor(env).context,
-    // A message in mid-answer waits for its turn, and one that is sent while a refund waits does not cancel it.
-    whileBusy: 'wait',
-    whilePaused: 'keep',
-    leaseMs,
-    // A Worker runs for as long as its client stays, and 30 seconds more. The cron trigger finishes what is cut off.
-    waitUntil: (work) => platform.waitUntil(work),
-    timeLimitMs: 5 * 60_000,
-    maxBodyBytes: 16_000,
-    exposeDenials: true,
-    // The page shows billing's refunds, but only the support agent speaks.
-    expose: ({ type, path }) => path.length === 0 || type.startsWith('tool.'),
+    agent: supportAgent(runner),
+    store: d1(DB, { maxQueries }),
+    maxQueries,
+    contextFor: () => ({ pay: payInto(DB) }),
   }
 }

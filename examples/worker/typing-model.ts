@@ -20,7 +20,7 @@ export async function typingModel(context: RunnerContext): Promise<RunnerResult>
   return { ...result, model: 'scripted', usage }
 }
 
-/** A script uses no tokens. This estimate, of four characters to a token, gives the timeline something to show. */
+/** A script uses no tokens. This estimate, of four characters to a token, gives the inspector something to show. */
 function tokensIn(items: readonly Item[]): number {
   return Math.ceil(JSON.stringify(items).length / 4)
 }

@@ -2,7 +2,7 @@ import { PawlError, resume, run } from 'pawl'
 import { wake } from 'pawl/storage'
 import { serveCustomer } from './customer.ts'
 import { serveManager } from './manager.ts'
-import { leaseMs, supportFor, type Env, type Platform } from './support.ts'
+import { supportFor, type Env, type Platform } from './support.ts'
 
 export default {
   async fetch(request: Request, env: Env, platform: Platform): Promise<Response> {
@@ -12,18 +12,19 @@ export default {
 
   /** Finishes the turns that a crash or an outage left undone, with no page open. */
   async scheduled(_trigger: unknown, env: Env): Promise<void> {
-    const { agent, store, context } = supportFor(env)
+    const { agent, store, maxQueries, contextFor } = supportFor(env)
     // A cron trigger may run for 15 minutes. Take threads during the first, and leave the rest for their turns.
     const deadline = Date.now() + 14 * 60_000
-    const { failed } = await wake(store, ({ thread }) => run(agent, resume(), { thread, context, deadline, leaseMs }), {
+    const { failed } = await wake(store, ({ thread }) => run(agent, resume(), { thread, contextFor, deadline }), {
       deadline: Date.now() + 60_000,
-      limit: 20,
+      // Waking a thread takes up to about twenty queries.
+      limit: Math.ceil(maxQueries / 25),
     })
     for (const { id, error } of failed) console.error(`The thread ${id} could not be carried on.`, error)
   },
 }
 
-/** Answers a failed list or timeline as Pawl's handlers would: with the error's code, and without its text. */
+/** Answers a failed list as Pawl's handlers would: with the error's code, and without its text. */
 function toFailure(error: unknown): Response {
   console.error(error)
   // When the database is down, `list` throws the driver's own error.

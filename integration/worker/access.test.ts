@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
-import { startSite, textOf, useBrowser } from './site.ts'
+import { textOf, useBrowser } from '../support/browser.ts'
+import { startSite } from './site.ts'
 
 useBrowser()
 
@@ -7,24 +8,21 @@ test("a customer can neither open the manager's page nor approve, also on the lo
   const site = await startSite({ LOCAL_USER: 'demo' })
   await site.ask('demo', 'Refund $40 for order A-17')
   const [{ id, pending }] = await site.threads()
-  const resume = [{ interruptId: pending[0].id, status: 'resolved', payload: { approved: true } }]
-  const approve = (path, threadId) =>
-    site.request(path, 'demo:customer', { threadId, runId: 'r', messages: [], resume })
-
-  for (const path of [
-    '',
-    '/',
-    '/index.html',
-    '/main.js',
-    '/chats',
-    '/waiting',
-    `/timeline?threadId=${id}`,
-    `/agent?threadId=${id}`,
-  ]) {
+  for (const path of ['', '/', '/index.html', '/waiting', '/inspect', `/inspect?thread=${id}`, `/outcome?thread=${id}`]) {
     expect([path, (await site.request(`/manager${path}`, 'demo:customer')).status]).toEqual([path, 401])
   }
-  expect((await approve('/manager/agent', id)).status).toBe(401)
-  expect((await approve('/agent', 't')).status).toBe(403)
+  const decision = `/manager/decision?thread=${id}&request=${pending[0].id}`
+  expect((await site.request(decision, 'demo:customer', { type: 'approve' }, 'PUT')).status).toBe(401)
+  // A POST is all that another site could make a manager's browser send.
+  expect((await site.request(decision, 'm:manager', { type: 'approve' })).ok).toBe(false)
+  const negative = { type: 'approve', corrected: { orderId: 'A-17', dollars: -5 } }
+  expect((await site.request(decision, 'm:manager', negative, 'PUT')).status).toBe(400)
+
+  const approval = { id: pending[0].id, approved: true }
+  const part = { type: 'tool-refund', toolCallId: pending[0].toolCallId, state: 'approval-responded', approval }
+  const messages = [{ id: 'a', role: 'assistant', parts: [part] }]
+  expect((await site.request('/agent', 'demo:customer', { id, messages })).status).toBe(403)
+  expect((await site.threads())[0].pending).toHaveLength(1)
   expect(await site.payments()).toEqual([])
   for (const path of ['/', '/manager/']) {
     const { headers } = await site.request(path, 'm:manager')
@@ -41,12 +39,13 @@ test('deployed with no passwords, the Worker refuses everyone and the page says 
 
 test('with a password, the Worker serves those who know it, each from their own threads', async () => {
   const site = await startSite({ PASSWORD: 'sé:same' })
-  const messages = [{ id: 'm', role: 'user', content: 'Hello' }]
-  await (await site.request('/agent', 'a:sé:same', { threadId: 't', runId: 'r', messages })).text()
+  const messages = [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'Hello' }] }]
+  await (await site.request('/agent', 'a:sé:same', { id: 't', messages })).text()
 
   const history = (credentials: string) => site.request('/agent?threadId=t', credentials)
   for (const wrong of ['', 'a', 'a:', 'a:sé', ':sé:same']) expect((await history(wrong)).status).toBe(401)
-  expect((await (await history('a:sé:same')).json()).messages[0]).toEqual(messages[0])
-  expect(await (await history('b:sé:same')).json()).toMatchObject({ status: 'empty', messages: [] })
-  expect(await (await site.request('/chats', 'b:sé:same')).json()).toEqual({ threads: [] })
+  expect((await (await history('a:sé:same')).json()).messages[0]).toMatchObject(messages[0])
+  expect((await history('b:sé:same')).status).toBe(403)
+  expect((await site.request('/agent', 'b:sé:same', { id: 't', messages })).status).toBe(403)
+  expect(await (await site.request('/chats', 'b:sé:same')).json()).toEqual({ chats: [] })
 })

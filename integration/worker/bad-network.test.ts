@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { deferred } from '../../packages/core/test/support.ts'
-import { eventually, startSite, textOf, useBrowser } from './site.ts'
+import { eventually, openBeside, readText, textOf, useBrowser } from '../support/browser.ts'
+import { chatPartsOf, startSite } from './site.ts'
 
 useBrowser()
 const refund = 'Refund $40 for order A-17'
@@ -10,7 +10,7 @@ test('both pages catch up after the connection is cut in mid-turn, and their err
   const chat = await site.openChat()
   const billing = site.model.hold('refund')
   await chat.say(refund)
-  await textOf(chat.cards).toBe('Billing In progress')
+  await billing.reached
   await chat.button('Stop').waitFor()
   site.network.cut()
   await textOf(chat.notice).toMatch(/^The connection is lost\. Keep this page open/)
@@ -45,8 +45,6 @@ test('a message whose reply is lost makes one request, however often it is sent 
   await eventually(site.threads).toMatchObject([{ status: 'paused' }])
   site.network.cut()
   await textOf(chat.notice).toContain('The connection is lost.')
-  await chat.box.press('Enter')
-  await chat.say(refund)
   await textOf(chat.asked).toBe(refund)
 
   site.network.restore()
@@ -67,15 +65,15 @@ test('messages and decisions made with no connection arrive, once and in order, 
   await manager.button('Approve').click()
   await textOf(manager.badges).toBe('Sending…')
   site.network.restore()
-  await textOf(chat.page.getByRole('log')).toMatch(/^Hello Tell me.* Thanks You are welcome\. Bye Tell me[^|]*$/)
+  await textOf(chat.log).toMatch(/^Hello Tell me.* Thanks You are welcome\. Bye Tell me[^|]*$/)
   await textOf(manager.badges).toBe('Paid')
   expect(await site.payments()).toEqual(['A-17 40'])
 })
 
-test('after a crash the page explains the wait and carries on, and a paid refund stays paid', async () => {
+test('after a crash the page carries on, and a paid refund stays paid', async () => {
   const site = await startSite()
   await site.ask('customer-1', refund)
-  const [chat, manager] = [await site.openChat('#t'), await site.openManager()]
+  const [chat, manager] = [await site.openChat('t'), await site.openManager()]
   const report = site.model.hold('report')
   await manager.button('Approve').click()
   await report.reached
@@ -84,7 +82,7 @@ test('after a crash the page explains the wait and carries on, and a paid refund
   await site.crash()
   await textOf(manager.badges).toBe('Paid')
   await manager.page.close()
-  await textOf(chat.notice).toBe('Still working. If the server was interrupted, it will carry on by itself.')
+  await textOf(chat.notice).toBe('Working…')
   await chat.say('Thanks')
   secondReport.release()
   await textOf(chat.answers).toMatch(/The refund is paid/)
@@ -102,7 +100,7 @@ test('a crashed turn is finished by a page that is opened later or, with no page
     await billing.reached
   }
   await site.crash()
-  const chat = await site.openChat('#t')
+  const chat = await site.openChat('t')
   await textOf(chat.badges).toBe('Needs approval')
   await chat.page.close()
 
@@ -126,18 +124,61 @@ test('the cron trigger answers a message that waited behind a crashed turn, and 
   expect((await site.threads())[0].pending).toHaveLength(1)
 })
 
-test('a message typed before the page’s script has arrived is kept', async () => {
+test('an answer goes on through a reload and a cut connection, with no word lost or shown twice', async () => {
   const site = await startSite()
-  const chat = await site.openChat('#t')
-  const scriptArrival = deferred()
-  await chat.page.route('**/chat/main.js', (route) => scriptArrival.promise.then(() => route.continue()))
-  await chat.page.reload({ waitUntil: 'commit' })
-  await chat.box.fill('Thanks')
-  await chat.box.press('Enter')
-  scriptArrival.resolve()
+  const chat = await site.openChat()
+  site.model.isEndless = true
+  await chat.say('Thanks')
+  async function expectMoreThan(count) {
+    const numbers = async () => (await readText(chat.answers)).match(/\d+/g)?.map(Number) ?? []
+    await eventually(async () => (await numbers()).length).toBeGreaterThan(count)
+    const shown = await numbers()
+    expect(shown).toEqual(shown.map((_, index) => index + 1))
+    return shown.length
+  }
+  let count = await expectMoreThan(2)
+  await chat.page.reload()
+  count = await expectMoreThan(count + 2)
+  site.network.cut()
+  await textOf(chat.notice).toContain('The connection is lost.')
+  site.network.restore()
+  await expectMoreThan(count + 10)
+  site.model.isEndless = false
+  await textOf(chat.answers).toMatch(/^You are [\d ]+welcome\.$/)
+  await expectMoreThan(count)
+  const live = await readText(chat.log)
+  await chat.page.reload()
+  await textOf(chat.log).toBe(live)
+})
 
-  await chat.page.waitForLoadState()
-  expect([chat.page.url(), await chat.box.inputValue()]).toEqual([`${site.network.url}#t`, 'Thanks'])
-  await chat.button('Send').click()
-  await textOf(chat.answers).toBe('You are welcome.')
+test('three quick messages before a crash are said to wait, and are all answered with no cron trigger', async () => {
+  const site = await startSite()
+  const chat = await site.openChat()
+  site.model.hold('answer')
+  for (const text of ['Thanks', 'Thank you', 'Many thanks']) await chat.say(text)
+  await textOf(chat.log).toBe('Thanks You are Thank you Waiting for its turn Many thanks Waiting for its turn')
+  const address = chat.page.url()
+  await chat.page.goto('about:blank')
+  await site.crash()
+  await chat.page.goto(address)
+  await textOf(chat.log).toContain('Many thanks Waiting for its turn')
+  await textOf(chat.log).toBe('Thanks You are welcome. Thank you You are welcome. Many thanks You are welcome.')
+})
+
+test('a message with no connection is sent later, even after New chat and a closed tab', async () => {
+  const site = await startSite()
+  const chat = await site.openChat()
+  await chat.button(refund).waitFor()
+  site.network.cut()
+  await chat.say('Thanks')
+  await chat.page.getByRole('link', { name: 'New chat' }).click()
+  await textOf(chat.log).toBe('')
+  await chat.say('Thank you')
+  await chat.page.close()
+
+  site.network.restore()
+  const later = chatPartsOf(await openBeside(chat.page, site.network.url))
+  await later.page.getByRole('link', { name: 'Thank you' }).waitFor()
+  await later.page.getByRole('link', { name: 'Thanks' }).click()
+  await textOf(later.log).toBe('Thanks You are welcome.')
 })

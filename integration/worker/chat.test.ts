@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises'
 import { expect, test } from 'vitest'
-import { eventually, startSite, textOf, useBrowser } from './site.ts'
+import { eventually, openBeside, readText, textOf, useBrowser } from '../support/browser.ts'
+import { chatPartsOf, startSite } from './site.ts'
 
 useBrowser()
 const refund = 'Refund $40 for order A-17'
@@ -19,7 +20,7 @@ test('a customer chats on while a refund waits, sees its outcome arrive, and fin
   await textOf(chat.cards).toMatch(/^Refund \$15\.50 Paid Order B-2 Receipt R-\w+$/)
   await textOf(chat.answers).toMatch(/^Your refund is waiting[^|]*\| The refund is paid\. Receipt: R-\w+\.$/)
   // The page has the answer once, and has it in the log, which is a live region.
-  for (const place of [chat.page, chat.page.getByRole('log')]) {
+  for (const place of [chat.page, chat.log]) {
     expect(await place.getByText('The refund is paid').count()).toBe(1)
   }
   expect(await site.payments()).toEqual(['B-2 15.5'])
@@ -41,40 +42,77 @@ test('an answer streams above a message that waits for its turn, and survives a 
   await textOf(chat.answers).toBe('You are ')
   await chat.say(refund)
   await chat.page.locator('.user:not(.unsent)', { hasText: refund }).waitFor()
-  await textOf(chat.page.getByRole('log')).toBe(`Thanks You are ${refund}`)
+  await textOf(chat.log).toBe(`Thanks You are ${refund} Waiting for its turn`)
   await chat.page.reload()
   answer.release()
-  await textOf(chat.page.getByRole('log')).toContain(`Thanks You are welcome. ${refund} Refund $40.00 Needs approval`)
+  await textOf(chat.log).toContain(`Thanks You are welcome. ${refund} Refund $40.00 Needs approval`)
 })
 
-test('Stop ends a turn for good, and a cancelled call says so while the next answer is written', async () => {
+test('Stop ends an answer at its word in both tabs, for good, and the mark stays', async () => {
   const site = await startSite()
   const chat = await site.openChat()
-  site.model.hold('refund')
-  await chat.say(refund)
-  await textOf(chat.cards).toBe('Billing In progress')
-  await chat.button('Stop').click()
-  await textOf(chat.notice).toBe('Stopped.')
-  await textOf(chat.badges).toBe('Cancelled')
-  await site.cron()
-  expect(await site.threads()).toMatchObject([{ status: 'stopped', reason: 'cancelled', pending: [] }])
-
-  site.model.hold('answer')
+  site.model.isEndless = true
   await chat.say('Thanks')
-  await textOf(chat.answers).toBe('You are ')
-  expect(await chat.badges.innerText()).toBe('Cancelled')
+  const other = chatPartsOf(await openBeside(chat.page))
+  for (const { answers } of [chat, other]) await textOf(answers).toMatch(/^You are 1 2 3 /)
+  await other.button('Stop').click()
+  await textOf(other.log).toMatch(/^Thanks You are [\d ]+Stopped\.$/)
+  const stopped = await readText(other.log)
+  const numbers = stopped.match(/\d+/g).map(Number)
+  expect(numbers).toEqual(numbers.map((_, index) => index + 1))
+  await site.cron()
+  expect(await site.threads()).toMatchObject([{ status: 'stopped', reason: 'cancelled' }])
+
+  site.model.isEndless = false
+  await chat.say('Thanks')
+  for (const { log } of [chat, other]) await textOf(log).toBe(`${stopped} Thanks You are welcome.`)
+  await chat.page.reload()
+  await textOf(chat.log).toBe(`${stopped} Thanks You are welcome.`)
+})
+
+test('the same message twice in mid-answer gets two answers', async () => {
+  const site = await startSite()
+  const chat = await site.openChat()
+  const answer = site.model.hold('answer')
+  await chat.say('Thanks')
+  await answer.reached
+  await chat.say('Thanks')
+  answer.release()
+  await textOf(chat.log).toBe('Thanks You are welcome. Thanks You are welcome.')
+})
+
+test('a refund that is asked for again has one card, and "Never mind" withdraws it', async () => {
+  const site = await startSite({ MODEL: '' })
+  const chat = await site.openChat()
+  await chat.say(refund)
+  await chat.say(refund)
+  await textOf(chat.answers).toMatch(/^That refund is waiting .* here\.$/)
+  await textOf(chat.badges).toBe('Needs approval')
+  await chat.say('Never mind')
+  await textOf(chat.answers.last()).toContain('I have withdrawn that request.')
+  await textOf(chat.cards).toBe('Refund $40.00 Cancelled Order A-17 Nothing was paid.')
+  expect([(await site.threads())[0].pending, await site.payments()]).toEqual([[], []])
+})
+
+test("a chat's address that is too long opens a new chat, and another customer's says that it is not theirs", async () => {
+  const site = await startSite()
+  await site.ask('customer-2', 'Thanks')
+  const chat = await site.openChat('x'.repeat(300))
+  await chat.say('Thanks')
+  await textOf(chat.answers).toBe('You are welcome.')
+  await textOf((await site.openChat('customer-2')).notice).toBe('This chat is not yours. Start a new one.')
 })
 
 test('Stop in a later answer leaves a waiting refund open, and keeps the focus in the page', async () => {
   const site = await startSite()
   await site.ask('customer-1', refund)
-  const chat = await site.openChat('#t')
+  const chat = await site.openChat('t')
   site.model.hold('answer')
   await chat.say('Thanks')
   await textOf(chat.answers).toBe('You are ')
   await chat.button('Stop').click()
-  await textOf(chat.notice).toBe('Stopped.')
-  expect(await chat.page.locator(':focus').getAttribute('id')).toBe('message')
+  await textOf(chat.log).toMatch(/Thanks You are Stopped\.$/)
+  expect(await chat.page.locator(':focus').getAttribute('aria-label')).toBe('Message')
   await textOf(chat.badges).toBe('Needs approval')
 
   await (await site.openManager()).button('Approve').click()
@@ -82,7 +120,7 @@ test('Stop in a later answer leaves a waiting refund open, and keeps the focus i
   await textOf(chat.notice).toBe('')
 })
 
-test('a Stop that has to wait for a decided refund says so, and the chat keeps its title', async () => {
+test('a Stop while a paid refund is being reported leaves it paid, and the chat keeps its title', async () => {
   const site = await startSite()
   const chat = await site.openChat()
   await chat.say(refund)
@@ -93,11 +131,10 @@ test('a Stop that has to wait for a decided refund says so, and the chat keeps i
   await (await site.openManager()).button('Approve').click()
   await textOf(chat.badges).toBe('Paid')
   await chat.button('Stop').click()
-  await textOf(chat.notice).toMatch(/^Still stopping\. A refund that has been decided/)
-  expect(await site.threads()).toMatchObject([{ labels: { title: refund } }])
+  await textOf(chat.log).toContain('Stopped.')
   report.release()
-  await textOf(chat.notice).toBe('Stopped.')
   await textOf(chat.badges).toBe('Paid')
+  expect(await site.threads()).toMatchObject([{ labels: { title: refund } }])
 })
 
 test('a model call that takes over 30 seconds is waited for, and is not made again', async () => {
@@ -118,7 +155,7 @@ test('a refund whose payment fails reads as failed, and its error stays on the s
   await site.sql('CREATE TABLE refunds (only_column)')
   await site.ask('customer-1', refund)
   await (await site.openManager()).button('Approve').click()
-  const chat = await site.openChat('#t')
+  const chat = await site.openChat('t')
   await textOf(chat.answers).toBe('The refund did not go ahead. Please ask again later.')
   await textOf(chat.cards).toBe('Refund $40.00 Failed Order A-17')
 })
@@ -151,7 +188,9 @@ test('HTML from a customer, a manager and the model shows as text on both pages'
   await manager.page.getByLabel('Reason').fill(html)
   await manager.button('Deny').click()
   for (const place of [chat.asked, chat.cards, chat.answers, manager.cards]) await textOf(place).toContain(html)
-  await manager.page.getByRole('link', { name: 'Timeline' }).click()
-  for (const place of ['#timeline', 'nav']) await textOf(manager.page.locator(place)).toContain(html)
   for (const { page } of [chat, manager]) expect(await page.locator('img, i').count()).toBe(0)
+  await manager.page.getByRole('link', { name: 'Inspect' }).click()
+  await textOf(manager.page.locator('summary').first()).toContain(html)
+  await textOf(chat.page.locator('nav')).toContain(html)
+  expect(await manager.page.locator('img').count()).toBe(0)
 })

@@ -1,7 +1,8 @@
 import { approve, run } from 'pawl'
 import { expect, test } from 'vitest'
 import { supportAgent } from '../../examples/refund/agent.ts'
-import { eventually, startSite, textOf, useBrowser } from './site.ts'
+import { eventually, textOf, useBrowser } from '../support/browser.ts'
+import { startSite } from './site.ts'
 
 useBrowser()
 const refund = 'Refund $40 for order A-17'
@@ -24,7 +25,7 @@ test('a message that is too long and a model that fails are explained, until tha
   await textOf(chat.notice).toMatch(/^The assistant could not finish its answer\. Press Carry on/)
   site.model.failing = undefined
   await chat.button('Carry on').click()
-  await textOf(chat.page.getByRole('log')).toBe('Thanks You are welcome.')
+  await textOf(chat.log).toBe('Thanks You are welcome.')
   await textOf(chat.notice).toBe('')
 })
 
@@ -35,17 +36,18 @@ test('a database that takes no writes is explained on both pages, and what was s
   await site.sql("CREATE TRIGGER outage BEFORE INSERT ON pawl_entries BEGIN SELECT RAISE(ABORT, 'down'); END")
   await chat.say('Thanks')
   await manager.button('Approve').click()
-  for (const place of [chat.notice, manager.cards]) await textOf(place).toContain('We cannot reach our records')
+  await textOf(chat.notice).toContain('Keep this page open')
+  await textOf(manager.cards).toContain('We cannot reach our records')
 
   await site.sql('DROP TRIGGER outage')
-  await textOf(chat.page.getByRole('log')).toBe('Thanks You are welcome.')
+  await textOf(chat.log).toBe('Thanks You are welcome.')
   await textOf(chat.notice).toBe('')
-  await textOf(manager.cards).toMatch(/Paid .* Timeline$/)
+  await textOf(manager.cards).toMatch(/Paid .* Inspect$/)
   expect(await site.payments()).toEqual(['A-17 40'])
 
-  await site.sql('ALTER TABLE pawl_threads RENAME TO away')
+  await site.sql('ALTER TABLE pawl_threads RENAME pending_at TO away')
   await textOf(manager.notice).toContain('We cannot reach our records')
-  await site.sql('ALTER TABLE away RENAME TO pawl_threads')
+  await site.sql('ALTER TABLE pawl_threads RENAME away TO pending_at')
   await textOf(manager.notice).toBe('')
 })
 
@@ -54,7 +56,7 @@ test('a refund stays paid when billing then fails, and the customer is not invit
   await site.ask('customer-1', refund)
   site.model.failing = 'report'
   await (await site.openManager()).button('Approve').click()
-  const chat = await site.openChat('#t')
+  const chat = await site.openChat('t')
   await textOf(chat.answers).toBe('Billing did not report back. Check the refund before you ask again.')
   await textOf(chat.badges).toBe('Paid')
 })
@@ -65,7 +67,7 @@ test('a turn that never gets any further is explained, and a new message is answ
   const runBriefly = () => run(supportAgent(never), 'Hello', { ...options, turnId: 'm', deadline: Date.now() + 1000 })
   await eventually(() => runBriefly().catch(({ code }) => code)).toBe('no_progress')
 
-  const chat = await site.openChat('#t')
+  const chat = await site.openChat('t')
   await textOf(chat.notice).toMatch(/gave up on this answer\. Send a new message/)
   await chat.say('Thanks')
   await textOf(chat.answers).toBe('You are welcome.')
@@ -78,11 +80,11 @@ test('a payment that was cut off reads as unconfirmed, never as cancelled, and i
   const [{ pending }] = await site.threads()
   const cut = new AbortController()
   const context = { pay: () => (cut.abort(), never()) }
-  const options = { thread: await site.thread(), context, signal: cut.signal }
+  const options = { thread: await site.thread(), contextFor: () => context, signal: cut.signal }
   await expect(run(supportAgent(), approve(pending[0].id), options)).rejects.toMatchObject({ code: 'aborted' })
 
-  const chat = await site.openChat('#t')
-  await textOf(chat.badges).toBe('On hold')
+  const chat = await site.openChat('t')
+  await textOf(chat.badges).toBe('In progress')
   await chat.say('Thanks')
   await textOf(chat.answers).toContain('You are welcome.')
   await textOf(chat.cards).toBe('Refund $40.00 Unconfirmed Order A-17 It may have been paid. Please do not ask again.')

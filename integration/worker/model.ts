@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { json } from 'node:stream/consumers'
+import { setTimeout } from 'node:timers/promises'
 import { onTestFinished } from 'vitest'
 import { scriptedModel } from '../../examples/refund/scripted-model.ts'
 import { deferred } from '../../packages/core/test/support.ts'
@@ -15,7 +16,7 @@ type Step = 'delegate' | 'refund' | 'report' | 'answer'
  */
 export async function startModel() {
   const gates = new Map<Step, { reach(): void; opened: Promise<unknown> }>()
-  const model = { url: '', key: 'stand-in-key', failing: undefined as Step | undefined, hold }
+  const model = { url: '', key: 'stand-in-key', failing: undefined as Step | undefined, isEndless: false, hold }
 
   /** Holds the next call for this step until `release`. */
   function hold(step: Step) {
@@ -28,7 +29,7 @@ export async function startModel() {
   const server = createServer(async (request, response) => {
     if (request.url !== '/v1/responses') return void response.writeHead(404).end()
     const { input, tools } = (await json(request)) as any
-    const context = { items: toItems(input), tools: tools.map(({ name }) => ({ function: { name } })), emit() {} }
+    const context = { items: toItems(input), tools: tools.map((each) => ({ function: each })), emit() {} }
     const [item] = (await scriptedModel(context as never)).items as any[]
     const [calling, speaking]: Step[] = tools[0].name === 'refund' ? ['refund', 'report'] : ['delegate', 'answer']
     const step = item.type === 'tool_call' ? calling : speaking
@@ -39,6 +40,12 @@ export async function startModel() {
     response.writeHead(200, { 'content-type': 'text/event-stream' })
     for (const delta of item.content?.split(/(?<= )/).slice(0, -1) ?? []) {
       send({ type: 'response.output_text.delta', output_index: 0, delta })
+    }
+    // It counts aloud until its connection is closed, or the test tells it to end.
+    for (let count = 1; model.isEndless && step === 'answer' && !response.destroyed; count++) {
+      send({ type: 'response.output_text.delta', output_index: 0, delta: `${count} ` })
+      item.content = item.content.replace(/\S+$/, (last) => `${count} ${last}`)
+      await setTimeout(100)
     }
     const gate = gates.get(step)
     gates.delete(step)

@@ -1,34 +1,13 @@
-import { execFileSync } from 'node:child_process'
 import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { d1 } from 'pawl/storage'
-import { chromium, type Browser, type Locator, type Page } from 'playwright-core'
-import { afterAll, beforeAll, expect, onTestFinished } from 'vitest'
+import type { Page } from 'playwright-core'
+import { onTestFinished } from 'vitest'
 import { serveWorker, triggerCron } from '../../examples/worker/serve.ts'
+import { openPage } from '../support/browser.ts'
+import { startNetwork } from '../support/network.ts'
 import { startModel } from './model.ts'
-import { startNetwork } from './network.ts'
-
-const patienceMs = 90_000
-let browser: Browser
-
-/** Starts Chromium for the tests of one file. */
-export function useBrowser() {
-  beforeAll(async () => {
-    browser = await chromium.launch({
-      executablePath: execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
-      args: ['gpu', 'quic', 'background-networking', 'component-update', 'sync'].map((each) => `--disable-${each}`),
-    })
-  })
-  afterAll(() => browser?.close())
-}
-
-/** Asserts on a value that may take a while to become right. */
-export const eventually = <T>(read: () => T) => expect.poll(read, { timeout: patienceMs, interval: 100 })
-
-/** The same for the text of each element that a locator finds, joined by " | ". */
-export const textOf = (locator: Locator) =>
-  eventually(async () => (await locator.allInnerTexts()).join(' | ').replace(/\s+/g, ' '))
 
 /** The header that signs a request in. */
 const as = (credentials: string) => ({ authorization: `Basic ${Buffer.from(credentials).toString('base64')}` })
@@ -54,9 +33,13 @@ export async function startSite(settings: Record<string, string> = {}) {
   const network = await startNetwork(() => Number(url.port))
   const sql = async (text: string) => (await (await worker.getD1Database('DB')).prepare(text).all()).results
 
+  const store = async () => d1(await worker.getD1Database('DB'))
+
   /** A request that goes straight to the Worker, whatever the state of the network. */
-  const request = (path: string, credentials: string, body?: object) =>
-    fetch(new URL(path, url), { headers: as(credentials), ...(body && { method: 'POST', body: JSON.stringify(body) }) })
+  function request(path: string, credentials: string, body?: object, method = 'POST') {
+    const headers = { ...as(credentials), 'content-type': 'application/json' }
+    return fetch(new URL(path, url), { headers, ...(body && { method, body: JSON.stringify(body) }) })
+  }
 
   return {
     model,
@@ -78,46 +61,33 @@ export async function startSite(settings: Record<string, string> = {}) {
       return rows.map(({ order_id, dollars }) => `${order_id} ${dollars}`)
     },
     /** Every thread's row in the index. */
-    threads: async () => (await (await request('/manager/chats', 'm:manager')).json()).threads,
-    /** The thread of the chat `#t`, for a test that runs a part of its turn outside the Worker. */
-    async thread() {
-      const store = d1(await worker.getD1Database('DB'), { index: true })
-      return store.thread('["customer-1","t"]', { labels: { customer: 'customer-1', chat: 't', title: 'Chat' } })
+    threads: async () => (await (await store()).list()).threads,
+    /** The thread of the chat `t`, for a test that runs a part of its turn outside the Worker. */
+    thread: async () => (await store()).scope({ customer: 'customer-1' }).thread('t'),
+    /** Has a customer ask for something, with no page. That of `customer-1` is in the chat `t`. */
+    async ask(customer: string, text: string, id = customer === 'customer-1' ? 't' : customer) {
+      const messages = [{ id: crypto.randomUUID(), role: 'user', parts: [{ type: 'text', text }] }]
+      await (await request('/agent', `${customer}:customer`, { id, messages })).text()
     },
-    /** Has a customer ask for something, with no page. */
-    async ask(customer: string, content: string, threadId = 't') {
-      const body = { threadId, runId: 'r', messages: [{ id: crypto.randomUUID(), role: 'user', content }] }
-      await (await request(`/agent?${new URLSearchParams({ title: content })}`, `${customer}:customer`, body)).text()
+    async openChat(id = '', options = {}) {
+      const httpCredentials = { username: 'customer-1', password: 'customer' }
+      return chatPartsOf(await openPage(`${network.url}#chat=${id}`, { httpCredentials, ...options }))
     },
-    async openChat(hash = '', options = {}) {
-      const page = await openPage(`${network.url}${hash}`, 'customer-1:customer', options)
-      const box = page.getByLabel('Message')
-      async function say(text: string) {
-        await page.locator('#send:enabled').waitFor()
-        await box.fill(text)
-        await box.press('Enter')
-      }
-      return { ...partsOf(page), box, say, asked: page.locator('.user'), answers: page.locator('.assistant') }
-    },
-    async openManager(options = {}) {
-      return partsOf(await openPage(`${network.url}manager/`, 'manager-1:manager', options))
+    async openManager(options = {}, username = 'manager-1') {
+      const httpCredentials = { username, password: 'manager' }
+      return partsOf(await openPage(`${network.url}manager/`, { httpCredentials, ...options }))
     },
   }
 }
 
-async function openPage(url: string, credentials: string, options: object): Promise<Page> {
-  const [username, password] = credentials.split(':')
-  const viewport = { width: 1000, height: 700 }
-  const page = await browser.newPage({ viewport, httpCredentials: { username, password }, ...options })
-  page.setDefaultTimeout(patienceMs)
-  const errors: Error[] = []
-  page.on('pageerror', (error) => errors.push(error))
-  onTestFinished(async () => {
-    await page.close()
-    expect(errors).toEqual([])
-  })
-  await page.goto(url)
-  return page
+export function chatPartsOf(page: Page) {
+  const box = page.getByLabel('Message')
+  async function say(text: string) {
+    await box.fill(text)
+    await box.press('Enter')
+  }
+  const [asked, answers, log] = [page.locator('.user'), page.locator('.assistant'), page.getByRole('log')]
+  return { ...partsOf(page), box, say, asked, answers, log }
 }
 
 function partsOf(page: Page) {
@@ -127,7 +97,5 @@ function partsOf(page: Page) {
     badges: page.locator('article .badge'),
     notice: page.getByRole('status'),
     button: (name: string) => page.getByRole('button', { name, exact: true }),
-    /** What the browser does when someone comes back to the tab. A headless one never leaves it. */
-    focus: () => page.evaluate(() => dispatchEvent(new Event('focus'))),
   }
 }

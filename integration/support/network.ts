@@ -2,17 +2,17 @@ import { once } from 'node:events'
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net'
 import { onTestFinished } from 'vitest'
 
-/** A loopback relay between the browser and the Worker, whose connections a test can cut. */
-export async function startNetwork(workerPort: () => number) {
+/** A loopback relay between the browser and a server, whose connections a test can cut. */
+export async function startNetwork(serverPort: () => number) {
   const sockets = new Set<Socket>()
   let state: 'up' | 'down' | 'one way' = 'up'
 
   const server = createServer((browser) => {
     if (state === 'down') return void browser.destroy()
-    const worker = connect(workerPort(), '127.0.0.1')
+    const upstream = connect(serverPort(), '127.0.0.1')
     for (const [socket, other] of [
-      [browser, worker],
-      [worker, browser],
+      [browser, upstream],
+      [upstream, browser],
     ]) {
       sockets.add(socket)
       socket.on('error', () => other.destroy())
@@ -21,8 +21,8 @@ export async function startNetwork(workerPort: () => number) {
         other.end()
       })
     }
-    browser.pipe(worker)
-    worker.on('data', (data) => state === 'up' && browser.write(data))
+    browser.pipe(upstream)
+    upstream.on('data', (data) => state === 'up' && browser.write(data))
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
 
