@@ -8,7 +8,15 @@ test("a customer can neither open the manager's page nor approve, also on the lo
   const site = await startSite({ LOCAL_USER: 'demo' })
   await site.ask('demo', 'Refund $40 for order A-17')
   const [{ id, pending }] = await site.threads()
-  for (const path of ['', '/', '/index.html', '/waiting', '/inspect', `/inspect?thread=${id}`, `/outcome?thread=${id}`]) {
+  for (const path of [
+    '',
+    '/',
+    '/index.html',
+    '/waiting',
+    '/inspect',
+    `/inspect?thread=${id}`,
+    `/outcome?thread=${id}`,
+  ]) {
     expect([path, (await site.request(`/manager${path}`, 'demo:customer')).status]).toEqual([path, 401])
   }
   const decision = `/manager/decision?thread=${id}&request=${pending[0].id}`

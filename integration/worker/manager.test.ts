@@ -113,7 +113,9 @@ test('of two managers who deny at once, the one whose reason was not used is tol
   await first.button('Deny').click()
   await textOf(first.cards).toMatch(/Reason: Too late Asked by customer-1 · Inspect$/)
   await second.button('Deny').click()
-  await textOf(second.cards).toMatch(/Reason: Too late .* manager-1 had already denied this refund, so your reason was not used\.$/)
+  await textOf(second.cards).toMatch(
+    /Reason: Too late .* manager-1 had already denied this refund, so your reason was not used\.$/,
+  )
 })
 
 test('every waiting refund can be reached, the first within four Tabs, and the focus never hides', async () => {

@@ -15,7 +15,15 @@ function parseDollars(text: string): number | undefined {
 }
 
 /** One refund's card, with the forms that decide it. */
-export function Approval({ request, isWaiting, onDecided }: { request: Request; isWaiting: boolean; onDecided(): void }) {
+export function Approval({
+  request,
+  isWaiting,
+  onDecided,
+}: {
+  request: Request
+  isWaiting: boolean
+  onDecided(): void
+}) {
   const asked = v.parse(refundSchema, request.input)
   const card = useRef<HTMLElement>(null)
   const [amount, setAmount] = useState(asked.dollars.toFixed(2))
@@ -70,9 +78,15 @@ export function Approval({ request, isWaiting, onDecided }: { request: Request; 
   const isOpen = isWaiting && !decision
   const wasOutrun = decision?.type === 'deny' && outcome.code === 'denied' && outcome.reason !== decision.reason
   return (
-    <RefundCard ref={card} input={asked} outcome={outcome} meanwhile={isOpen ? 'waiting' : decision && !isSent ? 'sending' : 'running'}>
+    <RefundCard
+      ref={card}
+      input={asked}
+      outcome={outcome}
+      meanwhile={isOpen ? 'waiting' : decision && !isSent ? 'sending' : 'running'}
+    >
       <p>
-        Asked by {request.customer} · <a href={`/manager/inspect?${new URLSearchParams({ thread: request.threadId })}`}>Inspect</a>
+        Asked by {request.customer} ·{' '}
+        <a href={`/manager/inspect?${new URLSearchParams({ thread: request.threadId })}`}>Inspect</a>
       </p>
       {/* Each decision has a form of its own, so that Enter does what its field is for. */}
       {isOpen && (
@@ -92,7 +106,9 @@ export function Approval({ request, isWaiting, onDecided }: { request: Request; 
             </label>
             <button className="primary">Approve</button>
           </form>
-          {check === 'unclear' && <p className="error">Write an amount above zero, with a point before any cents: 40.50.</p>}
+          {check === 'unclear' && (
+            <p className="error">Write an amount above zero, with a point before any cents: 40.50.</p>
+          )}
           {check === 'higher' && dollars && (
             <div className="row confirm" role="alert">
               <p>That is more than the {formatDollars(asked.dollars)} that the customer asked for.</p>
@@ -102,7 +118,12 @@ export function Approval({ request, isWaiting, onDecided }: { request: Request; 
           <form className="row" onSubmit={submitReason}>
             <label>
               Reason for customer
-              <input autoComplete="off" maxLength={200} value={reason} onChange={({ target }) => setReason(target.value)} />
+              <input
+                autoComplete="off"
+                maxLength={200}
+                value={reason}
+                onChange={({ target }) => setReason(target.value)}
+              />
             </label>
             <button>Deny</button>
           </form>

@@ -87,7 +87,11 @@ export function Conversation({ id }: { id: string }) {
   )
 }
 
-function problemOf({ error, isOffline, messages }: UseThreadHelpers<Message>): { text: string; canCarryOn?: boolean } | undefined {
+function problemOf({
+  error,
+  isOffline,
+  messages,
+}: UseThreadHelpers<Message>): { text: string; canCarryOn?: boolean } | undefined {
   if (isOffline) return { text: explain('offline') }
   if (APICallError.isInstance(error)) {
     // Pawl's own refusals have a code. The others come from signing in, and say what to do.
@@ -97,7 +101,10 @@ function problemOf({ error, isOffline, messages }: UseThreadHelpers<Message>): {
   if (messages.at(-1)?.metadata?.reason === 'no_progress') {
     return { text: 'The assistant kept being interrupted, and gave up on this answer. Send a new message to go on.' }
   }
-  return { text: 'The assistant could not finish its answer. Press Carry on: nothing will be done twice.', canCarryOn: true }
+  return {
+    text: 'The assistant could not finish its answer. Press Carry on: nothing will be done twice.',
+    canCarryOn: true,
+  }
 }
 
 /** Keeps the end of the page in view as it grows, unless the reader has scrolled up. Gives a function that goes there. */

@@ -9,13 +9,18 @@ async function fetchWaiting(): Promise<Request[]> {
   const threads: ThreadRow[] = []
   let cursor: string | undefined
   do {
-    const page: { threads: ThreadRow[]; cursor?: string } = await fetchJson('/manager/waiting', cursor ? { cursor } : {})
+    const page: { threads: ThreadRow[]; cursor?: string } = await fetchJson(
+      '/manager/waiting',
+      cursor ? { cursor } : {},
+    )
     threads.push(...page.threads)
     cursor = page.cursor
   } while (cursor)
   return threads
     .toReversed()
-    .flatMap(({ id, labels, pending }) => pending.map((request) => ({ ...request, threadId: id, customer: labels.customer })))
+    .flatMap(({ id, labels, pending }) =>
+      pending.map((request) => ({ ...request, threadId: id, customer: labels.customer })),
+    )
 }
 
 function Manager() {
@@ -40,7 +45,9 @@ function Manager() {
         </a>
       </header>
       <main className="stack" aria-live="polite">
-        {waiting && <h2>{waiting.size === 1 ? '1 refund is waiting' : `${waiting.size || 'No'} refunds are waiting`}</h2>}
+        {waiting && (
+          <h2>{waiting.size === 1 ? '1 refund is waiting' : `${waiting.size || 'No'} refunds are waiting`}</h2>
+        )}
         {[...seen.values()].map((request) => (
           <Approval
             key={request.id}

@@ -25,7 +25,11 @@ export function Messages({ messages, unsent, queued }: Props) {
         if (part.type === 'text' && part.text) {
           // A screen reader waits for a busy element to be whole, rather than read it out at each word.
           return (
-            <p key={index} className={unsent.includes(id) ? 'user unsent' : role} aria-busy={metadata?.status === 'running'}>
+            <p
+              key={index}
+              className={unsent.includes(id) ? 'user unsent' : role}
+              aria-busy={metadata?.status === 'running'}
+            >
               {part.text}
             </p>
           )
@@ -34,8 +38,15 @@ export function Messages({ messages, unsent, queued }: Props) {
         const outcome = latest.get(part.data.toolCallId) ?? part.data
         const isAtWork = metadata?.status === 'running' || metadata?.status === 'interrupted'
         return (
-          <RefundCard key={index} input={part.data.input} outcome={outcome} meanwhile={isAtWork ? 'running' : 'waiting'}>
-            {!isAtWork && !outcome.code && !outcome.output && <p>A manager will look at this. You can keep chatting.</p>}
+          <RefundCard
+            key={index}
+            input={part.data.input}
+            outcome={outcome}
+            meanwhile={isAtWork ? 'running' : 'waiting'}
+          >
+            {!isAtWork && !outcome.code && !outcome.output && (
+              <p>A manager will look at this. You can keep chatting.</p>
+            )}
           </RefundCard>
         )
       })}

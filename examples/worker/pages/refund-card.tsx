@@ -24,7 +24,11 @@ interface Look {
 }
 
 const failed: Look = { label: 'Failed', tone: 'bad' }
-const unconfirmed: Look = { label: 'Unconfirmed', tone: 'asking', note: 'It may have been paid. Please do not ask again.' }
+const unconfirmed: Look = {
+  label: 'Unconfirmed',
+  tone: 'asking',
+  note: 'It may have been paid. Please do not ask again.',
+}
 
 /** How each state reads. The states that follow `paid` are the codes of a failed call. */
 const looks: Record<string, Look> = {

@@ -24,7 +24,11 @@ export class RequestError extends Error {
 }
 
 /** The JSON that one of the example's own routes answers with. */
-export async function fetchJson<Value>(path: string, query: Record<string, string>, init?: RequestInit): Promise<Value> {
+export async function fetchJson<Value>(
+  path: string,
+  query: Record<string, string>,
+  init?: RequestInit,
+): Promise<Value> {
   const url = new URL(`${path}?${new URLSearchParams(query)}`, location.origin)
   const { status, text } = await fetch(url, { ...init, signal: AbortSignal.timeout(10_000) })
     .then(async (response) => ({ status: response.status, text: await response.text() }))

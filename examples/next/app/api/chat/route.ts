@@ -1,0 +1,37 @@
+import { after } from 'next/server'
+import { uiMessageHandler } from 'pawl/http'
+import { agent } from '@/lib/agent'
+import { currentUser } from '@/lib/auth'
+import { database } from '@/lib/database'
+import { isOverLimit } from '@/lib/rate-limit'
+import { textOf } from '@/lib/text'
+
+export const maxDuration = 300
+
+async function handle(request: Request): Promise<Response> {
+  const user = await currentUser()
+  if (!user) return new Response('Reload the page to sign in.', { status: 401 })
+  const chats = database().store.scope({ user })
+
+  return uiMessageHandler(agent, {
+    thread: (_request, id) => chats.thread(id),
+    caller: () => user,
+    // The scope lets users reach only their own chats, and each approves their own emails.
+    canDecide: () => true,
+    edits: true,
+    // The writer's words are the document.
+    expose: ({ type, path }) => path.length === 0 || type === 'text.delta',
+    waitUntil: after,
+    timeLimitMs: maxDuration * 1000,
+    async onMessage({ thread, message, isFirst, write }) {
+      if (await isOverLimit(user, 'message'))
+        return new Response('That is too many messages. Wait a minute.', { status: 429 })
+      if (!isFirst) return
+      const title = textOf(message.content).slice(0, 60).toWellFormed() || 'Attachment'
+      await chats.setLabels(thread.id, { title })
+      write({ name: 'title', id: 'title', data: title })
+    },
+  })(request)
+}
+
+export { handle as GET, handle as POST }
