@@ -60,7 +60,7 @@ test.each([
   const peers = Object.keys(manifest.peerDependencies)
   expect(peers.filter((peer) => existsSync(join(app, 'node_modules', peer)))).toEqual([])
   copyFileSync('integration/support/installed-app.ts', join(app, 'app.ts'))
-  const peerless = entryPoints.filter(({ name }) => !/code|mcp|otel|temporal/.test(name))
+  const peerless = entryPoints.filter(({ name }) => !/code|mcp|otel|react|temporal/.test(name))
   writeFileSync(join(app, 'all.ts'), exportingAll(peerless))
 
   await sh(

@@ -6,12 +6,17 @@ import {
   handoff,
   hasToolCall,
   hasToolError,
+  record,
   repeatedCalls,
   run,
+  send,
   stepCountIs,
   tool,
 } from 'pawl'
+import { codeMode, quickjs } from 'pawl/code'
+import { fromOpenAI } from 'pawl/import'
 import { compaction, guard, largeResults, toolSearch } from 'pawl/plugins'
+import { skills } from 'pawl/skills'
 import * as v from 'valibot'
 import { range } from '../measure.js'
 
@@ -70,6 +75,7 @@ const earlierTurns = (plugins) => ({
     for (let turn = 0; turn < size; turn++) await run(agentOf(looks(1), { plugins: plugins() }), 'Go', { thread })
   },
 })
+const sandbox = quickjs()
 const inBackground = { tools: [{ ...look, approval: true, background: true }] }
 
 /** `agent(size)` is good for one turn. `seed(size, thread)` fills the thread before that, and is not timed. */
@@ -152,6 +158,41 @@ export const features = {
     20,
     (size, ctx) => void range(size, (n) => ctx.warn({ code: 'late', message: `Row ${n} is late.` })),
   ),
+  'data-parts': inOneCall(100, (size, ctx) => void rowsOf(size).forEach((data) => ctx.write({ name: 'row', id: `${data.id}`, data }))),
+  'typed-output': {
+    usual: 500,
+    agent: (size) =>
+      agentOf([say(JSON.stringify({ rows: rowsOf(size), lastWord }))], { output: v.looseObject({ rows: rowsSchema }) }),
+  },
+  'code-mode-calls': {
+    usual: 20,
+    agent(size) {
+      const code = `for (let step = 0; step < ${size}; step++) await tools.look({ step })`
+      return agentOf([call('run_code', { code })], { tools: [codeMode({ tools: [look], sandbox })] })
+    },
+  },
+  skills: {
+    usual: 20,
+    agent(size) {
+      const fileOf = (n) => [`skill-${n}/SKILL.md`, `---\nname: skill-${n}\ndescription: Does job ${n}.\n---\n${prose(2000)}`]
+      return agentOf([call('load_skill', { name: 'skill-7' })], { plugins: [skills(Object.fromEntries(range(size, fileOf)))] })
+    },
+  },
+  'queued-messages': {
+    usual: 9,
+    agent: () => agentOf([]),
+    async seed(size, thread) {
+      for (let n = 0; n < size; n++) await send(thread, `Message ${n}`)
+    },
+  },
+  'imported-messages': {
+    usual: 200,
+    agent: () => agentOf([]),
+    seed(size, thread) {
+      const messages = range(size, (n) => ({ role: n % 2 ? 'assistant' : 'user', content: prose(300) }))
+      return run(agentOf([]), record(fromOpenAI(messages)), { thread })
+    },
+  },
   'earlier-turns': earlierTurns(() => []),
   'compacted-turns': earlierTurns(() => [summarising(3000)]),
 }

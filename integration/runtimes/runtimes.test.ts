@@ -13,7 +13,7 @@ import { startModelServer } from './model-server.ts'
 
 const root = fileURLToPath(new URL('../..', import.meta.url))
 // These need libraries that are not installed in the app.
-const portable = entryPoints.filter(({ specifier }) => !/code|mcp|temporal/.test(specifier))
+const portable = entryPoints.filter(({ specifier }) => !/code|mcp|react|temporal/.test(specifier))
 let app, server
 
 const expected = {
