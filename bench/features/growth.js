@@ -61,8 +61,9 @@ export async function growth({ name, samples }) {
     // Compiling and a busy machine only ever add time, so each size's least sample counts.
     let [small, large] = [Infinity, Infinity]
     for (let taken = 0; taken < samples || (taken < mostSamples && large / small > doubtfulGrowth); taken++) {
-      small = Math.min(small, await sample(usual[way]))
+      // The large size goes first, so that the cost of warming up cannot make the growth look small.
       large = Math.min(large, await sample(tenfold[way]))
+      small = Math.min(small, await sample(usual[way]))
     }
     figures[way] = { ms: small / 1000, growth: large / small }
   }
