@@ -158,7 +158,10 @@ export const features = {
     20,
     (size, ctx) => void range(size, (n) => ctx.warn({ code: 'late', message: `Row ${n} is late.` })),
   ),
-  'data-parts': inOneCall(100, (size, ctx) => void rowsOf(size).forEach((data) => ctx.write({ name: 'row', id: `${data.id}`, data }))),
+  'data-parts': inOneCall(
+    100,
+    (size, ctx) => void rowsOf(size).forEach((data) => ctx.write({ name: 'row', id: `${data.id}`, data })),
+  ),
   'typed-output': {
     usual: 500,
     agent: (size) =>
@@ -174,8 +177,13 @@ export const features = {
   skills: {
     usual: 20,
     agent(size) {
-      const fileOf = (n) => [`skill-${n}/SKILL.md`, `---\nname: skill-${n}\ndescription: Does job ${n}.\n---\n${prose(2000)}`]
-      return agentOf([call('load_skill', { name: 'skill-7' })], { plugins: [skills(Object.fromEntries(range(size, fileOf)))] })
+      const fileOf = (n) => [
+        `skill-${n}/SKILL.md`,
+        `---\nname: skill-${n}\ndescription: Does job ${n}.\n---\n${prose(2000)}`,
+      ]
+      return agentOf([call('load_skill', { name: 'skill-7' })], {
+        plugins: [skills(Object.fromEntries(range(size, fileOf)))],
+      })
     },
   },
   'queued-messages': {
