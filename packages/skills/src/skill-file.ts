@@ -49,7 +49,8 @@ function frontMatterSchema(): v.GenericSchema<unknown, Omit<SkillFile, 'body'>> 
 }
 
 function parseFrontMatter(subject: string, written: string): unknown {
-  const yaml = withProseQuoted(withoutUnusedFields(written))
+  // Text that was pasted from a page has no-break spaces, which YAML does not take for spaces.
+  const yaml = withProseQuoted(withoutUnusedFields(written.replaceAll('\u00a0', ' ')))
   // In the failsafe schema every value is text, so that a skill may be named "2048".
   const document = parseDocument(yaml, { schema: 'failsafe', prettyErrors: false })
   const [error] = document.errors

@@ -120,6 +120,7 @@ test.each([
 
 test.each([
   ['description:\n  Use when: asked', 'Use when: asked'],
+  ['description:\u00a0Pays', 'Pays'],
   ['description: `pay` an order', '`pay` an order'],
   ['description: !Important for refunds', '!Important for refunds'],
   ['allowed-tools: [\n  Read,\n]\n"description": Pays', 'Pays'],
@@ -175,6 +176,7 @@ describe.each([
     await say('Load big')
     await say(words(900))
     await say('Work')
+    // `largest` takes four bytes to a token, and the plugin at most three.
     expect(largest(runner)).toBeLessThanOrEqual(2300)
     expect(runner.requests.slice(1).filter((request) => !holds(request, 'The end.'))).toEqual([])
   })
