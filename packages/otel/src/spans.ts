@@ -7,6 +7,8 @@ import { addTo, byModelAttributes, totalAttributes, type Tally } from './usage.t
 export interface SpanNode {
   span: Span
   parent: SpanNode | undefined
+  /** For the span of a model call: the tokens of all its attempts. */
+  tally?: Tally
   /** For the span of an agent: its name, and the tokens that have been used beneath it. */
   agent?: { name: string | undefined; tally: Tally }
 }
@@ -55,7 +57,8 @@ export function nameAgent({ span, agent }: SpanNode, ctx: TurnContext): void {
 
 /** Records a model call's tokens on its span, and adds them to those of every agent above it. */
 export function recordTokens(chat: SpanNode, tally: Tally): void {
-  chat.span.setAttributes({ ...totalAttributes(tally), ...(tally.size > 1 && byModelAttributes(tally)) })
+  const own = addTo((chat.tally ??= new Map()), tally)
+  chat.span.setAttributes({ ...totalAttributes(own), ...(own.size > 1 && byModelAttributes(own)) })
   for (let node = chat.parent; node; node = node.parent) {
     if (!node.agent || !node.span.isRecording()) continue
     const sum = addTo(node.agent.tally, tally)

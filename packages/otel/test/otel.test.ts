@@ -1,11 +1,11 @@
 import { context, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api'
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks'
 import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base'
-import { approve, content, createAgent, deny, memoryThread, run, RunnerError, user } from 'pawl'
+import { approve, content, createAgent, deny, handoff, memoryThread, run, RunnerError, user } from 'pawl'
 import { otel } from 'pawl/otel'
 import { mockRunner } from 'pawl/testing'
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest'
-import { callsThenSays, lookUp, never, team, tracing } from './set-up.ts'
+import { calls, callsThenSays, lookUp, never, says, team, tracing } from './set-up.ts'
 
 const teamTree = [
   'invoke_agent support > chat',
@@ -255,4 +255,37 @@ test('with no provider registered the turn runs as usual', async () => {
 test('a misspelt option or a provider in place of a tracer is refused', () => {
   expect(() => otel({ recordContents: true })).toThrow('"recordContents" is not an option')
   expect(() => otel({ tracer: new BasicTracerProvider() })).toThrow('tracer.startSpan')
+})
+
+test('on a slow store, where calls go ahead of their events, the spans nest as on a fast one', async () => {
+  async function treeOn(thread) {
+    const { tracer, tree } = tracing()
+    const looks = [calls('invented'), calls('look_up'), says('Done.')]
+    const returns = createAgent({ name: 'returns', runner: async () => looks.shift(), tools: [lookUp({ readOnly: true })] })
+    const both = { items: [...calls('made_up').items, ...calls('to_returns').items] }
+    const tools = [handoff(returns, { name: 'to_returns' })]
+    await run(createAgent({ name: 'desk', runner: async () => both, tools, plugins: [otel({ tracer })] }), 'Hi', { thread })
+    return tree().sort()
+  }
+  const stored = memoryThread()
+  const append = (...args) => new Promise((resolve) => setTimeout(resolve, 20)).then(() => stored.append(...args))
+  const fast = await treeOn(memoryThread())
+  expect(fast).toContain('invoke_agent desk > invoke_agent returns > execute_tool look_up')
+  expect(await treeOn({ id: stored.id, read: (...args) => stored.read(...args), append })).toEqual(fast)
+})
+
+test("a model call's span has its warnings and the tokens of every attempt, and a hosted call has a span", async () => {
+  const { tracer, named } = tracing()
+  const hosted = { id: 's', name: 'search', arguments: '{}', outcome: { ok: true, output: null } }
+  async function runner({ emit }) {
+    emit({ type: 'warning', code: 'setting_changed', message: 'A secret' })
+    emit({ type: 'usage', usage: { inputTokens: 7 } })
+    emit({ type: 'restart' })
+    return { items: [{ type: 'opaque', hosted }], usage: { inputTokens: 3 } }
+  }
+  const { usage } = await run(createAgent({ runner, plugins: [otel({ tracer })] }), 'Hi')
+  const [chat] = named('chat')
+  expect([usage.inputTokens, chat.attributes['gen_ai.usage.input_tokens']]).toEqual([10, 10])
+  expect(chat.events.map(({ attributes }) => attributes)).toEqual([{ 'pawl.warning.code': 'setting_changed' }])
+  expect(named('execute_tool search')[0].attributes['gen_ai.tool.type']).toBe('extension')
 })
