@@ -261,10 +261,16 @@ test('on a slow store, where calls go ahead of their events, the spans nest as o
   async function treeOn(thread) {
     const { tracer, tree } = tracing()
     const looks = [calls('invented'), calls('look_up'), says('Done.')]
-    const returns = createAgent({ name: 'returns', runner: async () => looks.shift(), tools: [lookUp({ readOnly: true })] })
+    const returns = createAgent({
+      name: 'returns',
+      runner: async () => looks.shift(),
+      tools: [lookUp({ readOnly: true })],
+    })
     const both = { items: [...calls('made_up').items, ...calls('to_returns').items] }
     const tools = [handoff(returns, { name: 'to_returns' })]
-    await run(createAgent({ name: 'desk', runner: async () => both, tools, plugins: [otel({ tracer })] }), 'Hi', { thread })
+    await run(createAgent({ name: 'desk', runner: async () => both, tools, plugins: [otel({ tracer })] }), 'Hi', {
+      thread,
+    })
     return tree().sort()
   }
   const stored = memoryThread()

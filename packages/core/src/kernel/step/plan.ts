@@ -47,10 +47,19 @@ const stepParamsSchema = once(() => {
   })
 })
 
+/** The plan of a step that no hook changes. */
+export function plainPlan(
+  { '~config': { params, runner } }: Agent,
+  resolved: ResolvedTools,
+  history: readonly Item[],
+): StepPlan {
+  return { ...resolved, history, params: { ...params }, runner, ownTools: [] }
+}
+
 /** Plans a step: the agent's own settings, as changed by each `dynamicParams` hook in turn. */
 export async function planStep(scope: Scope, resolved: ResolvedTools, point: PlanningPoint): Promise<StepPlan> {
-  const { params, runner, dynamicParams, plugins } = scope.agent['~config']
-  const plan: StepPlan = { ...resolved, history: point.history, params: { ...params }, runner, ownTools: [] }
+  const { dynamicParams, plugins } = scope.agent['~config']
+  const plan = plainPlan(scope.agent, resolved, point.history)
 
   for (const plugin of [{ name: 'agent', dynamicParams } satisfies AgentPlugin, ...innermostLast(plugins)]) {
     if (!plugin.dynamicParams) continue

@@ -11,7 +11,7 @@ import { callRunner } from './call-runner.ts'
 import { keepMatching } from './head-starts.ts'
 import { failAttempt, beginResponse, finishResponse, noteSpent, type LiveResponse } from './live-response.ts'
 import { noteStep } from './note-step.ts'
-import { planStep } from './plan.ts'
+import { plainPlan, planStep } from './plan.ts'
 import { recover } from './recover.ts'
 import { mayBeAboutHistory, mayHoldRefusedItems, waysToShorten, type Stretch } from './refused-history.ts'
 import { resolveTools } from './resolve-tools.ts'
@@ -53,7 +53,11 @@ async function askModel(scope: Scope, leftOut?: Stretch[], onBegin?: (live: Live
     leftOut?.map(([from, to]) => standInFor(memory, from, to)),
   )
   const progress = () => Object.assign(stepContext(scope), progressOf(scope))
-  const plan = await callOut(scope, async () => planStep(scope, await resolveTools(scope), { history, progress }))
+  const { plugins, dynamicParams, toolList, instructions = '' } = scope.agent['~config']
+  const plan =
+    plugins.length > 0 || dynamicParams
+      ? await callOut(scope, async () => planStep(scope, await resolveTools(scope), { history, progress }))
+      : plainPlan(scope.agent, { toolList, instructions }, history)
   // A new answer must not repeat the effects of the old one.
   if (scope.state.lastTurn?.message.regenerate && scope.frame.path.length === 0) plan.params.toolChoice = 'none'
   throwUnlessRunning(scope)
