@@ -2,6 +2,9 @@ import { join } from 'node:path'
 import type { NextConfig } from 'next'
 
 const config: NextConfig = {
+  // Or `next dev` writes an AGENTS.md into this folder.
+  agentRules: false,
+  experimental: { agentUpgrade: false },
   // PGlite loads its WebAssembly from beside its own files.
   serverExternalPackages: ['@electric-sql/pglite'],
   // Here `pawl` is the repository around this folder. Delete this line once you have copied the folder out.
