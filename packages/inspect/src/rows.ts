@@ -1,4 +1,4 @@
-import type { Item, PendingRequest, ThreadView, TurnView } from 'pawl'
+import type { Item, PendingRequest, ThreadView, ToolResultItem, TurnView } from 'pawl'
 import { formatCount, formatTokens, moment, preview } from './format.ts'
 import type { Child } from './html.ts'
 import type { Span } from './scale.ts'
@@ -46,13 +46,15 @@ export function rowsOf(turn: TurnView, thread: ThreadView, now: number): Row[] {
     isRunning: thread.status === 'running',
     now,
   }
-  const rows = turn.input.flatMap((item, index) => givenRow(item, `input-${index}`, turn.caller))
+  const results = [...turn.input, ...turn.items].filter((item) => item.type === 'tool_result')
+  const given = { caller: turn.caller, results: new Map(results.map((result) => [result.toolCallId, result])) }
+  const rows = turn.input.flatMap((item, index) => givenRow(item, `input-${index}`, given))
 
   // Steering messages and background results are among the items, between those of the steps.
   const positions = new Map(turn.items.map((item, position) => [item, position]))
   let next = 0
   function addGivenUpTo(end: number): void {
-    for (; next < end; next++) rows.push(...givenRow(turn.items[next] as Item, `item-${next}`, turn.caller))
+    for (; next < end; next++) rows.push(...givenRow(turn.items[next] as Item, `item-${next}`, given))
   }
   for (const step of tree.steps.get(undefined) ?? []) {
     const position = positions.get(step.items[0] as Item)
@@ -76,11 +78,21 @@ function byParent<Part extends { path: readonly string[] }>(parts: readonly Part
 }
 
 /** An item that no step of this turn made: a message, an imported call, or a background call's result. */
-function givenRow(item: Item, key: string, caller: string | undefined): Row[] {
+function givenRow(
+  item: Item,
+  key: string,
+  { caller, results }: { caller: string | undefined; results: Map<string, ToolResultItem> },
+): Row[] {
   const row = { key, depth: 0, tone: 'plain' } as const
   if (item.type === 'tool_call') {
     const note = item.deliversCallId ? 'has ended in the background, and the agent is told' : preview(item.arguments)
-    return [{ ...row, title: item.name, note, facts: { Arguments: showArguments(item.arguments) } }]
+    const { ok, output, error } = results.get(item.id) ?? {}
+    const facts = {
+      Arguments: showArguments(item.arguments),
+      Result: ok && showValue(output),
+      Error: error && showText(error),
+    }
+    return [{ ...row, title: item.name, note, facts }]
   }
   if (item.type !== 'message') return []
   const title = { user: 'User', assistant: 'Assistant', system: 'System' }[item.role]

@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from 'node:fs'
 import {
   approve,
   asTool,
@@ -7,6 +8,7 @@ import {
   deny,
   durableTool,
   memoryThread,
+  record,
   run,
   send,
   tool,
@@ -192,6 +194,30 @@ test("bars are in proportion to the work, and a day's wait is folded", async () 
     ['1 d 0 h', 20, 20],
     ['1.0 s', 80, 20],
   ])
+})
+
+test('the threads that earlier releases stored open, and so does an imported one', async () => {
+  const { store, open } = setUp()
+  const folder = new URL('../../core/test/fixtures/', import.meta.url)
+  const files = readdirSync(folder, { recursive: true }).filter((file) => file.endsWith('.json'))
+  expect(files.length).toBeGreaterThan(10)
+  for (const file of files) {
+    await store.thread(file).append(0, JSON.parse(readFileSync(new URL(file, folder), 'utf8')))
+    const { status, main, rows } = await open(`?thread=${file}`)
+    expect([file, status, rows.includes('User'), /NaN|undefined/.test(main)]).toEqual([file, 200, true, false])
+  }
+
+  const result = {
+    type: 'tool_result',
+    toolCallId: 'look',
+    toolName: 'look',
+    ok: true,
+    output: 'Found.',
+    durationMs: 0,
+  }
+  await run(chatty, record([user('Look.'), call('look'), result, say('Here.')]), { thread: store.thread('imported') })
+  const { rows, text } = await open('?thread=imported')
+  expect([rows, text]).toEqual([['User', 'look', 'Assistant'], expect.stringContaining('Found.')])
 })
 
 test('an open page costs no read of its thread until that changes', async () => {

@@ -12,6 +12,8 @@ import {
   send,
   tool,
 } from 'pawl'
+import { codeMode, quickjs } from 'pawl/code'
+import { compaction } from 'pawl/plugins'
 import { checkDeploy } from 'pawl/testing'
 import * as v from 'valibot'
 import { afterEach, describe, expect, test, vi } from 'vitest'
@@ -259,6 +261,60 @@ test("tools that depend on the context are found with each caller's own", async 
     const contextFor = (caller, { threadId }) => ({ mayRefund: caller === allowed && threadId === 't' })
     expect((await checkDeploy(store, agent, { contextFor })).problems).toMatchObject([{ toolName: 'refund' }])
   }
+})
+
+test.each([false, true])('work whose context cannot be made is not passed (background: %s)', async (background) => {
+  const agent = createAgent({
+    runner: calling(call('refund')),
+    tools: [spyTool('refund', { approval: true, background })],
+  })
+  const { store } = await waiting(agent, { caller: 'u1' })
+  const { problems } = await checkDeploy(store, agent, { contextFor: () => Promise.reject(new Error('No such user.')) })
+  expect(problems).toMatchObject([{ toolName: 'refund', message: expect.stringContaining('No such user.') }])
+})
+
+test('a request whose tool cannot be reached is not passed', async () => {
+  const agentWith = (extendTools) =>
+    createAgent({ runner: calling(call('refund')), plugins: [{ name: 'remote', extendTools }] })
+  const { store } = await waiting(agentWith(() => [spyTool('refund', { approval: true })]))
+  const away = agentWith((ctx) => ctx.warn({ code: 'tool_unavailable', message: 'The server is down.' }))
+  expect((await checkDeploy(store, away)).problems).toMatchObject([
+    { toolName: 'refund', message: expect.stringContaining('could not be checked') },
+  ])
+})
+
+test('a request from before a checkpoint is checked, and no summary is asked for', async () => {
+  const summarise = vi.fn(async () => ({ items: [say('Summary.')] }))
+  const runner = async ({ items }) => ({
+    items: [items.at(-1).content === 'Go.' ? call('refund') : say('word '.repeat(300))],
+  })
+  const agentWith = (name) =>
+    createAgent({
+      runner,
+      tools: [spyTool(name, { approval: true })],
+      plugins: [compaction({ runner: summarise, maxTokens: 2000 })],
+    })
+  const { store, thread } = await waiting(agentWith('refund'))
+  for (let turn = 0; turn < 80; turn++) await run(agentWith('refund'), 'More.', { thread })
+  expect((await thread.read()).map(({ type }) => type)).toContain('checkpoint')
+  summarise.mockClear()
+  expect(await checkDeploy(store, agentWith('refund'))).toEqual({ checked: 1, problems: [] })
+  expect((await checkDeploy(store, agentWith('pay_back'))).problems).toMatchObject([{ toolName: 'refund' }])
+  expect(summarise).not.toHaveBeenCalled()
+})
+
+test("a model's program that waits is checked against the tools that it may call now", async () => {
+  const pay = vi.fn()
+  const agentWith = (name) =>
+    createAgent({
+      runner: calling(call('run_code', { code: 'return await tools.refund({})' })),
+      tools: [codeMode({ sandbox: quickjs(), tools: [spyTool(name, { approval: true }, pay)] })],
+    })
+  const { store, pending } = await waiting(agentWith('refund'))
+  expect(pending).toHaveLength(1)
+  expect((await checkDeploy(store, agentWith('refund'))).problems).toEqual([])
+  expect((await checkDeploy(store, agentWith('pay_back'))).problems).toMatchObject([{ toolName: 'run_code' }])
+  expect(pay).not.toHaveBeenCalled()
 })
 
 test('a tool that is running now, and a request that has expired, are no fault of the deploy', async () => {

@@ -14,6 +14,7 @@ function withoutWait(entry: Entry): Entry {
   const past = Math.min(Number(entry.at), Date.now() - 1)
   if (entry.type === 'lease') return { ...entry, until: past }
   if (entry.type === 'call' && entry.wakeAt !== undefined) return { ...entry, wakeAt: past }
+  if (entry.type === 'postpone') return { ...entry, retryAt: past }
   // A checkpoint would bring the old times back.
   return entry.type === 'checkpoint' ? { v: entry.v, type: entry.type } : entry
 }

@@ -50,6 +50,7 @@ export async function rehearse(
   const plugin = standIn(view, rehearsal)
   const innerIds = new Set(view.turns.flatMap(({ innerCalls = [] }) => innerCalls.map(({ call }) => call.id)))
   for (const request of requests) await send(thread, decisionOn(request, innerIds.has(request.toolCallId)))
+  const { length } = await thread.read()
 
   // A run does the work of one caller, so it may take several.
   let settledBefore: number
@@ -60,7 +61,21 @@ export async function rehearse(
       if (rehearsal.settled.size === settledBefore) blameThread(requests, error.message, rehearsal)
     })
   } while (rehearsal.settled.size > settledBefore && (await readThread(thread)).dueAt !== undefined)
+
+  // While a plugin cannot list its tools, a call to a missing one waits, and whether it still exists is not known.
+  const postponed = new Set(
+    (await thread.read(length)).flatMap((entry) => (entry.type === 'postpone' ? entry.callId : [])),
+  )
+  for (const { call } of callsIn(view)) {
+    if (!postponed.has(call.id)) continue
+    const message = `"${call.name}" could not be checked, as some of the agent's tools cannot be reached from here.`
+    rehearsal.failures.set(call.id, { toolName: call.name, message })
+  }
   return rehearsal
+}
+
+function callsIn({ turns }: ThreadView): ThreadView['turns'][number]['steps'][number]['calls'] {
+  return turns.flatMap(({ steps, innerCalls = [] }) => [...steps.flatMap(({ calls }) => calls), ...innerCalls])
 }
 
 /**
