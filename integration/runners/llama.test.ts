@@ -130,15 +130,20 @@ test.each(apis)('$name reads the answer of a server that does not stream', async
 })
 
 test.each(runners)(
-  '$name goes on after the server refuses an image, and does not send it again',
+  '$name fails the turn whose image the server refuses, and later turns go on without it',
   async ({ create }) => {
     const { runner, requests } = connect(create)
     const agent = createAgent({ runner })
-    const { thread, status } = await run(agent, user([{ type: 'text', text: 'What is this?' }, png]))
-    const refused = requests.length - 1
-    await run(agent, 'And now?', { thread })
-    expect([status, refused > 0]).toEqual(['done', true])
-    expect(JSON.stringify(requests.slice(refused))).not.toContain('AAAA')
+    const { message, result } = await failureOf(run(agent, user([{ type: 'text', text: 'What is this?' }, png])))
+    expect(message).toContain('image input is not supported')
+    const { thread } = result
+    expect(await run(agent, 'And now?', { thread })).toMatchObject({
+      status: 'done',
+      warnings: [{ code: 'file_left_out' }],
+    })
+    const asked = requests.length
+    await run(agent, 'And then?', { thread })
+    expect(requests.slice(asked).map((request) => JSON.stringify(request).includes('AAAA'))).toEqual([false])
   },
 )
 
