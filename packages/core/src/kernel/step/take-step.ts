@@ -54,8 +54,9 @@ async function askModel(scope: Scope, leftOut?: Stretch[], onBegin?: (live: Live
   )
   const progress = () => Object.assign(stepContext(scope), progressOf(scope))
   const { plugins, dynamicParams, toolList, instructions = '' } = scope.agent['~config']
+  // While calls wait in the background, the full plan adds the tool that withdraws them.
   const plan =
-    plugins.length > 0 || dynamicParams
+    plugins.length > 0 || dynamicParams || scope.state.background.length > 0
       ? await callOut(scope, async () => planStep(scope, await resolveTools(scope), { history, progress }))
       : plainPlan(scope.agent, { toolList, instructions }, history)
   // A new answer must not repeat the effects of the old one.
