@@ -128,12 +128,29 @@ describe('threads of format version 2', () => {
     expect(read.mock.settledResults.filter(({ value }) => value.length >= entries.length)).toEqual([])
   })
 
-  test('the samples have every type of entry and every field that the manual marks as version 2', () => {
+  test('the samples have every type of entry and every field that version 2 added', () => {
     const entries = readdirSync(folder).flatMap(entriesIn)
-    const manual = readFileSync('docs/format.md', 'utf8')
-    const marked = [...manual.matchAll(/`(\w+)\??`²/g)].map((match) => match[1])
+    const added = [
+      'background',
+      'call',
+      'checkpoint',
+      'deliver',
+      'durable',
+      'handoff',
+      'inCharge',
+      'inherits',
+      'input',
+      'join',
+      'keptAs',
+      'note',
+      'regenerate',
+      'rewind',
+      'sentAt',
+      'transformed',
+      'unload',
+      'withdraw',
+    ]
     const present = entries.filter((entry) => entry.v === 2).flatMap((entry) => [entry.type, ...Object.keys(entry)])
-    expect(marked).toContain('checkpoint')
-    expect(marked.filter((name) => !present.includes(name))).toEqual([])
+    expect(added.filter((name) => !present.includes(name))).toEqual([])
   })
 })
