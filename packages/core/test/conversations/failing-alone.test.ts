@@ -10,6 +10,7 @@ import {
   memoryThread,
   PluginError,
   readThread,
+  record,
   regenerate,
   resume,
   rewind,
@@ -20,6 +21,7 @@ import {
   tool,
   user,
   watch,
+  withPlugins,
 } from 'pawl'
 import * as v from 'valibot'
 import { describe, expect, test, vi } from 'vitest'
@@ -64,6 +66,28 @@ describe('a background call fails alone', () => {
     for (const text of ['a', 'b', 'c', 'd']) expect((await briefly(text)).status).toBe('done')
     expect(await delivered(thread)).toMatchObject({ code: 'failed', error: expect.stringContaining('deadline') })
     expect((await readThread(thread)).dueAt).toBeUndefined()
+  })
+
+  test('if several never fit the deadline, and could each hold up the same message', async () => {
+    const child = createAgent({ name: 'child', runner: never })
+    const tools = [asTool(child, { parameters: v.looseObject({}), approval: true, background: true })]
+    const { agent, thread } = desk({ tools })
+    for (const amount of [1, 2, 3, 4, 5]) await run(agent, `child ${amount}`, { thread })
+    const briefly = (input, turnId) => soon(run(agent, input, { thread, turnId, deadline: Date.now() + 1000 }))
+    await briefly((await readThread(thread)).pending.map(({ id }) => approve(id)))
+    expect((await briefly('hello', 'hello')).reason).toBe('deadline')
+    expect(await briefly('hello', 'hello')).toMatchObject({ status: 'done', text: 'Re: hello' })
+    await wakeUntilRest(agent, thread, () => ({ deadline: Date.now() + 1000 }))
+    expect((await transcript(thread)).filter((line) => line === 'result: failed')).toHaveLength(5)
+  })
+
+  test('if its provider asks to be left alone for ever', async () => {
+    const runner = () => Promise.reject(new RunnerError('Busy', { retryable: true, retryAfterMs: Infinity }))
+    const child = asTool(createAgent({ name: 'child', runner }), { parameters: v.looseObject({}), background: true })
+    const { agent, thread } = desk({ tools: [child] })
+    await run(agent, 'child', { thread })
+    await wakeUntilRest(agent, thread)
+    expect(await delivered(thread)).toMatchObject({ code: 'failed' })
   })
 
   test('if it always kills its process', async () => {
@@ -122,9 +146,9 @@ describe('a background call fails alone', () => {
 })
 
 describe('a background call that is running', () => {
-  async function shipping(options) {
+  async function shipping({ thread = memoryThread(), ...options } = {}) {
     const ship = slowTool('ship', { approval: true, background: true })
-    const { agent, thread } = desk({ tools: [ship.tool] })
+    const { agent } = desk({ tools: [ship.tool] })
     const [{ id }] = (await run(agent, 'ship', { thread })).pending
     await send(thread, approve(id))
     const { result } = await begin(agent, 'news?', { thread, turnId: 'news', ...options })
@@ -140,6 +164,33 @@ describe('a background call that is running', () => {
     expect(ship.tool.execute.mock.calls[0][1].signal.aborted).toBe(false)
     ship.finish()
     await pass(10)
+    await drain(agent, thread)
+    expect(await delivered(thread)).toMatchObject({ output: 'ship done' })
+  })
+
+  test('outlives an abort and then an outage of the store', async () => {
+    let isDown = false
+    const flaky = threadThrough(async (operation) => (isDown ? Promise.reject(new Error('ECONNREFUSED')) : operation()))
+    const controller = new AbortController()
+    const { agent, thread, ship } = await shipping({ thread: flaky, signal: controller.signal })
+    controller.abort()
+    isDown = true
+    await pass(5000)
+    ship.finish()
+    await pass(1000)
+    isDown = false
+    await pass(1000)
+    await drain(agent, thread)
+    expect(await delivered(thread)).toMatchObject({ output: 'ship done' })
+  })
+
+  test('outlives a listener that throws', async () => {
+    const { agent, thread, ship, result } = await shipping({
+      onEvent: () => wait(10).then(() => Promise.reject('Gone')),
+    })
+    await pass(100)
+    ship.finish()
+    await rejection(soon(result), PluginError)
     await drain(agent, thread)
     expect(await delivered(thread)).toMatchObject({ output: 'ship done' })
   })
@@ -160,6 +211,42 @@ describe('a background call that is running', () => {
     await soon(result)
     await drain(agent, thread)
     expect(await delivered(thread)).toMatchObject({ output: 'ship done' })
+  })
+})
+
+describe('an agent that was handed the conversation, once its background call has moved', () => {
+  async function afterRefund(tools) {
+    const billing = desk({ name: 'billing', refund: { background: true }, tools })
+    const triage = createAgent({ name: 'triage', runner: scripted(call('billing')), tools: [handoff(billing.agent)] })
+    const { thread } = await run(triage, 'go')
+    const [{ id }] = (await run(triage, 'refund 40', { thread })).pending
+    await send(thread, approve(id))
+    return { ...billing, agent: triage, thread }
+  }
+
+  /** Has the agent call `name` when it is told of the refund. */
+  const calling = (agent, name) =>
+    withPlugins(agent, [
+      {
+        name: 'script',
+        wrapRunner: (request, next) => (request.items.at(-1).output === 'paid 40' ? { items: [call(name)] } : next()),
+      },
+    ])
+
+  test('is still reached by a Stop', async () => {
+    const ship = slowTool()
+    const { agent, thread } = await afterRefund([ship.tool])
+    const { result } = await begin(calling(agent, 'ship'), resume(), { thread })
+    await send(thread, cancel())
+    expect(await soon(result)).toMatchObject({ reason: 'cancelled' })
+    expect(ship.tool.execute.mock.calls[0][1].signal.aborted).toBe(true)
+  })
+
+  test('still pauses for a call that does not fit the deadline', async () => {
+    const { agent, thread } = await afterRefund([spyTool('ship', { timeoutMs: 60_000 })])
+    const result = await run(calling(agent, 'ship'), resume(), { thread, deadline: Date.now() + 10_000 })
+    expect(result.reason).toBe('deadline')
+    expect((await readThread(thread)).dueAt).toBeDefined()
   })
 })
 
@@ -272,17 +359,30 @@ describe('waiting', () => {
     timers.mockRestore()
   })
 
-  test('behind five waiters that have died costs one lease in all', async () => {
-    const { agent, thread: first, hold } = desk()
-    hold('first')
-    await begin(agent, 'first', { thread: first })
-    for (const text of 'abcde') await begin(agent, text, { thread: first })
-    const thread = await afterCrash(first)
-    await soon(run(agent, 'new', { thread }), 10_500)
-    await soon(run(agent, 'newer', { thread }), 1)
-    await drain(agent, thread)
-    expect((await readThread(thread)).inbox).toEqual([])
+  test('with a deadline of Infinity leaves the thread readable', async () => {
+    const { agent, thread, hold } = desk()
+    const gate = hold('first')
+    await begin(agent, 'first', { thread })
+    const { result } = await begin(agent, 'second', { thread, deadline: Infinity })
+    gate.open()
+    await soon(result)
+    expect(await endings(thread)).toEqual(['done', 'done'])
   })
+
+  test.each(['new', record([user('new')])])(
+    'behind five waiters that have died costs one lease in all: %j',
+    async (input) => {
+      const { agent, thread: first, hold } = desk()
+      hold('first')
+      await begin(agent, 'first', { thread: first })
+      for (const text of 'abcde') await begin(agent, text, { thread: first })
+      const thread = await afterCrash(first)
+      await soon(run(agent, input, { thread }), 10_500)
+      await soon(run(agent, 'newer', { thread }), 1)
+      await drain(agent, thread)
+      expect((await readThread(thread)).inbox).toEqual([])
+    },
+  )
 
   test.each(['read', 'append'])(
     'sits out an outage of each %s once it has lost a race for the thread',

@@ -21,7 +21,9 @@ export function scopeOfMember(root: Scope, name: string | undefined): Scope | un
   const scopes = (root.memo.members ??= new Map())
   const member = scopes.has(name) ? undefined : teamOf(root.agent)?.get(name)
   if (member) scopes.set(name, enterAgent(root, boundBy(root.agent, member), root.frame))
-  return scopes.get(name)
+  const scope = scopes.get(name)
+  // The turn and its background are stopped and timed apart, and either may have been the first to ask.
+  return scope && { ...scope, stopper: root.stopper, clock: root.clock }
 }
 
 function boundBy(first: Agent, member: Agent): Agent {
@@ -48,8 +50,7 @@ export function belongsTo(turn: Turn | undefined, agent: Agent): boolean {
 
 /** The scope of the agent that made one of the root frame's calls, unless a deploy has renamed or removed it. */
 export function scopeOfMaker(root: Scope, call: Call): Scope | undefined {
-  const maker = belongsTo(root.state.turns.get(call.turnId), root.agent) && scopeOfMember(root, call.agent)
-  return maker ? { ...maker, stopper: root.stopper } : undefined
+  return belongsTo(root.state.turns.get(call.turnId), root.agent) ? scopeOfMember(root, call.agent) : undefined
 }
 
 /** The agent that takes a new turn: whoever the conversation was last handed to, if the team still has it, or else `first`. */

@@ -3,6 +3,8 @@ import { stop, throwIfStopped, untilStopped, type Stopper } from '../../define/c
 import type { Entry, Thread } from '../../define/contracts/thread.ts'
 import { isFromSender, stamp, storedError, useEntry, type Fact, type LogEntry } from '../state/entries.ts'
 import { fold, summarizeAfter } from '../state/fold.ts'
+import { placeEndsAt, waitersAhead } from '../state/inbox.ts'
+import { backgroundCalls } from '../state/tree.ts'
 import type { ThreadState } from '../state/types.ts'
 import { appendAt, deletedError, maxOutageMs, readTail, retryStore, toEntry, type Position } from './store.ts'
 
@@ -45,8 +47,8 @@ export interface LogOptions {
   /** The thread as it was read. The log folds into it. */
   state: ThreadState
   leaseMs: number
-  /** The ids of the messages whose waiters have let their place lapse. */
-  overtakes?: string[]
+  /** The id of the message that the run is for, if any. Its lease overtakes the waiters ahead whose place has lapsed. */
+  turnId: string | undefined
   /** Whether the run has waited for the thread, and so sits out an outage even before it has the lease. */
   hasWaited?: boolean | undefined
   /** Stops when nobody can wait for the store any longer. */
@@ -68,7 +70,7 @@ const maxRenewalsInARow = 3
 const maxQuietMs = 50
 
 /** Notes a lease, for `acquire` to store. A conflict before that is a `ThreadBusyError`: read the thread and begin again. */
-export function createLog({ thread, state, leaseMs, overtakes, hasWaited, hardStop, runStopper }: LogOptions): Log {
+export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop, runStopper }: LogOptions): Log {
   const writer = crypto.randomUUID()
   const stored: Position = { length: state.length, lastWriter: state.lastWriter }
   // The last run may have died of work that had gone ahead, which only counts against that work once it is stored.
@@ -138,7 +140,10 @@ export function createLog({ thread, state, leaseMs, overtakes, hasWaited, hardSt
       const entries = new Set(outgoing)
       sending = { entries, done }
       const outageMs = heldUntil > 0 || hasWaited ? Math.max(maxOutageMs, heldUntil - Date.now()) : 0
-      while (entries.has(outgoing[0] as Outgoing)) await retryStore('written', append, hardStop, outageMs)
+      // A background call outlives an abort, and so do the tries at storing its lease and its result.
+      const ranBackground = backgroundCalls(state).some(({ background }) => background?.lastTry?.writer === writer)
+      const stopper = ranBackground ? undefined : hardStop
+      while (entries.has(outgoing[0] as Outgoing)) await retryStore('written', append, stopper, outageMs)
     })
     return done
   }
@@ -307,7 +312,8 @@ export function createLog({ thread, state, leaseMs, overtakes, hasWaited, hardSt
     storedLength: () => stored.length,
     isBehind: () => outgoing.some(({ entry }) => entry.type !== 'lease' && entry.type !== 'release'),
   }
-  noteLeaseIfDue(overtakes?.length ? { overtakes } : undefined)
+  const lapsed = waitersAhead(state, turnId).filter((other) => placeEndsAt(state, other) <= Date.now())
+  noteLeaseIfDue(lapsed.length > 0 ? { overtakes: lapsed.map(({ id }) => id) } : undefined)
   return log
 }
 

@@ -1,11 +1,11 @@
-import { messageOf } from '../../define/contracts/errors.ts'
+import { messageOf, type RunnerError } from '../../define/contracts/errors.ts'
 import { failure } from '../../define/contracts/items.ts'
 import { throwIfStopped, untilStopped } from '../../define/contracts/stopper.ts'
 import type { Tool } from '../../define/tools/types.ts'
 import { scopeOfMaker } from '../../features/handoff/team.ts'
 import { noteResult } from '../call/commit.ts'
 import type { Suspended } from '../call/executor.ts'
-import { advanceCalls } from '../call/schedule.ts'
+import { advanceCalls, isHeld, type Queued } from '../call/schedule.ts'
 import { PauseError, throwUnlessRunning } from '../scope/clock.ts'
 import { warn } from '../scope/contexts.ts'
 import { commit, note } from '../scope/facts.ts'
@@ -13,7 +13,7 @@ import type { Scope } from '../scope/scope.ts'
 import { toBackground } from '../state/background.ts'
 import { outcomeUnknown } from '../state/closing.ts'
 import { movesAt } from '../state/due.ts'
-import type { Fact } from '../state/entries.ts'
+import { storedError, type Fact } from '../state/entries.ts'
 import { limitReached } from '../state/status.ts'
 import { frameOf, openCalls, ownBackgroundCalls, requestOf, stepOf } from '../state/tree.ts'
 import type { Background, Call } from '../state/types.ts'
@@ -27,6 +27,12 @@ import { applyQueuedDecisions } from './decisions.ts'
  */
 export async function advanceBackground(root: Scope, turnIs: 'working' | 'waiting' | 'answered'): Promise<boolean> {
   const { state, info, memo } = root
+  // Once one of them has used up a run of this turn, they all wait, or each might use up another.
+  const hasHeldUpTurn = (call: Call): boolean => {
+    const lastTry = call.background?.lastTry
+    return isCutShort(call) && lastTry?.turnId === info.turnId && lastTry.writer !== info.runId
+  }
+  if (turnIs === 'working' && ownBackgroundCalls(state).some(hasHeldUpTurn)) return false
   const canMove = (call: Call): boolean => {
     if (!isOpenInBackground(call)) return false
     const { wasCut, lastTry } = call.background as Background
@@ -57,18 +63,17 @@ export async function advanceBackground(root: Scope, turnIs: 'working' | 'waitin
 export function sendToBackground(scope: Scope, { error }: Suspended): boolean {
   const { state, frame, memo, clock } = scope
   if (clock.isOutOfTime) return false
-  const toolOf = ({ item }: Call): Tool | undefined => memo.stepTools?.tools.get(item.name)
-  let isSequenceInBackground = frame.steps
-    .at(-1)
-    ?.calls.some((call) => isOpenInBackground(call) && toolOf(call)?.sequential)
-  const calls = openCalls(frame).filter((call) => {
-    const { background, sequential } = toolOf(call) ?? {}
-    // A sequential call that is held up by one in the background follows it there, to keep their order.
-    const moves = !!background || !!(sequential && isSequenceInBackground)
-    if (moves && sequential) isSequenceInBackground = true
-    return moves
-  })
-  const retry = error && { retry: { afterMs: error.retryAfterMs || 0 } }
+  const withTool = ({ item }: Call): Queued => ({ tool: memo.stepTools?.tools.get(item.name) })
+  const inBackground = frame.steps.at(-1)?.calls.filter(isOpenInBackground).map(withTool) ?? []
+  const calls: Call[] = []
+  for (const call of openCalls(frame)) {
+    const each = withTool(call)
+    // A call that is held up by one in the background follows it there, to keep their order.
+    if (!each.tool?.background && !isHeld(each, inBackground)) continue
+    inBackground.push(each)
+    calls.push(call)
+  }
+  const retry = error && retryAfter(error)
   for (const fact of toBackground(state, calls, (call) => !error || isWaitingInLog(call))) {
     note(scope, fact.type === 'background' && !fact.waiting ? { ...fact, ...retry } : fact)
   }
@@ -88,7 +93,7 @@ async function tryCalls(turnScope: Scope, calls: Call[]): Promise<void> {
     const suspensions = await advanceStoredCalls(root, calls)
     for (const call of calls) {
       const error = suspensions.get(call)?.error
-      if (error) noteTry(call, { retry: { afterMs: error.retryAfterMs || 0 } })
+      if (error) noteTry(call, retryAfter(error))
       else noteTry(call, root.clock.isOutOfTime ? { retry: {} } : { waiting: true })
     }
   } catch (error) {
@@ -97,6 +102,10 @@ async function tryCalls(turnScope: Scope, calls: Call[]): Promise<void> {
     if (!root.stopper.reason) warn(root, { code: 'background_failed', message })
   }
   endThoseAtTheirLimit(root)
+}
+
+function retryAfter(error: RunnerError): Pick<Fact<'background'>, 'retry'> {
+  return { retry: { afterMs: storedError(error).retryAfterMs ?? 0 } }
 }
 
 async function advanceStoredCalls(root: Scope, calls: Call[]): Promise<Map<Call, Suspended>> {
@@ -109,13 +118,12 @@ async function advanceStoredCalls(root: Scope, calls: Call[]): Promise<Map<Call,
   const maker = calls.every((call) => requestOf(call)?.decision?.type === 'deny')
     ? undefined
     : scopeOfMaker(root, first)
-  const scope = { ...(maker ?? root), clock: root.clock }
-  const tools = maker ? await toolsOfStoredStep(scope, frameOf(state, first), first.stepIndex) : new Map<string, Tool>()
+  const tools = maker ? await toolsOfStoredStep(maker, frameOf(state, first), first.stepIndex) : new Map<string, Tool>()
   // The others of their step do not move, but a sequential one among them holds back those after it.
   const open = stepOf(state, first).calls.filter(isOpenInBackground)
   while (true) {
     const seen = wakeUps.count
-    const suspensions = await advanceCalls(scope, open, { tools }, (call) => calls.includes(call))
+    const suspensions = await advanceCalls(maker ?? root, open, { tools }, (call) => calls.includes(call))
     // A decision that came at the last moment must not be taken for one that has been acted on.
     if (seen === wakeUps.count) return suspensions
   }

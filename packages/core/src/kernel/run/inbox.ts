@@ -179,6 +179,7 @@ export async function writeAtOnce(
     thread,
     state,
     leaseMs: briefLeaseMs,
+    turnId: facts.find((fact) => fact.type === 'turn')?.turnId,
     hardStop: createStopper(),
     runStopper: createStopper(),
   })

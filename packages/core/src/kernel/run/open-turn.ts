@@ -15,7 +15,7 @@ import { note } from '../scope/facts.ts'
 import { enterAgent, type RunInfo, type Scope } from '../scope/scope.ts'
 import { cancellingFacts } from '../state/closing.ts'
 import { storedError, type Fact, type StoredError } from '../state/entries.ts'
-import { decidedCall, isCancelRequested, placeEndsAt, sentMessage, waitersAhead } from '../state/inbox.ts'
+import { decidedCall, isCancelRequested, sentMessage } from '../state/inbox.ts'
 import { isHalted, limitReached, maxTakeovers } from '../state/status.ts'
 import { callerOf } from '../state/tree.ts'
 import type { QueuedInput, ThreadState, Turn } from '../state/types.ts'
@@ -110,14 +110,12 @@ async function takeThread(
   own: QueuedInput[],
 ): Promise<TurnResult | undefined> {
   const { options, clock, hasWaited, hardStop } = run
-  const { thread, leaseMs } = options
+  const { thread, leaseMs, turnId } = options
   const facts = 'turnId' in opening ? beginningFacts(run, state, opening) : []
   const context = await contextOf(run, opening.caller).catch((error: unknown) => postpone(run, state, facts, error))
 
   // Nothing reaches the store before the lease is acquired, so a refusal up to there leaves no trace.
-  const lapsed = waitersAhead(state, options.turnId).filter((other) => placeEndsAt(state, other) <= Date.now())
-  const overtakes = lapsed.map(({ id }) => id)
-  const log = createLog({ thread, state, leaseMs, overtakes, hasWaited, hardStop, runStopper: clock.runStopper })
+  const log = createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop, runStopper: clock.runStopper })
   for (const fact of facts) {
     // A checkpoint goes only before a plain message, as `rewind()` and `regenerate()` need the turns that it leaves out.
     if (fact.type === 'turn' && fact.rewind === undefined && fact.input.length > 0) offerCheckpoint(run, state, log)

@@ -91,9 +91,9 @@ async function reportingScope(run: Run, { id, root, message: { caller } }: Turn)
 }
 
 /** A run's listeners. If its message joined another run's turn, its own listener has already had `turn.start`. */
-export function listenersOf({ options: { onEvent }, clock: { runStopper }, hasJoined }: Run): Listeners {
-  if (!hasJoined || !onEvent) return { onEvent, runStopper, held: [] }
-  return { onEvent: (event) => event.type === 'turn.start' || onEvent(event), runStopper, held: [] }
+export function listenersOf({ options: { onEvent }, stopper, hasJoined }: Run): Listeners {
+  if (!hasJoined || !onEvent) return { onEvent, stopper, held: [] }
+  return { onEvent: (event) => event.type === 'turn.start' || onEvent(event), stopper, held: [] }
 }
 
 /** How a turn that has ended did so. */

@@ -40,7 +40,7 @@ export async function waitForThread(run: Run, state: ThreadState, givesUpAt: num
   }
 
   const onFolded = (entry: LogEntry): void => passOnEvents(run, state, entry)
-  const waiter = { leaseMs, until: givesUpAt }
+  const waiter = { leaseMs, ...(givesUpAt < Infinity && { until: givesUpAt }) }
   const steers = whileBusy === 'steer' && allowsSteering(options, options.caller)
   const plan = (): Fact[] => {
     const items = timeToWait(run, state) > 0 ? itemsToStore(state, run.input, { turnId, waiter, steers }) : []
@@ -97,7 +97,7 @@ function passOnEvents(run: Run, state: ThreadState, entry: LogEntry): void {
   run.hasJoined ||= isJoining
   const host = state.lastTurn
   if (!run.hasJoined || !onEvent || !host || host !== turnNamed(state, turnId)) return
-  const listeners = { onEvent, runStopper: run.clock.runStopper, held: [] }
+  const listeners = { onEvent, stopper: run.stopper, held: [] }
   if (isJoining) tellCaller(listeners, { type: 'turn.start', turnId: host.id, path: [] })
   for (const event of storedEventsOf(state, entry)) tellCaller(listeners, event)
 }

@@ -8,8 +8,8 @@ import type { EventScope } from './scope.ts'
 /** The caller's `onEvent`, and how all the listeners of a run have fared. */
 export interface Listeners {
   onEvent: ((event: AgentEvent) => unknown) | undefined
-  /** Stopped when a listener fails. */
-  runStopper: Stopper
+  /** The turn's, which is stopped when a listener fails. */
+  stopper: Stopper
   /** The events of facts that are not stored yet, and all that came after them, in order. */
   held: HeldEvents[]
   /** Settles once every async listener that has been called so far has. */
@@ -37,7 +37,7 @@ export function emit(scope: EventScope, body: EventBody): void {
   publish(scope, Object.assign(body, { turnId: scope.info.turnId, path: scope.frame.path }))
 }
 
-/** Gives a whole event to the scope's plugins and then to the caller. It never throws: a failure stops the run. */
+/** Gives a whole event to the scope's plugins and then to the caller. It never throws: a failure stops the turn. */
 export function publish(scope: EventScope, event: AgentEvent): void {
   const { held, live } = scope.listeners
   live?.note(event)
@@ -82,5 +82,5 @@ function notify(listeners: Listeners, name: string, listener: (event: AgentEvent
 
 function blame(listeners: Listeners, name: string, cause: unknown): void {
   listeners.error ??= new PluginError(name, 'onEvent', cause)
-  stop(listeners.runStopper, listeners.error)
+  stop(listeners.stopper, listeners.error)
 }
