@@ -8,6 +8,7 @@ import {
   hasToolCall,
   hasToolError,
   PawlError,
+  providerTool,
   rawTool,
   resultsOf,
   run,
@@ -189,6 +190,19 @@ test('a stop condition names a tool that the agent can have', () => {
   createAgent({ runner, tools: [weather, { name: 'added' }], stopConditions })
   const loose: StopCondition[] = [hasToolCall('weather')]
   createAgent({ runner, tools: [weather], stopConditions: loose })
+})
+
+test("a provider's tool is typed by its parameters, and keeps its name", () => {
+  const bash = providerTool({
+    name: 'bash',
+    definition: { type: 'bash_20250124', name: 'bash' },
+    parameters: v.object({ command: v.string() }),
+    approval: (input) => expectTypeOf(input).toEqualTypeOf<{ command: string }>(),
+    execute: (input) => input.command,
+  })
+  expectTypeOf(bash.run).returns.resolves.toEqualTypeOf<string>()
+  // @ts-expect-error: no such tool
+  createAgent({ runner, tools: [weather, bash], stopConditions: [hasToolCall('bsh')] })
 })
 
 test("a reason is one of Pawl's or of the agent's own, and a code one of Pawl's", async () => {

@@ -16,6 +16,7 @@ import { anthropic } from 'pawl/anthropic'
 import { chat } from 'pawl/chat'
 import { gemini } from 'pawl/gemini'
 import { responses } from 'pawl/responses'
+import * as v from 'valibot'
 import { describe, expect, test, vi } from 'vitest'
 import { answer, candidate } from './gemini-support.ts'
 import {
@@ -188,6 +189,30 @@ describe("OpenAI's shell", () => {
   const shell = (options) => providerTool({ name: 'sh', definition: { type: 'shell' }, ...options })
   const exit = (exit_code) => ({ type: 'exit', exit_code })
 
+  test('is checked by its parameters before anybody is asked, and the provider is not sent them', async () => {
+    const execute = vi.fn(() => 'a.txt')
+    const approval = vi.fn(() => false)
+    const parameters = v.object({ action: v.object({ commands: v.array(v.string()) }) })
+    const unfit = { ...asked, id: 'sh_0', call_id: 'b', action: { commands: 'ls' } }
+    const fit = { ...asked, action: { commands: ['ls'], max_output_length: 99 } }
+    const { toolResults, requests } = await turn(
+      responses,
+      [outputStream([unfit]), outputStream([fit]), said],
+      [shell({ parameters, approval, execute })],
+    )
+    expect(toolResults).toMatchObject([{ code: 'invalid_input' }, { output: 'a.txt' }])
+    for (const { mock } of [approval, execute]) {
+      expect(mock.calls.map(([input]) => input)).toEqual([{ action: { commands: ['ls'] } }])
+    }
+    expect(requests[0].body.tools).toEqual([{ type: 'shell' }])
+    expect(requests[2].body.input.slice(1)).toMatchObject([
+      unfit,
+      { type: 'shell_call_output', output: [{ stderr: expect.stringContaining('commands') }] },
+      fit,
+      { type: 'shell_call_output', max_output_length: 99 },
+    ])
+  })
+
   test("waits for approval, survives a kill, runs once, and goes back in the provider's form", async () => {
     const execute = vi.fn(() => [{ stdout: 'a.txt', stderr: '', outcome: exit(0) }])
     let killed
@@ -321,6 +346,7 @@ test.each([
   [{ definition: { type: 'web_search' }, approval: true }, 'no approval can hold it back'],
   [{ definition: 'web_search' }, 'definition'],
   [{ definition: {}, description: 'Searches' }, 'description'],
+  [{ definition: {}, parameters: v.object({}) }, 'parameters'],
 ])('providerTool(%j) is refused', (options, message) => {
   expect(() => providerTool({ name: 'find', ...options })).toThrow(message)
 })
