@@ -2,7 +2,6 @@ export {
   createAgent,
   withPlugins,
   type Agent,
-  type AgentConfig,
   type AgentOptions,
   type AgentState,
 } from './define/agent/agent.ts'
@@ -31,7 +30,7 @@ export { readThread, type ThreadView, type TurnView } from './api/read-thread.ts
 export type { CallView, StepView } from './api/timeline.ts'
 export { resultsOf } from './api/results-of.ts'
 export { run } from './api/run.ts'
-export { send, type Receipt } from './api/send.ts'
+export { send } from './api/send.ts'
 export { stream } from './api/stream.ts'
 export { watch, type WatchedEvent } from './api/watch.ts'
 export type { DurableContext } from './features/durable/context.ts'
@@ -111,6 +110,6 @@ export { addUsage, type Usage, type UsageByModel } from './define/contracts/usag
 export { toTool } from './define/tools/define.ts'
 export { providerTool } from './define/tools/provider-tool.ts'
 export { rawTool, tool } from './define/tools/tool.ts'
-export type { Tool, ToolBody, ToolContext, ToolLike, ToolOptions, TurnContext } from './define/tools/types.ts'
+export type { Tool, ToolContext, ToolLike, ToolOptions, TurnContext } from './define/tools/types.ts'
 export type { RunOptions } from './kernel/run/options.ts'
 export { recover, type Recovery } from './kernel/step/recover.ts'

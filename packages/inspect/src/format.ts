@@ -1,11 +1,10 @@
 import { ConfigError, costOf, type Usage, type UsageByModel } from 'pawl'
 import { html, type Html } from './html.ts'
 
-/** What costs are worked out from. */
-export interface Pricing {
-  prices: Parameters<typeof costOf>[1]
-  money: Intl.NumberFormat
-}
+/** What each model costs, by its name. */
+export type Prices = Parameters<typeof costOf>[1]
+
+const dollars = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD', minimumFractionDigits: 4 })
 
 const tones: Record<string, string> = {
   done: 'good',
@@ -50,9 +49,9 @@ export function totalTokens(usageByModel: UsageByModel): Pick<Usage, 'inputToken
 }
 
 /** What some usage cost. A model with no price is named, since a sum without it would be wrong. */
-export function formatCost(usageByModel: UsageByModel, { prices, money }: Pricing): string {
+export function formatCost(usageByModel: UsageByModel, prices: Prices): string {
   try {
-    return money.format(costOf(usageByModel, prices))
+    return dollars.format(costOf(usageByModel, prices))
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error
     const unpriced = Object.keys(usageByModel).filter((model) => !Object.hasOwn(prices, model))

@@ -1,7 +1,7 @@
 import { checkOptions, ConfigError, costOf, PawlError, StorageError, type Thread } from 'pawl'
 import type { Store } from 'pawl/storage'
 import * as v from 'valibot'
-import type { Pricing } from './format.ts'
+import type { Prices } from './format.ts'
 import { html, linkTo } from './html.ts'
 import { listPage } from './list-page.ts'
 import { privateHeaders, problemPage, respondWith, type Page } from './page.ts'
@@ -12,9 +12,7 @@ export interface InspectorOptions {
   /** Whether this request may read every thread of the store. Anything but `true` is answered with 403. */
   authorize(request: Request): boolean | PromiseLike<boolean>
   /** As for `costOf`. With them, the page shows costs. */
-  prices?: Pricing['prices'] | undefined
-  /** The ISO code of the prices' currency. Default: `USD`. */
-  currency?: string | undefined
+  prices?: Prices | undefined
 }
 
 type Readable = Pick<Store, 'thread' | 'list'>
@@ -26,10 +24,10 @@ export function inspector(store: Readable, options: InspectorOptions): (request:
   const optionsSchema = v.strictObject({
     authorize: v.function('must be a function that says whether a request may read every thread'),
     prices: v.optional(v.record(v.string(), v.unknown())),
-    currency: v.optional(v.pipe(v.string(), v.regex(/^[a-z]{3}$/i, 'must be a code of three letters, such as EUR'))),
   })
   checkOptions('inspector()', optionsSchema, options ?? {})
-  const pricing = pricingOf(options)
+  const { prices } = options
+  if (prices) checkPrices(prices)
 
   return async (request) => {
     if (!(await isAuthorized(request, options))) {
@@ -42,20 +40,19 @@ export function inspector(store: Readable, options: InspectorOptions): (request:
     const query = new URL(request.url).searchParams
     const id = query.get('thread')
     try {
-      if (id === null) return await respondWith(await listPage(store, query, pricing))
+      if (id === null) return await respondWith(await listPage(store, query, prices))
       if (query.has('download')) return await download(store.thread(id))
       const [listed] = (await store.list({ id })).threads
       if (query.get('has') === versionOf(listed)) return new Response(null, { status: 204, headers: privateHeaders })
-      return await respondWith(await threadPage(store.thread(id), listed, query.get('before') ?? undefined, pricing))
+      return await respondWith(await threadPage(store.thread(id), listed, query.get('before') ?? undefined, prices))
     } catch (error) {
       return respondWith(failurePage(error, id))
     }
   }
 }
 
-function pricingOf({ prices, currency = 'USD' }: InspectorOptions): Pricing | undefined {
-  if (!prices) return undefined
-  // Pricing nothing makes a mistake in a price show now, and not on some later page.
+/** Makes a mistake in a price show now, and not on some later page. */
+function checkPrices(prices: Prices): void {
   const nothing = {
     inputTokens: 0,
     outputTokens: 0,
@@ -65,7 +62,6 @@ function pricingOf({ prices, currency = 'USD' }: InspectorOptions): Pricing | un
     modelCalls: 0,
   }
   costOf(Object.fromEntries(Object.keys(prices).map((model) => [model, nothing])), prices)
-  return { prices, money: new Intl.NumberFormat('en-US', { style: 'currency', currency, minimumFractionDigits: 4 }) }
 }
 
 async function isAuthorized(request: Request, options: InspectorOptions): Promise<boolean> {

@@ -1,6 +1,6 @@
 import { ConfigError } from 'pawl'
 import type { Store, Labels, ThreadRow } from 'pawl/storage'
-import { formatCost, formatTokens, moment, preview, statusBadge, totalTokens, type Pricing } from './format.ts'
+import { formatCost, formatTokens, moment, preview, statusBadge, totalTokens, type Prices } from './format.ts'
 import { html, linkTo, type Child, type Html } from './html.ts'
 import type { Page } from './page.ts'
 
@@ -18,7 +18,7 @@ type Filters = {
 export async function listPage(
   store: Pick<Store, 'list'>,
   query: URLSearchParams,
-  pricing: Pricing | undefined,
+  prices: Prices | undefined,
 ): Promise<Page> {
   const given = (name: string): string | undefined => query.get(name) || undefined
   const label = [...new Set(query.getAll('label'))].filter((text) => text.trim())
@@ -33,7 +33,7 @@ export async function listPage(
 
   const body = html`<h1>Threads</h1>
     ${filterForm(filters)}
-    <section class="card">${threads.length > 0 ? table(threads, filters, pricing) : noThreads(filters)}</section>
+    <section class="card">${threads.length > 0 ? table(threads, filters, prices) : noThreads(filters)}</section>
     <nav class="pages" aria-label="Pages">
       ${given('cursor') && html`<a class="button" href="${linkTo(filters)}">Newest</a>`}
       ${cursor && html`<a class="button" href="${linkTo({ ...filters, cursor })}">Older</a>`}
@@ -77,7 +77,7 @@ function filterForm(filters: Filters): Html {
   </form>`
 }
 
-function table(threads: readonly ThreadRow[], filters: Filters, pricing: Pricing | undefined): Html {
+function table(threads: readonly ThreadRow[], filters: Filters, prices: Prices | undefined): Html {
   const rows = threads.map(
     (thread) =>
       html`<tr>
@@ -87,7 +87,7 @@ function table(threads: readonly ThreadRow[], filters: Filters, pricing: Pricing
         </th>
         <td><div class="chips">${statusBadge(thread)} ${waitBadges(thread)}</div></td>
         <td class="number">${formatTokens(totalTokens(thread.usageByModel))}</td>
-        ${pricing && html`<td class="number">${formatCost(thread.usageByModel, pricing)}</td>`}
+        ${prices && html`<td class="number">${formatCost(thread.usageByModel, prices)}</td>`}
         <td class="number faint">${moment(thread.updatedAt)}</td>
       </tr>`,
   )
@@ -97,7 +97,7 @@ function table(threads: readonly ThreadRow[], filters: Filters, pricing: Pricing
         <th>Thread</th>
         <th>Status</th>
         <th class="number">Tokens</th>
-        ${pricing && html`<th class="number">Cost</th>`}
+        ${prices && html`<th class="number">Cost</th>`}
         <th class="number">Changed</th>
       </tr>
     </thead>

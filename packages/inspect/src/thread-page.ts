@@ -1,7 +1,7 @@
 import { readThread, type Thread, type ThreadView, type TurnView } from 'pawl'
 import type { ThreadRow } from 'pawl/storage'
 import { formatCost, formatCount, formatTokens, moment, preview, statusBadge, totalTokens } from './format.ts'
-import type { Pricing } from './format.ts'
+import type { Prices } from './format.ts'
 import { html, linkTo, type Child, type Html } from './html.ts'
 import { labelLinks, waitBadges } from './list-page.ts'
 import { problemPage, type Page } from './page.ts'
@@ -17,7 +17,7 @@ export async function threadPage(
   thread: Thread,
   listed: ThreadRow | undefined,
   before: string | undefined,
-  pricing: Pricing | undefined,
+  prices: Prices | undefined,
 ): Promise<Page> {
   const { id } = thread
   // One more turn than is shown tells whether there are older ones.
@@ -35,11 +35,11 @@ export async function threadPage(
       <a class="button" href="${linkTo({ thread: id, download: '' })}">Download</a>
     </div>
     <div class="chips">${labelLinks(listed?.labels ?? {})}</div>
-    ${overview(view, pricing)} ${notices(turns)}
+    ${overview(view, prices)} ${notices(turns)}
     <nav class="pages" aria-label="Older turns">
       ${older && html`<a class="button" href="${older}">Older turns</a>`}
     </nav>
-    ${turns.map(({ turn, rows }) => waterfall(turn, rows, pricing, now))}
+    ${turns.map(({ turn, rows }) => waterfall(turn, rows, prices, now))}
     <nav class="pages" aria-label="Latest turns">
       ${before !== undefined && html`<a class="button" href="${linkTo({ thread: id })}">Latest turns</a>`}
     </nav>`
@@ -56,12 +56,12 @@ export function versionOf(listed: ThreadRow | undefined): string | undefined {
 
 function overview(
   { usageByModel, dueAt, status, state, inbox, agent }: ThreadView,
-  pricing: Pricing | undefined,
+  prices: Prices | undefined,
 ): Html {
   const modelCalls = Object.values(usageByModel).reduce((total, usage) => total + usage.modelCalls, 0)
   const figures: Record<string, Child> = {
     Tokens: formatTokens(totalTokens(usageByModel)),
-    Cost: pricing && formatCost(usageByModel, pricing),
+    Cost: prices && formatCost(usageByModel, prices),
     'Model calls': formatCount(modelCalls),
     Models: preview(Object.keys(usageByModel).join(', ')),
     'In charge': agent,

@@ -1,5 +1,5 @@
 import type { TurnView } from 'pawl'
-import { formatCost, formatDuration, formatTokens, moment, statusBadge, type Pricing } from './format.ts'
+import { formatCost, formatDuration, formatTokens, moment, statusBadge, type Prices } from './format.ts'
 import { html, trusted, type Child, type Html } from './html.ts'
 import type { Row } from './rows.ts'
 import { scaleOf, type Scale, type Span } from './scale.ts'
@@ -13,14 +13,14 @@ export function idOf({ turnId }: TurnView, key: string): string {
 }
 
 /** One turn: a heading, and a row with a bar in time for each of its parts. */
-export function waterfall(turn: TurnView, rows: readonly Row[], pricing: Pricing | undefined, now: number): Html {
+export function waterfall(turn: TurnView, rows: readonly Row[], prices: Prices | undefined, now: number): Html {
   const { startedAt, endedAt = turn.status === 'running' ? now : undefined } = turn
   const spans = rows.flatMap(({ span }) => (span ? { ...ordered(span), isWork: span.kind === 'work' } : []))
   const scale = scaleOf([{ start: startedAt, end: startedAt, isWork: false }, ...spans])
   const figures = [
     endedAt !== undefined && formatDuration(endedAt - startedAt),
     formatTokens(turn.usage),
-    pricing && formatCost(turn.usageByModel, pricing),
+    prices && formatCost(turn.usageByModel, prices),
   ]
   return html`<section id="${idOf(turn, '')}" class="card ${turn.rewound && 'rewound'}">
     <header>

@@ -83,14 +83,14 @@ test('it cannot be made without authorize or with a bad price, and it takes no P
 })
 
 test('threads are filtered by label, status, waiting and due, with their tokens and cost', async () => {
-  const { store, open } = setUp({ prices: { small: { input: 2, output: 10 } }, currency: 'EUR' })
+  const { store, open } = setUp({ prices: { small: { input: 2, output: 10 } } })
   await run(chatty, 'Hello', { thread: store.scope({ tenant: 'a=b', user: 'u1' }).thread('done') })
   await run(refunding(), 'Refund', { thread: store.scope({ tenant: 'a=b', user: 'u2' }).thread('waiting') })
   await send(store.thread('due'), 'Hello')
 
   const page = await open()
   expect(page.threads).toEqual(['due', 'waiting', 'done'])
-  expect(page.text).toMatch(/10 in · 1 out No price for unknown.*1,500 in · 20 out €0\.0032/)
+  expect(page.text).toMatch(/10 in · 1 out No price for unknown.*1,500 in · 20 out \$0\.0032/)
   const found = async (query) => (await open(query)).threads
   expect(await found('?label=&status=done')).toEqual(['done'])
   expect(await found('?waiting=on&status=')).toEqual(['waiting'])

@@ -1,7 +1,6 @@
 export {
   checkDeploy,
   type CheckDeployOptions,
-  type DeployProblem,
   type DeployReport,
 } from './check-deploy/check-deploy.ts'
 export { checkRunner, type CheckRunnerOptions, type RunnerReport } from './check-runner/check-runner.ts'

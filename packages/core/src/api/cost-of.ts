@@ -3,7 +3,7 @@ import { ConfigError } from '../define/contracts/errors.ts'
 import { anyObject, checkOptions, recordOf } from '../define/contracts/options.ts'
 import { addUsage, hasUsed, withoutCost, type Usage, type UsageByModel } from '../define/contracts/usage.ts'
 
-/** What a model costs for each million tokens, in any one currency. */
+/** What a model costs for each million tokens, in US dollars like the costs that providers report. */
 export interface Price {
   input: number
   output: number

@@ -15,7 +15,7 @@ import { screen } from '../kernel/run/screen.ts'
 import { messageNamed } from '../kernel/state/inbox.ts'
 
 /** What `send` has stored. */
-export interface Receipt {
+export type Receipt = {
   /** For a message, the id of the turn that it will become. */
   turnId?: string
   /** If a hook of the `agent` has refused the message, the text for its sender. Nothing was stored. */

@@ -5,9 +5,7 @@ import { copyOf } from './copy.ts'
 import { rehearse, type Problem, type RehearsalOptions } from './rehearse.ts'
 
 /** Waiting work that an agent could not carry on. */
-export interface DeployProblem extends Problem {
-  threadId: string
-}
+type DeployProblem = Problem & { threadId: string }
 
 /** What `checkDeploy` found. */
 export interface DeployReport {

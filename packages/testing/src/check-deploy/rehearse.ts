@@ -16,7 +16,7 @@ import {
 } from 'pawl'
 
 /** Why some waiting work would fail. */
-export interface Problem {
+export type Problem = {
   /** The tool whose call would fail. It is absent if the thread as a whole is at fault and no request waits. */
   toolName?: string
   message: string

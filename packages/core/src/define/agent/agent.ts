@@ -95,8 +95,8 @@ export interface Agent<
   readonly '~types'?: (context: Context) => [Output, OwnReason]
 }
 
-/** Internal: an agent's options, checked and ready for use. It is exported only so that declarations can name it. */
-export interface AgentConfig extends Omit<AgentOptions<any>, 'tools' | 'output'> {
+/** Internal: an agent's options, checked and ready for use. Not an interface, which a user's declaration could not name. */
+export type AgentConfig = Omit<AgentOptions<any>, 'tools' | 'output'> & {
   plugins: readonly AgentPlugin<any>[]
   /** Those of them that came from `withPlugins`, which the agents that it hands over to get as well. */
   addedPlugins?: readonly AgentPlugin<any>[]

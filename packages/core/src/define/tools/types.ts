@@ -72,7 +72,7 @@ export interface ToolOptions<Input = any, Context = any> {
 }
 
 /** What a definition holds besides its schemas. */
-export interface ToolBody<Input = any, Returned = unknown, Context = any> extends ToolOptions<Input, Context> {
+export type ToolBody<Input = any, Returned = unknown, Context = any> = ToolOptions<Input, Context> & {
   /** 1 to 64 letters, digits, `_` or `-`. */
   name: string
   /** Tells the model when to call it. */
