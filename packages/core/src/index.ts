@@ -1,10 +1,4 @@
-export {
-  createAgent,
-  withPlugins,
-  type Agent,
-  type AgentOptions,
-  type AgentState,
-} from './define/agent/agent.ts'
+export { createAgent, withPlugins, type Agent, type AgentOptions, type AgentState } from './define/agent/agent.ts'
 export { stateKey, type StateKey } from './define/agent/state-key.ts'
 export type {
   AgentPlugin,

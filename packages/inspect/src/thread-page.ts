@@ -54,10 +54,7 @@ export function versionOf(listed: ThreadRow | undefined): string | undefined {
   return [updatedAt, status, dueAt <= Date.now()].join('-')
 }
 
-function overview(
-  { usageByModel, dueAt, status, state, inbox, agent }: ThreadView,
-  prices: Prices | undefined,
-): Html {
+function overview({ usageByModel, dueAt, status, state, inbox, agent }: ThreadView, prices: Prices | undefined): Html {
   const modelCalls = Object.values(usageByModel).reduce((total, usage) => total + usage.modelCalls, 0)
   const figures: Record<string, Child> = {
     Tokens: formatTokens(totalTokens(usageByModel)),

@@ -1,8 +1,4 @@
-export {
-  checkDeploy,
-  type CheckDeployOptions,
-  type DeployReport,
-} from './check-deploy/check-deploy.ts'
+export { checkDeploy, type CheckDeployOptions, type DeployReport } from './check-deploy/check-deploy.ts'
 export { checkRunner, type CheckRunnerOptions, type RunnerReport } from './check-runner/check-runner.ts'
 export { checkThread } from './check-thread/check-thread.ts'
 export { crashSweep, type CrashSweepOptions } from './crash-sweep/crash-sweep.ts'

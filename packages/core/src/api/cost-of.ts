@@ -4,7 +4,7 @@ import { anyObject, checkOptions, recordOf } from '../define/contracts/options.t
 import { addUsage, hasUsed, withoutCost, type Usage, type UsageByModel } from '../define/contracts/usage.ts'
 
 /** What a model costs for each million tokens, in US dollars like the costs that providers report. */
-export interface Price {
+export type Price = {
   input: number
   output: number
   /** For input that is read from the prompt cache. Defaults to `input`. */

@@ -4,7 +4,7 @@ import type { Dialect, Node } from './node.ts'
 import { restorer, type DropFillers } from './restore.ts'
 
 /** A schema as a provider takes it, and the way back. */
-export interface RewrittenSchema {
+export type RewrittenSchema = {
   schema: JsonSchema
   /** Undoes the rewrite on the model's JSON text. Text that needs no change, or does not parse, comes back as it is. */
   restore(json: string): string

@@ -7,7 +7,7 @@ import { memo } from './memo.ts'
 export type Media = Exclude<Part, { type: 'text' }>
 
 /** What an image or a file holds. */
-export interface MediaContents {
+export type MediaContents = {
   /** In lower case and without parameters. It is `undefined` only for a link that does not say. */
   mediaType: string | undefined
   /** The bytes, if the part has a `data:` URL. */

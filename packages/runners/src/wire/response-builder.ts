@@ -26,7 +26,7 @@ export interface ResponseBuilderOptions {
 }
 
 /** A call whose arguments come in pieces. */
-export interface StreamedCall {
+export type StreamedCall = {
   append(delta: unknown): void
   /** Says that the arguments are whole. Only a call with none needs it to start early. */
   close(): void

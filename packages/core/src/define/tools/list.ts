@@ -4,7 +4,7 @@ import { toTool } from './define.ts'
 import type { Tool, ToolLike } from './types.ts'
 
 /** Tools in the order that the model sees them. */
-export interface ToolList {
+export type ToolList = {
   tools: readonly Tool[]
   byName: ReadonlyMap<string, Tool>
   /** What a runner gets: nothing that could be called, and nothing that is not for the provider. */

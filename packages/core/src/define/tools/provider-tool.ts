@@ -16,7 +16,10 @@ export function providerTool<Input = any, Returned = unknown, Context = unknown,
   },
 ): Tool<Input, Jsonified<Returned>, Context, Input, Name> {
   const isProviders = v.optional(v.never('is for the provider to say: leave it out'))
-  const ownParts = v.entriesFromList(['description', 'strict', ...(options?.execute ? [] : ['parameters'])], isProviders)
+  const ownParts = v.entriesFromList(
+    ['description', 'strict', ...(options?.execute ? [] : ['parameters'])],
+    isProviders,
+  )
   checkOptions('providerTool()', v.looseObject({ definition: anyObject(), ...ownParts }), options)
   const { definition, parameters = v.looseObject({}), ...rest } = options
   return defineTool({ ...rest, parameters, provider: { ...definition } })
