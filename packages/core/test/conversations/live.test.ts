@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { asTool, cancel, createAgent, memoryThread, readThread, run, send, watch } from 'pawl'
 import { describe, expect, test, vi } from 'vitest'
+import { threadThrough, wait } from '../faulty-stores.ts'
 import { call, collect, deferred, say } from '../support.ts'
 import { begin, desk, elsewhere, pass, slowTool, soon, useFakeClock } from './desk.ts'
 
@@ -179,4 +180,20 @@ describe('a watch', () => {
     })
     await fc.assert(property, { seed: 27, numRuns: 30 })
   })
+})
+
+test("a step's words follow the results before them, though its run has not heard of a sent message", async () => {
+  const thread = threadThrough((operation, kind) => (kind === 'append' ? wait(20).then(operation) : operation()))
+  const ship = slowTool()
+  const model = dictated()
+  const runner = (request) => (request.items.length === 1 ? Promise.resolve({ items: [call('ship')] }) : model.runner(request))
+  await begin(createAgent({ runner, tools: [ship.tool] }), 'hello', { thread })
+  await pass(100)
+  await send(elsewhere(thread.inner), 'And then?')
+  const { outline } = await watching(thread)
+  ship.finish()
+  await pass(5)
+  await model.write('Shipped')
+  await pass(100)
+  expect(outline().slice(-4)).toEqual(['tool.result', 'step.end', 'step.start', 'Shipped'])
 })
