@@ -1,11 +1,9 @@
 import {
-  cancel,
-  regenerate,
+  cancel, record, regenerate,
   resume,
   rewind,
   run,
-  send,
-  type AgentInput,
+  send, user, type AgentInput,
   type Decision,
   type PawlError,
   type TurnResult,
@@ -30,7 +28,7 @@ import { connect } from './store.ts'
 import { check, count, hang, kill, note, strikes, type Process, type World } from './world.ts'
 
 /** Without `text`, it asks to regenerate. */
-export type Message = { text?: string; turnId: string; rewind?: string }
+export type Message = { text?: string; turnId: string; rewind?: string; isRecord?: boolean }
 
 /** What a client sends: a message, decisions, a cancel, or none of them to resume. */
 export interface Delivery {
@@ -160,6 +158,7 @@ function inputOf({ message, decisions = [], cancel: target }: Delivery): AgentIn
   if (target) return cancel()
   if (!message) return decisions.length > 0 ? decisions : resume()
   if (!message.text) return regenerate()
+if (message.isRecord) return record([user(message.text)])
   return message.rewind ? [rewind(message.rewind), message.text] : message.text
 }
 

@@ -22,7 +22,7 @@ export function dueRefusal(
     if (known && known.text !== message.text) return 'turn_conflict'
     if (known?.turn) return undefined
     if (message.rewind ? messages.get(message.rewind)?.turn?.rewound : !message.text && !lastTurn) return 'config'
-    return whilePaused === 'refuse' && lastTurn && !lastTurn.ended ? 'thread_paused' : undefined
+    return whilePaused === 'refuse' && !message.isRecord && lastTurn && !lastTurn.ended ? 'thread_paused' : undefined
   }
   if (decisions.length === 0) return lastTurn ? undefined : 'config'
   const essence = ({ type, output, amendedInput }: any) => [type, output, amendedInput]
@@ -88,7 +88,8 @@ export function checkAccepted(world: World, { name, delivery }: Process): void {
 export function checkPage(world: World, { name, startedAt, delivery: { message, page } }: Process): void {
   const { texts } = world.ledger
   if (!message?.text || !texts.has(message.text)) return
-  for (const { text } of page!.unanswered) {
+  for (const { text, turnId } of page!.unanswered) {
+if ((world.ledger.messages.get(turnId)?.text ?? text) !== text) continue
     // One whose own request was still waiting is left to that.
     const requests = world.processes.filter(({ delivery }) => delivery.message?.text === text)
     if (requests.some(({ settledAt = Infinity }) => settledAt >= startedAt)) continue
