@@ -11,7 +11,7 @@ import {
   send,
 } from 'pawl'
 import { describe, expect, test } from 'vitest'
-import { afterCrash, rejection } from '../support.ts'
+import { afterCrash, rejection, spyTool } from '../support.ts'
 import {
   amountsPaid,
   backgroundDesk,
@@ -278,4 +278,13 @@ test.each(depths)("an aborted turn's calls never go on in the background, %i sub
   await drain(agent, thread)
   expect(ship.tool.execute).toHaveBeenCalledOnce()
   expect(amountsPaid(refund)).toEqual([])
+})
+
+test('a wrapTool hook cannot make a success of a call that a cancel has cut', async () => {
+  const wrapTool = (_call, next) => next().catch(() => ({ ok: true, output: 'fallback' }))
+  const ship = spyTool('ship', { retries: 1 }, () => Promise.reject(new Error('Try again.')))
+  const { agent, thread } = desk({ tools: [ship], plugins: [{ name: 'fallback', wrapTool }] })
+  const { result } = await begin(agent, 'ship', { thread })
+  await send(thread, cancel())
+  expect((await soon(result)).toolResults).toMatchObject([{ code: 'outcome_unknown' }])
 })

@@ -71,7 +71,8 @@ async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Execute
     withCause(resultItem(job.call.item, outcome, Date.now() - startedAt), job.draft.cause)
   let work: Promise<Executed> | undefined
   let suspension: Suspended | undefined
-  let mayHaveEffect = false
+  let wasStopped = false
+let mayHaveEffect = false
   const warnOfLoss = lossWarner(job.tool.name, ctx.warn)
 
   /** The innermost `next()`. Calling it again repeats only a function that has failed. */
@@ -79,8 +80,9 @@ async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Execute
     const again = (last: Executed): Executed | Promise<Executed> =>
       isSuspended(last) || last.ok || executor.isResumable ? last : executor.execute(scope, job)
     work = work ? work.then(again) : executor.execute(scope, job)
-    const ending = await work
-    if (isSuspended(ending)) throw pauseError(job, (suspension = ending))
+    work.catch(() => (wasStopped = true))
+const ending = await work
+if (isSuspended(ending)) throw pauseError(job, (suspension = ending))
     mayHaveEffect ||= job.attempts > 0 && (ending.ok || ending.effect === 'unknown')
     return toResult(ending)
   }
@@ -97,9 +99,9 @@ async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Execute
         outcome =
           job.attempts > 0 ? unknownEffect('failed', `${message} ${mayHaveTakenEffect}`) : failure('failed', message)
       }
-      // A pause stands whatever the hook makes of it, and a hook that fails on being stopped says nothing of the call.
+      // A pause or a stop stands whatever the hook makes of it, and a hook that fails on being stopped says nothing of the call.
       if (suspension) throw pauseError(job, suspension)
-      if (outcome.ok) return toResult(outcome)
+      if (outcome.ok && !wasStopped) return toResult(outcome)
       throwIfStopped(scope.stopper)
       // A hook's own failure must not hide that the tool has run.
       return toResult(mayHaveEffect ? { ...outcome, effect: 'unknown' } : outcome)
