@@ -10,6 +10,7 @@ const { values, positionals: words } = parseArgs({
   allowPositionals: true,
   options: {
     save: { type: 'boolean' },
+    sample: { type: 'boolean' },
     scenarios: { type: 'string', default: '20000' },
     jobs: { type: 'string', default: String(Math.min(availableParallelism(), 4)) },
   },
@@ -27,24 +28,31 @@ const all = Object.entries(safeguards).flatMap(([invariant, list]) =>
   list.map((safeguard) => ({ invariant: invariant as Invariant, safeguard, name: safeguard[0] })),
 )
 // Any words choose the safeguards that have one of them in their name, or as their invariant.
-const chosen = all.filter(
+const named = all.filter(
   ({ invariant, name }) => words.length === 0 || words.some((word) => word === invariant || name.includes(word)),
 )
 
-/** The simulation, bundled with a core that lacks one safeguard. */
-async function bundleWithout([, file, from, to]: Safeguard): Promise<string> {
+// A sample has one for each invariant: that with the lowest seed, for which a new search is likely to be shortest.
+const seedOf = ({ name }: { name: string }): number => savedSeeds[name] ?? scenarios
+const bySeed = named.toSorted((a, b) => seedOf(b) - seedOf(a))
+const chosen = values.sample ? [...new Map(bySeed.map((each) => [each.invariant, each])).values()] : named
+
+/** The file that has a safeguard, and its source without it. Throws if the edit no longer fits. */
+async function sourceWithout([name, file, from, to]: Safeguard): Promise<{ path: string; source: string }> {
   const path = fileURLToPath(new URL(`../packages/core/src/${file}`, import.meta.url))
   // Any white space matches any other, so that reformatting the source leaves the list good.
   const pattern = new RegExp(from.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&').replace(/\s+/g, '\\s+'))
   const parts = (await readFile(path, 'utf8')).split(pattern)
-  if (parts.length !== 2) throw new Error(`Its text occurs ${parts.length - 1} times in ${file}. Update the list.`)
-  return bundleSimulation({ name: 'remove-safeguard', load: (id) => (id === path ? parts.join(to) : null) })
+  if (parts.length !== 2)
+    throw new Error(`The text for "${name}" occurs ${parts.length - 1} times in ${file}. Update the list.`)
+  return { path, source: parts.join(to) }
 }
 
 /** A seed that breaks `invariant` once the safeguard is removed. Throws if there is none. */
 async function findSeed(invariant: Invariant, safeguard: Safeguard): Promise<number> {
   const seeds = [savedSeeds[safeguard[0]] ?? [], seedsFrom(1, scenarios)].flat()
-  const bundle = await bundleWithout(safeguard)
+  const { path, source } = await sourceWithout(safeguard)
+  const bundle = await bundleSimulation({ name: 'remove-safeguard', load: (id) => (id === path ? source : null) })
   const { failures } = await playBatch(bundle, { seeds, invariant, maxFailures: 1 }, AbortSignal.timeout(timeoutMs))
   if (!failures[0]) throw new Error(`None of ${scenarios} scenarios violates ${invariant}.`)
   return failures[0].seed
@@ -65,6 +73,8 @@ async function workOffQueue(): Promise<void> {
   }
 }
 
+// Those that a sample leaves out must at least still fit.
+await Promise.all(named.map(({ safeguard }) => sourceWithout(safeguard)))
 await Promise.all(Array.from({ length: jobs }, workOffQueue))
 
 // A scenario that fails anyway says nothing about a safeguard.

@@ -186,7 +186,8 @@ test("a step's words follow the results before them, though its run has not hear
   const thread = threadThrough((operation, kind) => (kind === 'append' ? wait(20).then(operation) : operation()))
   const ship = slowTool()
   const model = dictated()
-  const runner = (request) => (request.items.length === 1 ? Promise.resolve({ items: [call('ship')] }) : model.runner(request))
+  const runner = (request) =>
+    request.items.length === 1 ? Promise.resolve({ items: [call('ship')] }) : model.runner(request)
   await begin(createAgent({ runner, tools: [ship.tool] }), 'hello', { thread })
   await pass(100)
   await send(elsewhere(thread.inner), 'And then?')

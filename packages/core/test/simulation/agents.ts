@@ -108,15 +108,16 @@ function buildTool(world: World, name: string, traits: Traits): Tool {
     const process = clock.current!
     if (process.dead) return never()
     if (strikes(world, 'tool is unavailable')) {
-throw Object.assign(new Error('simulated outage of a server'), { code: 'tool_unavailable', toolName: name })
-}
-const attempt = observeAttempt(world, process, name, input, ctx)
+      throw Object.assign(new Error('simulated outage of a server'), { code: 'tool_unavailable', toolName: name })
+    }
+    const attempt = observeAttempt(world, process, name, input, ctx)
     ctx.setState({ [attempt.identity]: true })
     if (world.curse === 'tools kill') kill(process)
     if (!survives(world, process, 'a tool')) return never()
     if (strikes(world, 'tool blocks the event loop')) {
       clock.now += random.between(leaseMs / 2, leaseMs * 2)
-      for (let each: World | undefined = world; each; each = each.successor) for (const other of each.processes) other.stalled = true
+      for (let each: World | undefined = world; each; each = each.successor)
+        for (const other of each.processes) other.stalled = true
     }
     if (traits.timeoutMs && strikes(world, 'tool hangs')) return never()
     const isLong = strikes(world, 'tool outlasts the lease')
@@ -137,7 +138,9 @@ const attempt = observeAttempt(world, process, name, input, ctx)
     name,
     output,
     ...options,
-    ...(manual ? { timeoutMs: undefined, retries: undefined, cache: undefined, client: client && !traits.background } : { execute }),
+    ...(manual
+      ? { timeoutMs: undefined, retries: undefined, cache: undefined, client: client && !traits.background }
+      : { execute }),
   })
 }
 

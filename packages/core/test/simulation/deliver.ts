@@ -1,9 +1,13 @@
 import {
-  cancel, record, regenerate,
+  cancel,
+  record,
+  regenerate,
   resume,
   rewind,
   run,
-  send, user, type AgentInput,
+  send,
+  user,
+  type AgentInput,
   type Decision,
   type PawlError,
   type TurnResult,
@@ -158,7 +162,7 @@ function inputOf({ message, decisions = [], cancel: target }: Delivery): AgentIn
   if (target) return cancel()
   if (!message) return decisions.length > 0 ? decisions : resume()
   if (!message.text) return regenerate()
-if (message.isRecord) return record([user(message.text)])
+  if (message.isRecord) return record([user(message.text)])
   return message.rewind ? [rewind(message.rewind), message.text] : message.text
 }
 

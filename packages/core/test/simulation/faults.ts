@@ -34,7 +34,7 @@ export const faultRates = {
   'tool outlasts the lease': 0.15,
   'tool hangs': 0.3,
   'tool throws': 0.2,
-'tool is unavailable': 0.15,
+  'tool is unavailable': 0.15,
   'model call throws': 0.1,
   'model is misconfigured': 0.15,
   'message is refused by the model': 0.25,

@@ -80,8 +80,8 @@ async function checkAtRest(world: World): Promise<void> {
 /** With all faults gone, a message is answered. It may first be refused for a turn that can then be finished. */
 export async function askOnceMore(world: World, release: Release): Promise<void> {
   // A request or an aborted turn of a caller who is locked out can only be cancelled, and till then refuses every message.
-const { requests, lastTurn } = world.ledger
-const mayRefuse = !world.lockedOut || (requests.size === 0 && !lastTurn?.haltedBy)
+  const { requests, lastTurn } = world.ledger
+  const mayRefuse = !world.lockedOut || (requests.size === 0 && !lastTurn?.haltedBy)
   const whilePaused = world.random.pick([undefined, 'cancel', mayRefuse ? 'refuse' : undefined] as const)
   const caller = world.contexts === 'plain, without callers' ? undefined : 'ann'
   function ask(turnId = 'last'): Promise<Reply> {

@@ -87,7 +87,12 @@ function checkSteering(world: World, { process, items, label }: ModelCall, { wri
   const mayJoin =
     !process.release.guard && !lastTurn?.regenerates && (lastTurn?.caller || !hasPlainContext(world, process))
   for (const { turn, steers, sentAt = Infinity, sender, text } of mayJoin ? messages.values() : []) {
-    const isDue = !turn && steers === writer && !sender.delivery.message?.isRecord && sender.delivery.caller === lastTurn?.caller && sentAt < settledAt
+    const isDue =
+      !turn &&
+      steers === writer &&
+      !sender.delivery.message?.isRecord &&
+      sender.delivery.caller === lastTurn?.caller &&
+      sentAt < settledAt
     check(world, 'stored-first', !isDue, `${label} is used, though "${text}" overtook what it was shown`)
   }
 }

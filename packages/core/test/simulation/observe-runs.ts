@@ -89,7 +89,7 @@ export function checkPage(world: World, { name, startedAt, delivery: { message, 
   const { texts } = world.ledger
   if (!message?.text || !texts.has(message.text)) return
   for (const { text, turnId } of page!.unanswered) {
-if ((world.ledger.messages.get(turnId)?.text ?? text) !== text) continue
+    if ((world.ledger.messages.get(turnId)?.text ?? text) !== text) continue
     // One whose own request was still waiting is left to that.
     const requests = world.processes.filter(({ delivery }) => delivery.message?.text === text)
     if (requests.some(({ settledAt = Infinity }) => settledAt >= startedAt)) continue

@@ -41,7 +41,8 @@ function chooseCaller({ random, contexts, talks }: World, { decisions, page, isW
 function byPage({ page, ledger }: World, client: Client, delivery: Delivery): Delivery {
   const { message, decisions, cancel, isSent } = delivery
   const isVerdict = decisions?.every(({ id }) => ledger.requests.get(id)?.kind === 'approval')
-  if (!page || isSent || !(isVerdict || cancel || (message?.text && !message.rewind && !message.isRecord))) return delivery
+  if (!page || isSent || !(isVerdict || cancel || (message?.text && !message.rewind && !message.isRecord)))
+    return delivery
   const { unanswered } = client
   if (message) client.unanswered = [...unanswered, message]
   return { ...delivery, page: { unanswered: message ? unanswered : [] } }
@@ -97,7 +98,7 @@ function talk(world: World, client: Client): Delivery {
   const earlier = [...ledger.messages].filter(([, { turn }]) => turn && !turn.rewound)
   if (earlier.length > 0 && random.chance(0.15)) message.rewind = random.pick(earlier.slice(-2))[0]
   else if (lastTurn && random.chance(0.08)) message.text = undefined
-else if (random.chance(0.06)) message.isRecord = true
+  else if (random.chance(0.06)) message.isRecord = true
   const whilePaused = random.pick([undefined, undefined, undefined, undefined, 'cancel', 'refuse'] as const)
   const steer: Delivery = { whileBusy: 'steer', isSent: random.chance(0.2) }
 

@@ -15,8 +15,8 @@ export interface Traits {
   retries?: number
   /** It has no `execute`. */
   manual?: boolean
-/** If so, it is the page's to answer, and a new message cancels it. */
-client?: boolean
+  /** If so, it is the page's to answer, and a new message cancels it. */
+  client?: boolean
   /** Its schema multiplies the amount by 100, so the validated input is not what it was. */
   cents?: boolean
   slowSchema?: boolean
@@ -75,7 +75,7 @@ export function firstRelease({ random, talks, flaw }: World): Release {
     ...random.pick([{}, {}, {}, { idempotent: true }, { idempotent: true }, { readOnly: true }, { readOnly: true }]),
     manual: sometimes(0.1, true),
     client: sometimes(0.3, true),
-cache: sometimes(0.2, true),
+    cache: sometimes(0.2, true),
     timeoutMs: sometimes(0.3, 40, 400, 4000),
     retries: sometimes(0.15, 1, 2),
   })

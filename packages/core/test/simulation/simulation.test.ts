@@ -43,7 +43,7 @@ const toReach = [
   'a background call is withdrawn',
   'an unreadable message is dropped',
   'an event is compared',
-'kill after entry: postpone',
+  'kill after entry: postpone',
   'a thread is read from a checkpoint',
   'a turn begins for the background',
   'a late append is written',

@@ -16,8 +16,8 @@ export function isBeingWritten(state: ThreadState, { turnId, path, iteration, po
   const call = state.calls.get(agentKey({ path }))
   const frame = path.length === 0 ? turn?.root : call?.result ? undefined : call?.child
   // A run that has yet to take in others' input counts too few entries, so the position alone does not tell.
-const isNext = frame?.steps.length === iteration - 1 && !frame.steps.at(-1)?.open
-return turn?.id === turnId && position <= state.length && isNext
+  const isNext = frame?.steps.length === iteration - 1 && !frame.steps.at(-1)?.open
+  return turn?.id === turnId && position <= state.length && isNext
 }
 
 /** If the thread's last run died in mid-answer, gives its turn the words that the store kept, as `partialText`. */

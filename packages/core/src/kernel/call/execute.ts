@@ -72,7 +72,7 @@ async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Execute
   let work: Promise<Executed> | undefined
   let suspension: Suspended | undefined
   let wasStopped = false
-let mayHaveEffect = false
+  let mayHaveEffect = false
   const warnOfLoss = lossWarner(job.tool.name, ctx.warn)
 
   /** The innermost `next()`. Calling it again repeats only a function that has failed. */
@@ -81,8 +81,8 @@ let mayHaveEffect = false
       isSuspended(last) || last.ok || executor.isResumable ? last : executor.execute(scope, job)
     work = work ? work.then(again) : executor.execute(scope, job)
     work.catch(() => (wasStopped = true))
-const ending = await work
-if (isSuspended(ending)) throw pauseError(job, (suspension = ending))
+    const ending = await work
+    if (isSuspended(ending)) throw pauseError(job, (suspension = ending))
     mayHaveEffect ||= job.attempts > 0 && (ending.ok || ending.effect === 'unknown')
     return toResult(ending)
   }
