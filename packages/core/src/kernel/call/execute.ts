@@ -101,10 +101,9 @@ async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Execute
       }
       // A pause or a stop stands whatever the hook makes of it, and a hook that fails on being stopped says nothing of the call.
       if (suspension) throw pauseError(job, suspension)
-      if (outcome.ok && !wasStopped) return toResult(outcome)
-      throwIfStopped(scope.stopper)
+      if (wasStopped || !outcome.ok) throwIfStopped(scope.stopper)
       // A hook's own failure must not hide that the tool has run.
-      return toResult(mayHaveEffect ? { ...outcome, effect: 'unknown' } : outcome)
+      return toResult(mayHaveEffect && !outcome.ok ? { ...outcome, effect: 'unknown' } : outcome)
     }
 
   const layers = scope.plugins.filter((plugin) => plugin.wrapTool).map(layerOf)
