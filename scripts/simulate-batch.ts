@@ -6,8 +6,8 @@ import type { Batch, Report } from '../packages/core/test/simulation/worker.ts'
 
 /** Lets the worker forget the runs that a scenario has killed, as the end of a real process would. */
 const exportEars: Rolldown.Plugin = {
-  name: 'export-ears',
-  transform: { filter: { id: /live[\\/]listen\.ts$/ }, handler: (code) => `${code}\nexport { ears }` },
+  name: 'export-registrations',
+  transform: { filter: { id: /live[\\/]subscribe\.ts$/ }, handler: (code) => `${code}\nexport { registrations }` },
 }
 
 /** The simulation and all that it imports, as one module. That runs faster than tsx, and lets `plugin` edit the source. */

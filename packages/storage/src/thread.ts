@@ -109,7 +109,7 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
   }
 
   const live: Live = {
-    wait: async (waiter, until) => ticker((address ??= await addressOf(id, scope)).key, waiter, until),
+    wait: async (subscriber, until) => ticker((address ??= await addressOf(id, scope)).key, subscriber, until),
     async readWords() {
       const { key, isInScope = always } = (address ??= await addressOf(id, scope))
       return readWords(db, key, isInScope)

@@ -6,10 +6,10 @@ import { checkOptions, flag } from '../define/contracts/options.ts'
 import type { Ending } from '../define/contracts/result.ts'
 import { createStopper, sleep, stop, untilStopped, type Stopper } from '../define/contracts/stopper.ts'
 import type { Entry, Thread } from '../define/contracts/thread.ts'
-import { listen, wordsHere, type Listener } from '../features/live/listen.ts'
+import { subscribe, wordsHere, type Subscription } from '../features/live/subscribe.ts'
 import { isBeingWritten, restOfStep, showWords, type ShownWords } from '../features/live/words.ts'
 import { loadState } from '../kernel/log/load.ts'
-import { asWaiter, poll } from '../kernel/log/poll.ts'
+import { asSubscriber, poll } from '../kernel/log/poll.ts'
 import { threadSchema } from '../kernel/log/store.ts'
 import { signalSchema } from '../kernel/run/options.ts'
 import { resultOf } from '../kernel/run/result.ts'
@@ -69,18 +69,18 @@ export async function* watch(thread: Thread, options: WatchOptions = {}): AsyncG
   const stopper = createStopper()
   const seen: { state?: ThreadState } = {}
   if (signal?.aborted) return
-  const listener = listen(
+  const subscription = subscribe(
     thread,
-    asWaiter(options.follow ? 'follow' : 'watch', () => seen.state),
+    asSubscriber(options.follow ? 'follow' : 'watch', () => seen.state),
   )
   function end(): void {
     stop(stopper, new TurnAbortedError('The watch was aborted.'))
-    listener.close()
+    subscription.close()
     signal?.removeEventListener('abort', end)
   }
   signal?.addEventListener('abort', end)
   try {
-    for await (const event of followThread(thread, options, { listener, stopper, seen })) {
+    for await (const event of followThread(thread, options, { subscription, stopper, seen })) {
       yield event
       if (signal?.aborted) return
     }
@@ -94,7 +94,7 @@ export async function* watch(thread: Thread, options: WatchOptions = {}): AsyncG
 async function* followThread(
   thread: Thread,
   { after, follow: isEndless }: WatchOptions,
-  { listener, stopper, seen }: { listener: Listener; stopper: Stopper; seen: { state?: ThreadState } },
+  { subscription, stopper, seen }: { subscription: Subscription; stopper: Stopper; seen: { state?: ThreadState } },
 ): AsyncGenerator<FollowedEvent> {
   const unread: FollowedEvent[] = []
   const shown: ShownWords = new Map()
@@ -177,7 +177,7 @@ async function* followThread(
     const length = steps.reduce((sum, { text, reasoning }) => sum + text.length + reasoning.length, 0)
     if (length > 20_000) await sleep(Math.min(length / 2000, 400), stopper)
     const limitMs = heldMs > 0 ? heldForMs(state, Date.now()) : Infinity
-    kept = (await poll({ thread, state, listener, stopper, onFolded }, limitMs)) ?? kept
+    kept = (await poll({ thread, state, subscription, stopper, onFolded }, limitMs)) ?? kept
   }
 }
 

@@ -155,9 +155,9 @@ describe('a watch', () => {
       const [snapshots, pending] = [[], []]
       let holder
       const live = {
-        wait(waiter, until) {
-          if (waiter.words) holder = waiter
-          return new Promise((resolve) => (waiter.words || pending.push(resolve), until.then(resolve)))
+        wait(subscriber, until) {
+          if (subscriber.words) holder = subscriber
+          return new Promise((resolve) => (subscriber.words || pending.push(resolve), until.then(resolve)))
         },
         readWords: async () => undefined,
       }

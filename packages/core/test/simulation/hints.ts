@@ -10,7 +10,7 @@ export type Words = Awaited<ReturnType<Live['readWords']>>
 export function hints(world: World, process: Process, storedLength: () => number): Live {
   const { clock, random, hintListeners } = world
 
-  function wait(waiter: Parameters<Live['wait']>[0], until: Promise<unknown>): ReturnType<Live['wait']> {
+  function wait(subscriber: Parameters<Live['wait']>[0], until: Promise<unknown>): ReturnType<Live['wait']> {
     return new Promise((resolve) => {
       let isOver = false
       let isOnItsWay = false
@@ -24,24 +24,24 @@ export function hints(world: World, process: Process, storedLength: () => number
       function deliver(words: Words): void {
         isOnItsWay = false
         if (isOver) return
-        const hasEntries = waiter.length() < storedLength() || strikes(world, 'hint is repeated')
-        if (hasEntries || words) end({ hasEntries, words, isCutShort: waiter.length() > storedLength() })
+        const hasEntries = subscriber.length() < storedLength() || strikes(world, 'hint is repeated')
+        if (hasEntries || words) end({ hasEntries, words, hasShrunk: subscriber.length() > storedLength() })
       }
 
       function onChange(author?: Process): void {
-        if (waiter.words && !process.dead && random.chance(0.7)) world.words = structuredClone(waiter.words())
+        if (subscriber.words && !process.dead && random.chance(0.7)) world.words = structuredClone(subscriber.words())
         if (author === process || isOnItsWay || process.dead) return
         const isLost = strikes(world, 'hint is lost')
         const isLate = !isLost && strikes(world, 'hint is late')
         process.missedHint ||= isLost || isLate
         if (isLost) return
         isOnItsWay = true
-        const words = waiter.role === 'run' ? undefined : world.words
+        const words = subscriber.role === 'run' ? undefined : world.words
         clock.after(isLate ? random.between(500, 5000) : random.pick([0, 5, 30, 400]), process, () => deliver(words))
       }
 
       hintListeners.add(onChange)
-      if (waiter.length() !== storedLength()) onChange()
+      if (subscriber.length() !== storedLength()) onChange()
       void until.then(() => end())
     })
   }

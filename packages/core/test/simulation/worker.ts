@@ -1,5 +1,5 @@
 import { parentPort, workerData } from 'node:worker_threads'
-import { ears } from '../../src/features/live/listen.ts'
+import { registrations } from '../../src/features/live/subscribe.ts'
 import { simulate } from './simulate.ts'
 import type { Counts, Invariant, Violation } from './world.ts'
 
@@ -27,7 +27,7 @@ for (const seed of seeds) {
   const violation = violations.find((each) => each.invariant === (invariant ?? each.invariant))
   report.played++
   // A killed run never stops listening, and would keep its whole scenario in memory. The bundle exports this map.
-  ears.clear()
+  registrations.clear()
   if (violation) report.failures.push({ ...violation, seed })
   if (report.failures.length === maxFailures) break
 }

@@ -1,14 +1,14 @@
-import type { Waiter } from './types.ts'
+import type { Subscriber } from './types.ts'
 
 /** Shares out the queries that one request may make, so that ticks never use up those that store an answer. */
 export interface Allowance {
   /** Any query is being made. */
   countQuery(): void
   /**
-   * How many times longer than usual a waiter must wait for its next tick: `Infinity` once there may be no more.
+   * How many times longer than usual a subscriber must wait for its next tick: `Infinity` once there may be no more.
    * It gives nothing to a follower that had better end, and come again in a new request.
    */
-  slowdown(waiter: Waiter): number | undefined
+  slowdown(subscriber: Subscriber): number | undefined
   /** `Live.leaseScale`. */
   leaseScale(): number
 }

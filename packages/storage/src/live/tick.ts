@@ -2,20 +2,20 @@ import type { Database, Integer } from '../driver.ts'
 import { sql, type Sql } from '../sql.ts'
 import { selectLength } from '../table.ts'
 import { nowInMicroseconds } from '../thread-index/row.ts'
-import type { News, Waiter } from './types.ts'
+import type { Hint, Subscriber } from './types.ts'
 import { decodeWords, encodeWords } from './words.ts'
 
-/** What a store knows of a waiter, from one wait to the next. */
+/** What a store knows of a subscriber, from one wait to the next. */
 export interface Seat {
   key: string
-  waiter: Waiter
+  subscriber: Subscriber
   /** For a watch, the stamp of the words that it was last given. For a run, that of the words that were last kept. */
   stamp: number
   /** The words of a run, as they were last kept. */
   kept?: string
 }
 
-/** A thread's length, or with `words` their stamp, where that is not what its waiters have. */
+/** A thread's length, or with `words` their stamp, where that is not what its subscribers have. */
 interface Change {
   thread: string
   figure: Integer
@@ -25,18 +25,18 @@ interface Change {
 /** Keeps a parameter under D1's 2 MB. Words that do not fit wait for the next tick. */
 const maxWriteLength = 600_000
 
-/** Finds out in one query which waiters have news. `deliver` says whether the waiter was still there to take it. */
-export async function readNews(
+/** Finds out in one query which subscribers' threads have changed. `deliver` says whether the subscriber was still there to take it. */
+export async function readHints(
   db: Database,
   seats: Seat[],
   withWords: boolean,
-  deliver: (seat: Seat, news: News) => boolean,
+  deliver: (seat: Seat, hint: Hint) => boolean,
 ): Promise<void> {
-  const wantsWords = (seat: Seat): boolean => withWords && seat.waiter.role !== 'run' && !!seat.waiter.holder()
-  const lengthsBefore = seats.map(({ waiter }) => waiter.length())
+  const wantsWords = (seat: Seat): boolean => withWords && seat.subscriber.role !== 'run' && !!seat.subscriber.holder()
+  const lengthsBefore = seats.map(({ subscriber }) => subscriber.length())
   const known = (some: Seat[], figureOf: (seat: Seat) => number): Sql => {
     const figures = new Map<string, number>()
-    // Where the waiters of one thread disagree, no figure matches, and so each is told the true one.
+    // Where the subscribers of one thread disagree, no figure matches, and so each is told the true one.
     for (const seat of some) {
       const figure = figureOf(seat)
       figures.set(seat.key, (figures.get(seat.key) ?? figure) === figure ? figure : -1)
@@ -44,7 +44,7 @@ export async function readNews(
     return sql`${db.fieldsOf(JSON.stringify(Object.fromEntries(figures)))} AS known`
   }
   const lengths = sql`SELECT known.key AS thread, (${selectLength(sql`known.key`)}) AS figure, known.value AS seen
-    FROM ${known(seats, ({ waiter }) => waiter.length())}`
+    FROM ${known(seats, ({ subscriber }) => subscriber.length())}`
   let query = sql`SELECT thread, figure, NULL AS words FROM (${lengths}) AS lengths WHERE figure <> CAST(seen AS bigint)`
   if (seats.some(wantsWords)) {
     query = sql`${query} UNION ALL SELECT thread, stamp, words FROM ${known(seats.filter(wantsWords), ({ stamp }) => stamp)}
@@ -57,12 +57,12 @@ export async function readNews(
   for (const [index, seat] of seats.entries()) {
     const length = Number(newLengths.get(seat.key)?.figure)
     // A run may have appended since the query, which must not look as though its thread had been cut short.
-    const isCutShort = length < Number(lengthsBefore[index])
-    const hasEntries = isCutShort || length > seat.waiter.length()
+    const hasShrunk = length < Number(lengthsBefore[index])
+    const hasEntries = hasShrunk || length > seat.subscriber.length()
     const row = wantsWords(seat) ? newWords.get(seat.key) : undefined
     const stamp = Number(row?.figure ?? seat.stamp)
     const words = stamp === seat.stamp ? undefined : decodeWords(row?.words)
-    if ((hasEntries || words) && deliver(seat, { hasEntries, isCutShort, words })) seat.stamp = stamp
+    if ((hasEntries || words) && deliver(seat, { hasEntries, hasShrunk, words })) seat.stamp = stamp
   }
 }
 
@@ -72,7 +72,7 @@ export async function keepWords(db: Database, runs: Seat[]): Promise<void> {
   const byKey = new Map<string, string>()
   let length = 0
   for (const seat of runs.toSorted((a, b) => a.stamp - b.stamp)) {
-    const words = seat.waiter.words?.()
+    const words = seat.subscriber.words?.()
     if (!words || (seat.kept === undefined && words.steps.every((step) => !step.text && !step.reasoning))) continue
     const text = encodeWords(words)
     if (text === seat.kept) continue

@@ -1,12 +1,12 @@
 import { StorageError } from 'pawl'
 import type { Database } from '../driver.ts'
-import { keepWords, readNews, type Seat } from './tick.ts'
-import type { News, Waiter } from './types.ts'
+import { keepWords, readHints, type Seat } from './tick.ts'
+import type { Hint, Subscriber } from './types.ts'
 
 /** `Live.wait`, for the thread with this key. */
-export type Ticker = (key: string, waiter: Waiter, until: Promise<unknown>) => Promise<News | undefined>
+export type Ticker = (key: string, subscriber: Subscriber, until: Promise<unknown>) => Promise<Hint | undefined>
 
-/** A seat, with when its waiter came and when its own timer last fired. */
+/** A seat, with when its subscriber came and when its own timer last fired. */
 interface TimedSeat extends Seat {
   joinedAt: number
   awakeAt: number
@@ -19,20 +19,20 @@ const lostAfterMs = 5000
 const maxFollowed = 10_000
 
 /**
- * Serves all that wait on a store's threads with one tick at a time. Each waiter has a timer of its own, and whichever
+ * Serves all that wait on a store's threads with one tick at a time. Each subscriber has a timer of its own, and whichever
  * finds a tick due makes it for all. So they share only data and promises: on Workers, a timer belongs to one request.
  */
 export function createTicker(db: Database): Ticker {
-  const seats = new WeakMap<Waiter, TimedSeat>()
+  const seats = new WeakMap<Subscriber, TimedSeat>()
   /** By thread: who is waiting, and the `resolve` of the promise that each is waiting on. */
-  const waiting = new Map<string, Map<TimedSeat, (news: News) => void>>()
+  const waiting = new Map<string, Map<TimedSeat, (hint: Hint) => void>>()
   let tickedAt = 0
   let isTicking = false
   let failingSince: number | undefined
 
-  function deliver(seat: Seat, news: News): boolean {
+  function deliver(seat: Seat, hint: Hint): boolean {
     const resolve = waiting.get(seat.key)?.get(seat as TimedSeat)
-    resolve?.(news)
+    resolve?.(hint)
     return !!resolve
   }
 
@@ -55,27 +55,27 @@ export function createTicker(db: Database): Ticker {
     const hasWords = db.has('words')
     // After a failure the words are left out once, so that they cannot keep a Stop from being heard.
     const [read] = await Promise.allSettled([
-      readNews(db, present, hasWords && failingSince === undefined, deliver),
+      readHints(db, present, hasWords && failingSince === undefined, deliver),
       hasWords &&
         keepWords(
           db,
-          present.filter(({ waiter }) => waiter.words),
+          present.filter(({ subscriber }) => subscriber.words),
         ),
     ])
     if (tickedAt === startedAt) isTicking = false
     failingSince = read.status === 'rejected' ? (failingSince ?? startedAt) : undefined
     if (failingSince === undefined || Date.now() - failingSince < lostAfterMs) return
-    // Each waiter's own read then meets the outage, and decides how long to sit it out.
+    // Each subscriber's own read then meets the outage, and decides how long to sit it out.
     failingSince = Date.now()
     for (const seat of present) deliver(seat, { hasEntries: true })
   }
 
-  /** Ticks if that is due for this waiter, and gives how long it may sleep. */
+  /** Ticks if that is due for this subscriber, and gives how long it may sleep. */
   function tickIfDue(seat: TimedSeat): number {
     const now = (seat.awakeAt = Date.now())
-    const isRun = seat.waiter.role === 'run'
-    const isHeld = seat.waiter.holder() !== undefined
-    const slowdown = db.allowance ? db.allowance.slowdown(seat.waiter) : 1
+    const isRun = seat.subscriber.role === 'run'
+    const isHeld = seat.subscriber.holder() !== undefined
+    const slowdown = db.allowance ? db.allowance.slowdown(seat.subscriber) : 1
     if (slowdown === undefined) {
       throw unavailable('This request has used the queries that d1() allows it. Watch again, in a new request.')
     }
@@ -88,28 +88,28 @@ export function createTicker(db: Database): Ticker {
     return Math.min(intervalMs, idleIntervalMs)
   }
 
-  function join(key: string, waiter: Waiter): TimedSeat {
-    if (waiter.role !== 'run' && waiting.size >= maxFollowed && !waiting.has(key)) {
+  function join(key: string, subscriber: Subscriber): TimedSeat {
+    if (subscriber.role !== 'run' && waiting.size >= maxFollowed && !waiting.has(key)) {
       throw unavailable(
         `A store follows at most ${maxFollowed} threads at once. Try again later, or in another process.`,
       )
     }
-    const seat = { key, waiter, stamp: 0, joinedAt: Date.now(), awakeAt: Date.now() }
-    seats.set(waiter, seat)
+    const seat = { key, subscriber, stamp: 0, joinedAt: Date.now(), awakeAt: Date.now() }
+    seats.set(subscriber, seat)
     return seat
   }
 
-  return async (key, waiter, until) => {
-    const seat = seats.get(waiter) ?? join(key, waiter)
+  return async (key, subscriber, until) => {
+    const seat = seats.get(subscriber) ?? join(key, subscriber)
     let timer: ReturnType<typeof setTimeout> | undefined
     try {
-      return await new Promise<News | undefined>((resolve, reject) => {
+      return await new Promise<Hint | undefined>((resolve, reject) => {
         function wakeUp(): void {
           waiting.set(key, (waiting.get(key) ?? new Map()).set(seat, resolve))
           try {
             timer = setTimeout(wakeUp, tickIfDue(seat))
             // Like its lease, a holder's ticks are no reason for a process to stay alive.
-            if (waiter.words) Object(timer).unref?.()
+            if (subscriber.words) Object(timer).unref?.()
           } catch (error) {
             reject(error)
           }

@@ -3,11 +3,11 @@ import type { Thread } from 'pawl'
 /** How a store tells of other processes' doings. */
 export type Live = NonNullable<Thread['append']['live']>
 
-/** A run or a watch, as it waits for news. */
-export type Waiter = Parameters<Live['wait']>[0]
+/** A run or a watch, as it waits for its thread to change. */
+export type Subscriber = Parameters<Live['wait']>[0]
 
-/** What a waiter is woken for. */
-export type News = NonNullable<Awaited<ReturnType<Live['wait']>>>
+/** What a subscriber is woken for. */
+export type Hint = NonNullable<Awaited<ReturnType<Live['wait']>>>
 
 /** The words so far of a run. */
-export type Words = NonNullable<News['words']>
+export type Words = NonNullable<Hint['words']>

@@ -5,7 +5,7 @@ import type { Item, MessageItem, Part } from './items.ts'
 import { toJson } from './json.ts'
 import { byType, checkOptions, once } from './options.ts'
 
-/** A reply to a pending request. It is plain JSON, so it can travel through a queue. */
+/** A reply to a request. It is plain JSON, so it can travel through a queue. */
 export type Decision =
   | { type: 'approve'; id: string; by?: string; amendedInput?: unknown }
   | { type: 'deny'; id: string; reason?: string; by?: string }
@@ -30,7 +30,7 @@ export function user(content: string | Part[]): MessageItem {
   return { type: 'message', role: 'user', content }
 }
 
-/** Lets a pending call run. `by` goes into the log. With `input`, the call runs with those arguments and not the model's. */
+/** Lets a call that waits for approval run. `by` goes into the log. With `input`, the call runs with those arguments and not the model's. */
 export function approve(id: string, options: { by?: string | undefined; input?: unknown } = {}): Decision {
   const schema = v.strictObject({ by: v.optional(v.string()), input: v.optional(v.unknown()) })
   const { input, ...by } = checkOptions('The options of approve()', schema, options)
@@ -42,12 +42,12 @@ export function approve(id: string, options: { by?: string | undefined; input?: 
   }
 }
 
-/** Refuses a pending call. The model is told the reason. */
+/** Refuses a call that waits for a person. The model is told the reason. */
 export function deny(id: string, reason?: string, options: { by?: string | undefined } = {}): Decision {
   return { type: 'deny', id, reason, ...decider('deny()', options) }
 }
 
-/** Supplies the output of a pending call to a tool without `execute`. */
+/** Supplies the output of a call to a tool without `execute`. */
 export function answer(id: string, output: unknown, options: { by?: string | undefined } = {}): Decision {
   return { type: 'answer', id, output: storable('answer()', toOutput, output), ...decider('answer()', options) }
 }

@@ -17,8 +17,8 @@ export type Words = {
   steps: StepWords[]
 }
 
-/** A run or a watch, as it waits for news of its thread. A store may ask it from any request: none of this does I/O. */
-export interface Waiter {
+/** A run or a watch, as it waits for its thread to change. A store may ask it from any request: none of this does I/O. */
+export interface Subscriber {
   /** `follow` is a watch that does not end with the turn. */
   role: 'run' | 'watch' | 'follow'
   /** How many of the thread's stored entries it has. */
@@ -29,19 +29,19 @@ export interface Waiter {
   words?(): Words
 }
 
-/** What a waiter has been woken for. */
-export type News = {
+/** Why a subscriber has been woken. */
+export type Hint = {
   /** The thread may have changed, so its tail must be read. */
   hasEntries: boolean
-  /** It has fewer entries than the waiter has read. */
-  isCutShort?: boolean
+  /** The thread has fewer entries than the subscriber has read, so it was deleted. */
+  hasShrunk?: boolean
   words?: Words | undefined
 }
 
 /** How a store tells of other processes' doings. These are hints beside the log: losing one costs time, never a fact. */
 export type Live = {
-  /** Resolves once there is news, or with nothing once `until` has. Meanwhile it keeps a run's words. */
-  wait(waiter: Waiter, until: Promise<unknown>): Promise<News | undefined>
+  /** Resolves once there is a hint, or with nothing once `until` has. Meanwhile it keeps a run's words. */
+  wait(subscriber: Subscriber, until: Promise<unknown>): Promise<Hint | undefined>
   /** The words that were last kept, as by a run that has died. */
   readWords(): Promise<Words | undefined>
   /** How many times longer to make the lease when it is renewed, where queries are running short. */

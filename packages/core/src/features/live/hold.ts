@@ -5,13 +5,13 @@ import { stop } from '../../define/contracts/stopper.ts'
 import type { Thread } from '../../define/contracts/thread.ts'
 import { deletedError } from '../../kernel/log/store.ts'
 import type { Scope } from '../../kernel/scope/scope.ts'
-import { announceEntries, announceWords, listen } from './listen.ts'
+import { announceEntries, announceWords, subscribe } from './subscribe.ts'
 import { isBeingWritten } from './words.ts'
 
 /** A run's side of Live: it gathers its words so far for others, and takes in their input as soon as it hears of any. */
 export interface LiveRun {
   /** Sees each event that is on its way to the run's listeners. */
-  note(event: AgentEvent): void
+  observe(event: AgentEvent): void
   words(): Words
   close(): void
 }
@@ -22,22 +22,22 @@ export function goLive(thread: Thread, { state, log, clock }: Scope): LiveRun {
   let steps: StepWords[] = []
   let isOpen = true
   const words = (): Words => ({ writer, steps: (steps = steps.filter((step) => isBeingWritten(state, step))) })
-  const listener = listen(thread, { role: 'run', holder: () => writer, length: log.storedLength, words })
+  const subscription = subscribe(thread, { role: 'run', holder: () => writer, length: log.storedLength, words })
 
-  async function takeInNews(): Promise<void> {
+  async function followHints(): Promise<void> {
     while (isOpen) {
-      const { hasEntries, isCutShort } = await listener.next()
-      if (isCutShort) return stop(clock.runStopper, deletedError())
+      const { hasEntries, hasShrunk } = await subscription.next()
+      if (hasShrunk) return stop(clock.runStopper, deletedError())
       const length = log.storedLength()
       if (hasEntries && isOpen) await log.catchUp()
       if (log.storedLength() > length) announceEntries(thread.id, writer)
     }
   }
-  markHandled(takeInNews())
+  markHandled(followHints())
 
   return {
     words,
-    note(event) {
+    observe(event) {
       const { turnId, path } = event
       if (event.type === 'step.start') {
         const step = { turnId, path, iteration: event.iteration, agent: event.agent, position: state.length }
@@ -50,7 +50,7 @@ export function goLive(thread: Thread, { state, log, clock }: Scope): LiveRun {
     },
     close() {
       isOpen = false
-      listener.close()
+      subscription.close()
     },
   }
 }

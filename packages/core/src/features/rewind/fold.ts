@@ -62,7 +62,7 @@ export function dropAnswer({ memory, steps, repairedStep = -1 }: Frame): Item[] 
 }
 
 /** Shortens an agent's history, and all that is known about it by position. */
-export function truncate(memory: Memory, length: number): void {
+function truncate(memory: Memory, length: number): void {
   memory.history.length = Math.min(length, memory.history.length)
   memory.accepted = Math.min(memory.accepted, length)
   memory.substitutes &&= memory.substitutes

@@ -7,7 +7,6 @@ import {
   withCause,
   type Source,
   type ToolOutcome,
-  type ToolResultItem,
 } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
 import { misspeltKey, shortenPatch, type StatePatch } from '../../define/contracts/state.ts'
@@ -50,13 +49,12 @@ export async function commitRequest(
   { kind, input, tool }: CallAction & { type: 'ask' },
   draft: Draft,
 ): Promise<Suspended | undefined> {
-  const { frame } = scope
   noteWritten(scope, call, draft)
   const patch = finalPatch(scope, call, draft)
   const expiry = tool.approvalTtlMs && { expiresAt: timeAfter(tool.approvalTtlMs) }
   const client = kind === 'answer' && tool.client && { client: true as const }
   try {
-    if (patch) note(scope, { type: 'state', ...parentField(frame), patch })
+    if (patch) note(scope, { type: 'state', ...parentField(scope.frame), patch })
     const id = crypto.randomUUID()
     note(scope, { type: 'ask', callId: call.item.id, id, kind, input: toReadableJson(input), ...expiry, ...client })
   } catch (error) {
@@ -78,20 +76,17 @@ export function noteResult(scope: Scope, call: Call, settlement: Settlement): vo
   const { outcome, draft, durationMs } = settlement
   if (draft) noteWritten(scope, call, draft)
   const fact = resultFact(scope, call, settlement)
-  const { handoff } = fact
-  const effects = handoff !== undefined && { handoff }
   for (const open of openCallsBeneath(call)) {
     for (const closing of cancellationOf(open, 'its agent was stopped')) note(scope, closing)
   }
 
   // A result that the store cannot take fails its own call, and leaves the other calls of its append unharmed.
-  const unstorable = (error: StorageError): ToolResultItem =>
-    resultItem(call.item, withEffects(call, unstorableOutcome(outcome, error)), durationMs)
   try {
     note(scope, fact)
   } catch (error) {
     if (!(error instanceof StorageError)) throw error
-    note(scope, { type: 'result', item: unstorable(error), ...effects })
+    const item = resultItem(call.item, withEffects(call, unstorableOutcome(outcome, error)), durationMs)
+    note(scope, { type: 'result', item, ...(fact.handoff !== undefined && { handoff: fact.handoff }) })
   }
   // An awaited call may also have been closed beneath this one.
   for (const id of wakeUps.afterResultOf ?? []) {

@@ -3,7 +3,7 @@ import type { Tool } from '../../define/tools/types.ts'
 import { hasTime, throwUnlessRunning } from '../scope/clock.ts'
 import { note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
-import { pendingOutcome, repeatsBackgroundCall } from '../state/background.ts'
+import { placeholderOutcome, repeatsBackgroundCall } from '../state/background.ts'
 import { backoffMs, maxBackoffMs } from '../state/due.ts'
 import { cacheKey, frameOf } from '../state/tree.ts'
 import type { Call } from '../state/types.ts'
@@ -75,7 +75,7 @@ async function prepare(scope: Scope, call: Call, { tool, isHeld }: CallSetting, 
   throwUnlessRunning(scope)
   const action = actionFromLog(call, tool, Date.now())
   if (action.type !== 'check') return action
-  if (repeatsBackgroundCall(scope.state, call)) return { type: 'settle', outcome: pendingOutcome() }
+  if (repeatsBackgroundCall(scope.state, call)) return { type: 'settle', outcome: placeholderOutcome() }
   const checked = await checkCall(scope, call, action.tool, draft)
   const cached = action.tool.cache ? scope.state.cache?.get(cacheKey(scope.state, call)) : undefined
   return actionAfterCheck(call, action.tool, checked, { now: Date.now(), isHeld, cached })

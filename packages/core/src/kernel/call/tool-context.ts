@@ -5,7 +5,7 @@ import type { DataPart, Item } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
 import { toPatch, toUpdater, type State, type StatePatch } from '../../define/contracts/state.ts'
 import type { Tool, ToolContext, TurnContext } from '../../define/tools/types.ts'
-import { sourceKey, turnContext, visibleState, type LiveContext } from '../scope/contexts.ts'
+import { sourceKey, turnContext, visibleState, type ContextInTurn } from '../scope/contexts.ts'
 import { publish } from '../scope/listeners.ts'
 import type { HookScope, Scope } from '../scope/scope.ts'
 import { loadedHistory } from '../state/shown-history.ts'
@@ -31,7 +31,7 @@ export function newDraft(): Draft {
 
 const historyGetter: PropertyDescriptor = { enumerable: true, configurable: true, get: historyOfContext }
 
-function historyOfContext(this: LiveContext): Item[] {
+function historyOfContext(this: ContextInTurn): Item[] {
   return loadedHistory(this[sourceKey]().scope.frame.memory)
 }
 

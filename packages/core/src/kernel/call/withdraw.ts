@@ -61,7 +61,7 @@ export function withStoredWithdrawal(
 }
 
 function waitingCalls(state: ThreadState): Call[] {
-  return state.background.length === 0 ? [] : ownBackgroundCalls(state).filter(({ result }) => !result)
+  return ownBackgroundCalls(state).filter(({ result }) => !result)
 }
 
 function listWaiting(state: ThreadState): string {

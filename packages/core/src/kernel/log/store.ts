@@ -3,7 +3,7 @@ import { messageOf, PawlError, StorageError, StoreUnavailableError } from '../..
 import { once } from '../../define/contracts/options.ts'
 import { sleep, type Stopper } from '../../define/contracts/stopper.ts'
 import type { Entry, Thread, ThreadSummary } from '../../define/contracts/thread.ts'
-import { announceEntries } from '../../features/live/listen.ts'
+import { announceEntries } from '../../features/live/subscribe.ts'
 import { stamp, type Fact, type LogEntry } from '../state/entries.ts'
 import type { ThreadState } from '../state/types.ts'
 

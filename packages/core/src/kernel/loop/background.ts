@@ -21,6 +21,9 @@ import { isWaitingInLog, waitsToRetry } from '../state/waits.ts'
 import { toolsOfStoredStep } from '../step/stored-step.ts'
 import { applyQueuedDecisions } from './decisions.ts'
 
+// The model is told that a background call has not finished. It is tried in any turn of its own caller once it can move, and
+// `root.ts` delivers its result before the next model call.
+
 /**
  * Tries each of the caller's background calls that can move, and gives whether there were any. Those that were cut short
  * wait until the turn has nothing else to do: the model has then read the new message, and they cannot keep it unanswered.

@@ -86,8 +86,8 @@ async function reachEnding(root: Scope): Promise<Ending> {
 /** Stores the outcome and gives up the lease, or gives `false` if it yields to input that came first. */
 async function letGo(run: Run, root: Scope, outcome: Outcome, yieldsToInput: boolean): Promise<boolean> {
   const closing = close(root, outcome, yieldsToInput, partialTextOf(run, root))
-  const stopListening = root.listeners.live?.close
-  run.released = closing.then((isClosed) => isClosed && stopListening?.(), stopListening)
+  const unsubscribe = root.listeners.live?.close
+  run.released = closing.then((isClosed) => isClosed && unsubscribe?.(), unsubscribe)
   try {
     return await untilStopped(run.hardStop, closing)
   } catch (error) {

@@ -69,13 +69,6 @@ export function watchInterruptions({ signal, deadline = Infinity }: RunOptions<a
   }
 }
 
-/** Waits for a hook that runs before there is a turn that could pause, so that the deadline is its failure. */
-export function beforeTurn<T>(stopper: Stopper, plugin: string, hook: string, work: Promise<T>): Promise<T> {
-  return untilStopped(stopper, work).catch((error: unknown) => {
-    throw error instanceof PauseError ? new PluginError(plugin, hook, 'It had not ended by the deadline.') : error
-  })
-}
-
 /** The error for a caller's abort. */
 export function abortError(signal: AbortSignal): TurnAbortedError {
   return new TurnAbortedError('The turn was aborted. Carry it on with resume().', { cause: signal.reason })

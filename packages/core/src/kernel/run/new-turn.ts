@@ -39,28 +39,31 @@ export function beginningFacts(
   if (inCharge !== agent) begin.inCharge = inCharge.name
 
   const target = rewind === undefined ? undefined : turnNamed(state, rewind)
-  if (!target)
-    return [...closingFacts(state, !message || !!recorded || options.whilePaused !== 'cancel', message), begin]
+  const keepsCalls = !message || !!recorded || options.whilePaused !== 'cancel'
+  if (!target) return [...closingFacts(state, keepsCalls, message), begin]
   const { cancellations, fields } = goingBackTo(state, target, message as Message)
   return [...cancellations, ...closingFacts(state, false), { ...begin, ...fields }]
 }
 
+/** Ends the unfinished turn. Each of its open calls moves to the background, or is cancelled. */
 function closingFacts(state: ThreadState, keepsCalls: boolean, message?: Message): Fact[] {
   const turn = unfinishedTurn(state)
   const cancel = (call: Call): Fact[] => cancellationOf(call, 'a new message came')
   const isOutdated = (call: Call): boolean => !!message && !call.result && isOutdatedBy(state, message, call)
-  const inBackground = backgroundCalls(state).filter(isOutdated).flatMap(cancel)
-  if (!turn) return inBackground
-  if (isCancelRequested(state)) return [...inBackground, ...cancellingFacts(turn)]
+  const outdated = backgroundCalls(state).filter(isOutdated).flatMap(cancel)
+  if (!turn) return outdated
+  if (isCancelRequested(state)) return [...outdated, ...cancellingFacts(turn)]
   // After an abort or a permanent error, its calls must not go on behind the user's back.
   const isOver = isHalted(state, turn)
   if (!keepsCalls || (isOver && !message?.recorded))
-    return [...inBackground, ...cancellingFacts(turn, 'a new message came')]
+    return [...outdated, ...cancellingFacts(turn, 'a new message came')]
+  // `record()` cancels no request, even then.
   const isKept = (call: Call): boolean => (isOver ? isWaitingInLog(call) : !isOutdated(call))
+  // A call that is not waiting was cut short, and goes on once the model has read the message.
   const isWaiting = (call: Call): boolean => isPaused(state, turn) || isWaitingInLog(call)
   const open = openCalls(turn.root)
   return [
-    ...inBackground,
+    ...outdated,
     ...open.filter((call) => !isKept(call)).flatMap(cancel),
     ...toBackground(state, open.filter(isKept), isWaiting),
     { type: 'end', stopped: 'superseded' },

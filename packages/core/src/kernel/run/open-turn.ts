@@ -76,6 +76,7 @@ async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Pr
   if (isStored && screensLeft(given, agent, nextInCharge(state, given, agent)).length > 0) {
     const { length } = state
     await store(tryUnlessUnderWay)
+    // Another writer came first, so the message may no longer be this run's to take.
     if (state.length > length + 1) return undefined
   }
 
@@ -112,7 +113,9 @@ async function takeThread(
   const { options, clock, hasWaited, hardStop } = run
   const { thread, leaseMs, turnId } = options
   const facts = 'turnId' in opening ? beginningFacts(run, state, opening) : []
-  const context = await contextOf(run, opening.caller).catch((error: unknown) => postpone(run, state, facts, error))
+  const context = await contextOf(run, opening.caller).catch((error: unknown) =>
+    interruptAndThrow(run, state, facts, error),
+  )
 
   // Nothing reaches the store before the lease is acquired, so a refusal up to there leaves no trace.
   const log = createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop, runStopper: clock.runStopper })
@@ -142,21 +145,19 @@ async function takeThread(
 }
 
 /** When `contextFor` fails for work that the run has found, that work is interrupted and backs off, so that other callers' can pass. */
-async function postpone(
+async function interruptAndThrow(
   { input, options, hardStop }: Run,
   state: ThreadState,
   facts: Fact[],
   error: unknown,
 ): Promise<never> {
-  if (error instanceof PluginError && !input.message && input.decisions.length === 0 && !isStopped(state, facts)) {
+  const isFoundWork = !input.message && input.decisions.length === 0
+  // A retryable error in place of an abort would make the turn due again.
+  const wasStopped = facts.length === 0 && isHalted(state, state.lastTurn as Turn)
+  if (error instanceof PluginError && isFoundWork && !wasStopped) {
     await untilStopped(hardStop, writeAtOnce(options.thread, state, facts, { ...storedError(error), retryable: true }))
   }
   throw error
-}
-
-/** Whether the turn to be carried on was aborted, which a retryable error in its place would undo. */
-function isStopped(state: ThreadState, facts: Fact[]): boolean {
-  return facts.length === 0 && isHalted(state, state.lastTurn as Turn)
 }
 
 /** A decision that this turn cannot apply, as it is another caller's or the deadline cut its check short, goes to the inbox. */

@@ -48,13 +48,8 @@ export interface RunOptions<Output = unknown, Context = any> {
 const yearMs = 365 * 24 * 3600 * 1000
 
 /** Checks a `turnId` or a `caller`. */
-export function idSchema(): v.GenericSchema {
-  return v.optional(
-    v.pipe(
-      v.string(),
-      v.check((id) => id !== '', 'must not be empty'),
-    ),
-  )
+function idSchema(): v.GenericSchema {
+  return v.optional(v.pipe(v.string(), v.nonEmpty('must not be empty')))
 }
 
 /** Checks a `signal`, from this realm or another. */

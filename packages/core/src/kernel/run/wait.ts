@@ -1,9 +1,9 @@
 import { ThreadBusyError } from '../../define/contracts/errors.ts'
 import type { TurnResult } from '../../define/contracts/result.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
-import { listen } from '../../features/live/listen.ts'
+import { subscribe } from '../../features/live/subscribe.ts'
 import { recoverWords } from '../../features/live/words.ts'
-import { asWaiter, poll } from '../log/poll.ts'
+import { asSubscriber, poll } from '../log/poll.ts'
 import { maxOutageMs } from '../log/store.ts'
 import { tellCaller } from '../scope/listeners.ts'
 import type { Fact, LogEntry } from '../state/entries.ts'
@@ -47,9 +47,9 @@ export async function waitForThread(run: Run, state: ThreadState, givesUpAt: num
     run.sentIds.push(...items.map(({ id }) => id))
     return items
   }
-  const listener = listen(
+  const subscription = subscribe(
     thread,
-    asWaiter('run', () => state),
+    asSubscriber('run', () => state),
   )
   try {
     for (let waitMs; (waitMs = timeToWait(run, state)) > 0;) {
@@ -63,12 +63,12 @@ export async function waitForThread(run: Run, state: ThreadState, givesUpAt: num
       }
       // It must look often enough to take its turn before it loses its place.
       await poll(
-        { thread, state, listener, stopper, onFolded },
+        { thread, state, subscription, stopper, onFolded },
         Math.min(timeToWait(run, state), leaseMs / 3, givesUpAt - Date.now()),
       )
     }
   } finally {
-    listener.close()
+    subscription.close()
   }
   await untilStopped(stopper, recoverWords(thread, state))
   return undefined

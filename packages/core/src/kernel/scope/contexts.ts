@@ -22,7 +22,7 @@ export interface ContextSource {
 export const sourceKey: unique symbol = /* @__PURE__ */ Symbol('pawl.context')
 
 /** A `ctx` that was made in a turn, and not by `tool.run` or by hand. */
-export type LiveContext = { [sourceKey](): ContextSource }
+export type ContextInTurn = { [sourceKey](): ContextSource }
 
 // Most hooks read little of their `ctx`, so its costly parts are getters. They are shared, because an object with
 // getters of its own is slow to make. They are not on a prototype, where `{ ...ctx }` would lose them.
@@ -31,11 +31,11 @@ const getters: PropertyDescriptorMap = {
   state: { enumerable: true, configurable: true, get: stateOfContext },
 }
 
-function signalOfContext(this: LiveContext): AbortSignal {
+function signalOfContext(this: ContextInTurn): AbortSignal {
   return signalOf(this[sourceKey]().scope.stopper)
 }
 
-function stateOfContext(this: LiveContext): State {
+function stateOfContext(this: ContextInTurn): State {
   const { scope, storedState } = this[sourceKey]()
   return visibleState(scope, storedState?.() ?? scope.frame.memory.state)
 }
@@ -43,7 +43,7 @@ function stateOfContext(this: LiveContext): State {
 /** What every hook and tool is told. */
 export function turnContext(scope: HookScope, storedState?: () => StatePatch): TurnContext {
   const { info, frame } = scope
-  const fields: Omit<TurnContext, 'signal' | 'state'> & LiveContext = {
+  const fields: Omit<TurnContext, 'signal' | 'state'> & ContextInTurn = {
     threadId: info.threadId,
     turnId: info.turnId,
     runId: info.runId,

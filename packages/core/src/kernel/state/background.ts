@@ -6,10 +6,10 @@ import { namesDownTo, openCallsBeneath, ownBackgroundCalls, requestOf, topCallOf
 import type { Call, ThreadState } from './types.ts'
 
 /** The most calls that may wait in a thread's background. */
-export const maxBackgroundCalls = 100
+const maxBackgroundCalls = 100
 
 /** What the model is told of a call that goes on in the background. */
-export function pendingOutcome(): ToolOutcome {
+export function placeholderOutcome(): ToolOutcome {
   return failure(
     'pending',
     'This call has not finished. It is waiting, for example for approval, and goes on in the background. Do not make it ' +

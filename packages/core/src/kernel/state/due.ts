@@ -5,7 +5,7 @@ import { backgroundCalls, callerOf, openCalls, unfinishedTurn } from './tree.ts'
 import type { Background, Call, QueuedInput, ThreadState, Turn } from './types.ts'
 import { firstEndOf, pendingRequests, waitsOf, waitsToRetry } from './waits.ts'
 
-// When is a thread due, and what does `resume()` then do? Both come from `workOf`, so they cannot disagree.
+// A thread is due at the earliest `dueAt` of its work, but not while a run holds it. `resume()` chooses from the same list.
 
 /** Something that a run could do, for one caller: carry on a turn, make a turn of a message, or move a background call. */
 export type Work = ({ turn: Turn } | { message: QueuedInput } | { call: Call }) & {
@@ -72,6 +72,7 @@ function workOnTurn(state: ThreadState, turn: Turn): Work {
   return { turn, caller: message.caller, dueAt, mayBeEarly, isFailing: isRetry || failures > 1 }
 }
 
+/** A sent cancel or decision makes a turn due. So does the end of its lease, its backoff or its wait, unless it is halted. */
 function turnDueAt(state: ThreadState, turn: Turn): number {
   const { leftBy, root } = turn
   // A decision that was sent before an abort must not undo it, nor one that met an error cut its backoff short.
@@ -81,6 +82,7 @@ function turnDueAt(state: ThreadState, turn: Turn): number {
   )
   const inputTime = Math.min(...inputTimes)
   if (isHalted(state, turn)) return inputTime
+  // If its run has died, it is due when the lease lapses.
   if (state.lease || !leftBy) return state.lease?.until ?? 0
   if (leftBy.error) return Math.min(inputTime, leftBy.at + backoffMs(turn.failures, leftBy.error.retryAfterMs))
   return Math.min(inputTime, leftBy.deadline ? leftBy.at : firstEndOf(waitsOf(openCalls(root))))
@@ -88,7 +90,7 @@ function turnDueAt(state: ThreadState, turn: Turn): number {
 
 function workOnMessage(state: ThreadState, input: QueuedInput): Work {
   const { message, waiter, tries } = input
-  // Its first try may simply be under way.
+  // Each try counts as a takeover when it begins, so the first says nothing yet.
   const isFailing = !!tries && (tries.failures > 0 || tries.takeovers > 1)
   const retryAt = tries && isFailing ? tries.lastAt + backoffMs(tries.failures) : 0
   const dueAt = Math.max(placeEndsAt(state, input), retryAt)

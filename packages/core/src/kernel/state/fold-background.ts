@@ -1,5 +1,5 @@
 import { resultItem, type ToolCallItem } from '../../define/contracts/items.ts'
-import { pendingOutcome } from './background.ts'
+import { placeholderOutcome } from './background.ts'
 import { cancellationOf } from './closing.ts'
 import { noSetbacks } from './create.ts'
 import { backoffMs } from './due.ts'
@@ -34,7 +34,7 @@ export function moveToBackground(state: ThreadState, entry: LogEntry<'background
 /** The call takes its turn's setbacks along, since it may well have been their cause. */
 function leaveStep(state: ThreadState, call: Call): Background {
   const { stalls, takeovers, failures, hasProgressed } = expectTurn(state)
-  const placeholder = resultItem(call.item, pendingOutcome())
+  const placeholder = resultItem(call.item, placeholderOutcome())
   call.background = { since: state.length + 1, placeholder, patches: [], stalls, takeovers, failures, hasProgressed }
   state.background = [...state.background, call.item.id]
   closeInStep(state, call)

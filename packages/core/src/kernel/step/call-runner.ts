@@ -9,7 +9,7 @@ import { signalOf, untilStopped } from '../../define/contracts/stopper.ts'
 import { usageSchema } from '../../define/contracts/usage.ts'
 import { throwUnlessRunning } from '../scope/clock.ts'
 import type { Scope } from '../scope/scope.ts'
-import { failAttempt, noteSpent, report, voidDeltas, type LiveResponse } from './live-response.ts'
+import { failAttempt, noteSpent, report, voidDeltas, type OpenResponse } from './open-response.ts'
 import { hasHostedEffect, innermostLast, providerToolsOf } from './plan.ts'
 import { stepContext } from './step-context.ts'
 import { storedHistory, storedHistoryKey } from './stored-history.ts'
@@ -34,38 +34,38 @@ export class OvertakenError extends Error {}
  * Calls the agent's runner with the response's plan, through the `wrapRunner` hooks, and checks what each returns.
  * The call goes ahead of the store, but its response is used only once all that the model was shown is stored.
  */
-export async function callRunner(live: LiveResponse): Promise<RunnerResult> {
-  const { scope } = live
+export async function callRunner(response: OpenResponse): Promise<RunnerResult> {
+  const { scope } = response
   const isOvertaken = markHandled(scope.log.commit().then(scope.memo.isSteered))
   // A call with an effect could not be dropped afterwards.
-  if (hasHostedEffect(live.plan)) await untilStopped(scope.stopper, isOvertaken)
+  if (hasHostedEffect(response.plan)) await untilStopped(scope.stopper, isOvertaken)
   if (scope.memo.isSteered?.()) throw new OvertakenError()
   const wrappers = scope.plugins.filter((plugin) => plugin.wrapRunner)
   const result = await (wrappers.length === 0
-    ? askRunner(live, requestFor(live))
-    : untilStopped(scope.stopper, callThroughHooks(live, wrappers)))
+    ? askRunner(response, requestFor(response))
+    : untilStopped(scope.stopper, callThroughHooks(response, wrappers)))
   // From here on a response that is not used has been paid for all the same.
-  live.spent = { usage: result.usage ?? {}, model: result.model }
+  response.spent = { usage: result.usage ?? {}, model: result.model }
   if (await untilStopped(scope.stopper, isOvertaken)) {
-    voidDeltas(live)
+    voidDeltas(response)
     throw new OvertakenError()
   }
-  live.spent = undefined
+  response.spent = undefined
   return result
 }
 
-async function callThroughHooks(live: LiveResponse, wrappers: readonly AgentPlugin<any>[]): Promise<RunnerResult> {
+async function callThroughHooks(response: OpenResponse, wrappers: readonly AgentPlugin<any>[]): Promise<RunnerResult> {
   let runnerText: string | undefined
-  const layers = innermostLast(wrappers).map((plugin) => layerOf(live.scope, plugin))
+  const layers = innermostLast(wrappers).map((plugin) => layerOf(response.scope, plugin))
   const result = await compose(layers, async (request) => {
-    const answered = await askRunner(live, request)
+    const answered = await askRunner(response, request)
     runnerText = assistantText(answered.items)
     return answered
-  })(requestFor(live))
+  })(requestFor(response))
   // A hook may have put an answer of its own in place of the one that was streamed.
   const text = assistantText(result.items)
-  const isFromLastAttempt = text === runnerText && live.attempts === 1
-  if (!isFromLastAttempt && (runnerText === undefined || text !== live.sent.text)) voidDeltas(live)
+  const isFromLastAttempt = text === runnerText && response.attempts === 1
+  if (!isFromLastAttempt && (runnerText === undefined || text !== response.sent.text)) voidDeltas(response)
   return result
 }
 
@@ -79,22 +79,22 @@ function layerOf(scope: Scope, plugin: AgentPlugin<any>): Middleware<RunnerConte
   }
 }
 
-function askRunner(live: LiveResponse, request: RunnerContext): Promise<RunnerResult> {
-  const { scope } = live
+function askRunner(response: OpenResponse, request: RunnerContext): Promise<RunnerResult> {
+  const { scope } = response
   const { log, stopper } = scope
-  const begin = hasHostedEffect(live.plan) ? log.effect : log.goAhead
+  const begin = hasHostedEffect(response.plan) ? log.effect : log.goAhead
   return begin(stopper, () => untilStopped(stopper, ask()))
 
   async function ask(): Promise<RunnerResult> {
     throwUnlessRunning(scope)
-    noteSpent(live)
-    voidDeltas(live)
-    const attempt = ++live.attempts
+    noteSpent(response)
+    voidDeltas(response)
+    const attempt = ++response.attempts
     // An attempt that a hook has given up on may still be streaming.
-    const emit: RunnerContext['emit'] = (event) => (attempt === live.attempts ? request.emit(event) : undefined)
+    const emit: RunnerContext['emit'] = (event) => (attempt === response.attempts ? request.emit(event) : undefined)
     try {
       const result = checkResult(
-        await live.plan.runner({
+        await response.plan.runner({
           ...request,
           items: forModel(request.items),
           input: request.input && forModel(request.input),
@@ -102,13 +102,13 @@ function askRunner(live: LiveResponse, request: RunnerContext): Promise<RunnerRe
         }),
         runnerFault,
       )
-      live.isFilteredByProvider = result.finishReason === 'filtered'
-      if (attempt === live.attempts) live.spent = undefined
+      response.isFilteredByProvider = result.finishReason === 'filtered'
+      if (attempt === response.attempts) response.spent = undefined
       return result
     } catch (cause) {
-      live.hasRunnerFailed = true
+      response.hasRunnerFailed = true
       // A hook may try again, and that response starts its own calls.
-      if (!live.isOver && attempt === live.attempts) failAttempt(live)
+      if (!response.isOver && attempt === response.attempts) failAttempt(response)
       throw cause instanceof PawlError ? cause : new RunnerError(`The runner failed: ${messageOf(cause)}`, { cause })
     }
   }
@@ -134,21 +134,21 @@ function runnerFault(problem: string): RunnerError {
   return new RunnerError(`The runner is at fault. ${problem}`, { kind: 'protocol' })
 }
 
-function requestFor(live: LiveResponse): RunnerContext & { [storedHistoryKey]: unknown } {
-  const { stopper, info, frame } = live.scope
-  const { instructions, history, toolList, params } = live.plan
+function requestFor(response: OpenResponse): RunnerContext & { [storedHistoryKey]: unknown } {
+  const { stopper, info, frame } = response.scope
+  const { instructions, history, toolList, params } = response.plan
   return {
     instructions,
     items: history,
     input: frame.interjections ? frame.input.concat(...frame.interjections.map(({ items }) => items)) : frame.input,
     tools: toolList.definitions,
-    providerTools: toolList.providerTools[0] && providerToolsOf(live.plan),
+    providerTools: toolList.providerTools[0] && providerToolsOf(response.plan),
     params,
     signal: signalOf(stopper),
     threadId: info.threadId,
     turnId: info.turnId,
-    emit: (event) => report(live, event),
-    [storedHistoryKey]: () => storedHistory(live.scope),
+    emit: (event) => report(response, event),
+    [storedHistoryKey]: () => storedHistory(response.scope),
   }
 }
 

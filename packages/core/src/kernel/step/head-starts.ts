@@ -44,8 +44,8 @@ export function startEarly(scope: Scope, plan: StepPlan, ready: ReadyCalls, item
 /** Aborts and drops every early start but those that match one of the finished response's `calls`. */
 export function keepMatching({ toolList }: StepPlan, ready: ReadyCalls, calls: readonly Call[]): void {
   const kept = new Set<ReadyCall>()
-  for (const { item, result } of calls) {
-    if (toolList.byName.get(item.name)?.sequential) break
+  const queued = calls.map(({ item, result }) => ({ item, result, tool: toolList.byName.get(item.name) }))
+  for (const { item, result } of startable(queued, [], Infinity)) {
     const entry = ready.get(item.id)
     if (entry && !result && isSameCall(entry.item, item)) kept.add(entry)
   }

@@ -9,7 +9,7 @@ import type { Scope } from '../scope/scope.ts'
 import { shownHistory, standInFor } from '../state/shown-history.ts'
 import { callRunner } from './call-runner.ts'
 import { keepMatching } from './head-starts.ts'
-import { failAttempt, beginResponse, finishResponse, noteSpent, type LiveResponse } from './live-response.ts'
+import { failAttempt, beginResponse, finishResponse, noteSpent, type OpenResponse } from './open-response.ts'
 import { noteStep } from './note-step.ts'
 import { plainPlan, planStep } from './plan.ts'
 import { recover } from './recover.ts'
@@ -19,7 +19,7 @@ import { stepContext } from './step-context.ts'
 
 /** A model's finished response, which is not in the log yet. */
 interface Answered {
-  live: LiveResponse
+  response: OpenResponse
   result: RunnerResult
   leftOut: Stretch[] | undefined
 }
@@ -32,21 +32,25 @@ const historyLeftOut = {
 /** Makes one model call and notes it. The append is left to what follows, which saves a trip to the store. */
 export async function takeStep(scope: Scope): Promise<StepTools> {
   const { frame } = scope
-  const { live, result, leftOut } = await (mayHoldRefusedItems(frame) ? askPastRefusals(scope) : askModel(scope))
+  const { response, result, leftOut } = await (mayHoldRefusedItems(frame) ? askPastRefusals(scope) : askModel(scope))
   try {
     if (leftOut ?? frame.memory.substitutes?.some(({ isRefused }) => isRefused)) warn(scope, historyLeftOut)
-    noteStep(scope, live.plan, { ...result, items: finishResponse(live, result.items) }, leftOut)
-    if (live.ready) keepMatching(live.plan, live.ready, frame.steps.at(-1)?.calls ?? [])
-    return { tools: live.plan.toolList.byName, headStarts: live.ready }
+    noteStep(scope, response.plan, { ...result, items: finishResponse(response, result.items) }, leftOut)
+    if (response.ready) keepMatching(response.plan, response.ready, frame.steps.at(-1)?.calls ?? [])
+    return { tools: response.plan.toolList.byName, headStarts: response.ready }
   } catch (error) {
-    failAttempt(live)
+    failAttempt(response)
     throw error
   } finally {
-    live.isOver = true
+    response.isOver = true
   }
 }
 
-async function askModel(scope: Scope, leftOut?: Stretch[], onBegin?: (live: LiveResponse) => void): Promise<Answered> {
+async function askModel(
+  scope: Scope,
+  leftOut?: Stretch[],
+  onBegin?: (response: OpenResponse) => void,
+): Promise<Answered> {
   const { memory } = scope.frame
   const history = shownHistory(
     memory,
@@ -62,12 +66,12 @@ async function askModel(scope: Scope, leftOut?: Stretch[], onBegin?: (live: Live
   // A new answer must not repeat the effects of the old one.
   if (scope.state.lastTurn?.message.regenerate && scope.frame.path.length === 0) plan.params.toolChoice = 'none'
   throwUnlessRunning(scope)
-  const live = beginResponse(scope, plan)
-  onBegin?.(live)
+  const response = beginResponse(scope, plan)
+  onBegin?.(response)
   try {
-    return { live, result: await callRunner(live), leftOut }
+    return { response, result: await callRunner(response), leftOut }
   } catch (error) {
-    discard(live)
+    discard(response)
     throwIfStopped(scope.stopper)
     throw error
   }
@@ -76,24 +80,24 @@ async function askModel(scope: Scope, leftOut?: Stretch[], onBegin?: (live: Live
 /** Asks with the whole history and then, for as long as the answer is a refusal, with less of it. */
 async function askPastRefusals(scope: Scope): Promise<Answered> {
   const { frame } = scope
-  let live: LiveResponse | undefined
+  let response: OpenResponse | undefined
   let filtered: Answered | undefined
 
   async function attempt(ways: Stretch[][]): Promise<Answered> {
     // A filtered response was paid for too.
-    if (filtered) noteSpent(filtered.live, filtered.result)
-    live = filtered = undefined
-    const answered = await askModel(scope, ways[0] && ways.flat(), (begun) => (live = begun))
-    const isFiltered = answered.result.finishReason === 'filtered' && answered.live.isFilteredByProvider
+    if (filtered) noteSpent(filtered.response, filtered.result)
+    response = filtered = undefined
+    const answered = await askModel(scope, ways[0] && ways.flat(), (begun) => (response = begun))
+    const isFiltered = answered.result.finishReason === 'filtered' && answered.response.isFilteredByProvider
     if (!isFiltered || !frame.followsFailure) return answered
-    discard((filtered = answered).live)
+    discard((filtered = answered).response)
     throw new RunnerError('The response was filtered.', { kind: 'invalid_request' })
   }
 
   function suspects(error: unknown): ReturnType<typeof waysToShorten> | undefined {
     // The failure of another model that a hook calls, such as a summariser, says nothing of this history.
-    const isOwn = filtered || live?.hasRunnerFailed || error instanceof PluginError
-    const mayAskAgain = isOwn && !scope.stopper.reason && !live?.sent.hosted
+    const isOwn = filtered || response?.hasRunnerFailed || error instanceof PluginError
+    const mayAskAgain = isOwn && !scope.stopper.reason && !response?.sent.hosted
     return mayAskAgain && mayBeAboutHistory(frame, error) ? waysToShorten(frame, error) : undefined
   }
 
@@ -102,7 +106,7 @@ async function askPastRefusals(scope: Scope): Promise<Answered> {
     .catch((error) => (filtered ? { ...filtered, leftOut: undefined } : Promise.reject(error)))
 }
 
-function discard(live: LiveResponse): void {
-  failAttempt(live)
-  live.isOver = true
+function discard(response: OpenResponse): void {
+  failAttempt(response)
+  response.isOver = true
 }

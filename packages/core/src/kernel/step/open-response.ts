@@ -13,7 +13,7 @@ import { keepMatching, startEarly, type ReadyCalls } from './head-starts.ts'
 import type { StepPlan } from './plan.ts'
 
 /** A step's response while the model is writing it. */
-export interface LiveResponse {
+export interface OpenResponse {
   scope: Scope
   plan: StepPlan
   /** What listeners have been sent since the last `step.start`. */
@@ -34,16 +34,16 @@ export interface LiveResponse {
 }
 
 /** Announces a step, and begins to follow its response. */
-export function beginResponse(scope: Scope, plan: StepPlan): LiveResponse {
+export function beginResponse(scope: Scope, plan: StepPlan): OpenResponse {
   return { scope, plan, sent: announceStep(scope), attempts: 0, isOver: false }
 }
 
 /** Turns what a runner reports into the turn's events and early starts. */
-export function report(live: LiveResponse, event: RunnerEvent): void {
-  const { scope, sent } = live
+export function report(response: OpenResponse, event: RunnerEvent): void {
+  const { scope, sent } = response
   // A runner reports this as it is stopped.
-  if (event.type === 'usage') return void (live.spent = event)
-  if (live.isOver || scope.stopper.reason) return
+  if (event.type === 'usage') return void (response.spent = event)
+  if (response.isOver || scope.stopper.reason) return
   switch (event.type) {
     case 'text.delta':
     case 'reasoning.delta':
@@ -54,18 +54,23 @@ export function report(live: LiveResponse, event: RunnerEvent): void {
     case 'tool.delta': {
       const { type, toolCallId, toolName, delta } = event
       sent.hasArguments = true
-      return emit(scope, { type, toolCallId: threadIdOf(live, toolCallId), toolName, delta })
+      return emit(scope, { type, toolCallId: threadIdOf(response, toolCallId), toolName, delta })
     }
     case 'tool.ready': {
       const { toolCallId, toolName: name, arguments: text } = event
-      const id = threadIdOf(live, toolCallId)
-      return startEarly(scope, live.plan, (live.ready ??= new Map()), { type: 'tool_call', id, name, arguments: text })
+      const id = threadIdOf(response, toolCallId)
+      return startEarly(scope, response.plan, (response.ready ??= new Map()), {
+        type: 'tool_call',
+        id,
+        name,
+        arguments: text,
+      })
     }
     case 'tool.hosted':
-      return reportHosted(live, event)
+      return reportHosted(response, event)
     case 'restart':
-      failAttempt(live)
-      return voidDeltas(live)
+      failAttempt(response)
+      return voidDeltas(response)
     case 'warning':
       return warn(scope, event)
     default: {
@@ -76,28 +81,28 @@ export function report(live: LiveResponse, event: RunnerEvent): void {
 }
 
 /** Tells listeners to forget the step's deltas so far, by announcing the same step again. */
-export function voidDeltas(live: LiveResponse): void {
-  const { text, hasReasoning, hasArguments, hosted } = live.sent
-  if (live.isOver || !(text || hasReasoning || hasArguments || hosted)) return
-  live.sent = announceStep(live.scope)
+export function voidDeltas(response: OpenResponse): void {
+  const { text, hasReasoning, hasArguments, hosted } = response.sent
+  if (response.isOver || !(text || hasReasoning || hasArguments || hosted)) return
+  response.sent = announceStep(response.scope)
 }
 
 /** Counts what an attempt without a result has used, and aborts and forgets the calls that it has started. */
-export function failAttempt(live: LiveResponse): void {
-  noteSpent(live)
-  if (live.ready) keepMatching(live.plan, live.ready, [])
-  live.ready = undefined
+export function failAttempt(response: OpenResponse): void {
+  noteSpent(response)
+  if (response.ready) keepMatching(response.plan, response.ready, [])
+  response.ready = undefined
 }
 
 /** Notes what the provider has reported for an attempt that will be no step. It is billed all the same. */
-export function noteSpent(live: LiveResponse, spent: LiveResponse['spent'] = live.spent): void {
-  const { scope } = live
+export function noteSpent(response: OpenResponse, spent: OpenResponse['spent'] = response.spent): void {
+  const { scope } = response
   const { state, frame } = scope
-  live.spent = undefined
+  response.spent = undefined
   if (!spent || !unfinishedTurn(state)) return
   // A sub-agent's call may have ended first, as by a timeout.
   const parent = parentOf(state, frame)?.result ? {} : parentField(frame)
-  const model = spent.model || live.plan.params.model || 'unknown'
+  const model = spent.model || response.plan.params.model || 'unknown'
   note(scope, {
     type: 'spend',
     ...parent,
@@ -106,23 +111,24 @@ export function noteSpent(live: LiveResponse, spent: LiveResponse['spent'] = liv
 }
 
 /** The response's items, with call ids that are unique in the thread and agree with the events so far. */
-export function finishResponse(live: LiveResponse, items: readonly Item[]): Item[] {
+export function finishResponse(response: OpenResponse, items: readonly Item[]): Item[] {
   // A runner need not stream, but those who listen must still get its text.
-  if (!live.sent.hasReasoning) {
-    for (const item of items) if (item.type === 'reasoning') report(live, { type: 'reasoning.delta', delta: item.text })
+  if (!response.sent.hasReasoning) {
+    for (const item of items)
+      if (item.type === 'reasoning') report(response, { type: 'reasoning.delta', delta: item.text })
   }
-  for (const call of hostedCallsIn(items)) reportHosted(live, call)
-  if (!live.sent.text) report(live, { type: 'text.delta', delta: assistantText(items) })
+  for (const call of hostedCallsIn(items)) reportHosted(response, call)
+  if (!response.sent.text) report(response, { type: 'text.delta', delta: assistantText(items) })
   return items.map((item) => {
     if (item.type !== 'tool_call') return item
-    const id = threadIdOf(live, item.id)
+    const id = threadIdOf(response, item.id)
     // A second call with the same id must get another.
-    live.ids?.delete(item.id)
+    response.ids?.delete(item.id)
     return id === item.id ? item : { ...item, id }
   })
 }
 
-function reportHosted({ scope, sent }: LiveResponse, call: HostedCall): void {
+function reportHosted({ scope, sent }: OpenResponse, call: HostedCall): void {
   const reported = (sent.hosted ??= new Set())
   for (const event of hostedEvents(call)) {
     const key = `${event.type} ${call.id}`
@@ -131,16 +137,16 @@ function reportHosted({ scope, sent }: LiveResponse, call: HostedCall): void {
   }
 }
 
-function announceStep(scope: Scope): LiveResponse['sent'] {
+function announceStep(scope: Scope): OpenResponse['sent'] {
   const { agent, frame } = scope
   const sent = { text: '', hasReasoning: false, hasArguments: false }
   emit(scope, { type: 'step.start', iteration: frame.steps.length + 1, ...(agent.name && { agent: agent.name }) })
   return sent
 }
 
-function threadIdOf(live: LiveResponse, providerId: string): string {
-  live.ids ??= new Map()
-  let id = live.ids.get(providerId)
-  if (!id) live.ids.set(providerId, (id = claimCallId(live.scope, providerId)))
+function threadIdOf(response: OpenResponse, providerId: string): string {
+  response.ids ??= new Map()
+  let id = response.ids.get(providerId)
+  if (!id) response.ids.set(providerId, (id = claimCallId(response.scope, providerId)))
   return id
 }
