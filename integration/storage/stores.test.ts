@@ -15,13 +15,13 @@ describe.each(databaseNames)('%s', (name) => {
   beforeAll(() => void (store = database.open({ index: false })))
 
   test('passes checkThread, and creates its table on the way', async () => {
-    await checkThread(store)
+    await checkThread(store, { safeDeletion: true })
     expect(await sql('SELECT * FROM pawl_entries')).toEqual([])
     await expect(sql('SELECT * FROM pawl_threads')).rejects.toThrow('pawl_threads')
   })
 
   test('passes checkThread with the index, which is left empty', async () => {
-    await checkThread(database.open())
+    await checkThread(database.open(), { safeDeletion: true })
     expect(await sql('SELECT thread FROM pawl_threads UNION SELECT thread FROM pawl_labels')).toEqual([])
   })
 

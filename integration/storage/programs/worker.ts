@@ -9,8 +9,8 @@ const scenarios = {
   conversation: (open) => converse(open()),
 
   async check(open) {
-    await checkThread(open({ index: false }))
-    await checkThread(open())
+    await checkThread(open({ index: false }), { safeDeletion: true })
+    await checkThread(open(), { safeDeletion: true })
     return 'passed'
   },
 

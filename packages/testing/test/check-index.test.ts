@@ -52,12 +52,15 @@ test('a sound index passes, and is left empty', async () => {
   expect(store.rows.size).toBe(0)
 })
 
+test("an index may replace a thread's labels with a handle's", async () => {
+  await checkThread(indexedStore({ relabel: (old, given) => given ?? old ?? {} }))
+})
+
 test.each([
   ['records a refused append', { isRecorded: () => true }, '- lists what the last append said'],
   ['records the loser of a race', { isRecorded: () => true }, '- lists what the winner of a race said'],
-  ['drops labels for a handle without them', { relabel: (_old, given) => given ?? {} }, '- keeps labels, and merges'],
-  ['replaces labels', { relabel: (old, given) => given ?? old ?? {} }, '- keeps labels, and merges'],
-  ['never changes labels', { relabel: (old, given) => old ?? given ?? {} }, '- keeps labels, and merges'],
+  ['drops labels for a handle without them', { relabel: (_old, given) => given ?? {} }, '- keeps labels until'],
+  ['never changes labels', { relabel: (old, given) => old ?? given ?? {} }, '- keeps labels until'],
   ['ignores case', { sameText: (a, b) => a?.toLowerCase() === b.toLowerCase() }, '- keeps labels and ids as text'],
   ['cuts at NUL', { sameText: (a, b) => a?.split('\0')[0] === b.split('\0')[0] }, '- keeps labels and ids as text'],
   ['shows a crashed turn as running', { statusOf: (row) => row.status }, '- filters by status'],

@@ -109,11 +109,6 @@ test.each([
     { append: async (log, at, entries) => at === log.length && entries.every((entry) => write(log, [entry])) },
     '- keeps nothing of a batch that fails',
   ],
-  [
-    'ignores `after`',
-    { append: async (log, at, entries) => at === log.length && write(log, entries) },
-    'whose `after`',
-  ],
   ['loses NUL', { encode: (entry) => JSON.stringify(entry).replaceAll('a\\u0000', 'a') }, '- keeps any JSON'],
   ['normalizes text', { encode: (entry) => JSON.stringify(entry).normalize() }, '- keeps any JSON'],
   ['adds a field', { encode: (entry) => JSON.stringify({ ...entry, _id: 1 }) }, 'in place of'],
@@ -124,6 +119,15 @@ test.each([
   ['deletes everything', { remove: (_id, logs) => logs.clear() }, '- deletes one thread and no other'],
 ])('a store that %s is caught', async (_fault, parts, message) => {
   await expect(checkThread(mapStore(parts))).rejects.toThrow(message)
+})
+
+test('a store that ignores `after` passes, unless safe deletion is asked for', async () => {
+  const store = mapStore({ append: async (log, at, entries) => at === log.length && write(log, entries) })
+  for (const subject of [store, store.thread]) {
+    await checkThread(subject)
+    await expect(checkThread(subject, { safeDeletion: true })).rejects.toThrow('whose `after`')
+  }
+  for (const subject of [mapStore(), memoryThread]) await checkThread(subject, { safeDeletion: true })
 })
 
 test('a store that forgets a thread with its handle is caught', async () => {

@@ -1,11 +1,18 @@
-import { ConfigError, type Thread } from 'pawl'
+import { checkOptions, ConfigError, type Thread } from 'pawl'
+import * as v from 'valibot'
 import { ensure, runChecklist, show, type Checklist } from '../checklist.ts'
 import { awkwardTexts, expectAppend, expectEntries, newId, numbered } from './entries.ts'
 import { indexChecklist, type IndexedStore } from './index-checks.ts'
-import { logChecks } from './log-checks.ts'
+import { logChecks, safeDeletionChecks, type LogChecks } from './log-checks.ts'
 
 type Open = (id: string) => Thread | Promise<Thread>
 type Store = { thread: Open; delete?(id: string): unknown }
+
+/** The options of `checkThread`. */
+interface CheckThreadOptions {
+  /** Also checks that `append` honours `after`, which makes it safe to delete a thread in use and reuse its id. */
+  safeDeletion?: boolean | undefined
+}
 
 /**
  * Tests a store against the `Thread` contract, and rejects with an error that lists every check that failed.
@@ -13,23 +20,25 @@ type Store = { thread: Open; delete?(id: string): unknown }
  * shows whether ids are kept apart and entries outlive their handle. Its index is checked too, if it keeps one, and
  * its `delete`, if it has one, cleans up.
  */
-export async function checkThread(subject: Store | Open | (() => Thread | Promise<Thread>) | Thread): Promise<void> {
+export async function checkThread(subject: Store | Open | (() => Thread | Promise<Thread>) | Thread, options: CheckThreadOptions = {}): Promise<void> {
+  const { safeDeletion } = checkOptions('checkThread()', v.strictObject({ safeDeletion: v.optional(v.boolean()) }), options)
+  const checks = { ...logChecks, ...(safeDeletion && safeDeletionChecks) }
   // An optional first parameter, such as that of `memoryThread`, is not for an id.
   if (typeof subject === 'function')
-    return checkHandles(subject.length > 0 ? subject : () => (subject as () => Thread)())
-  if ('thread' in Object(subject)) return checkStore(subject as Store)
-  if ('append' in Object(subject)) return checkHandles(() => unusedPart(subject as Thread))
+    return checkHandles(checks, subject.length > 0 ? subject : () => (subject as () => Thread)())
+  if ('thread' in Object(subject)) return checkStore(checks, subject as Store)
+  if ('append' in Object(subject)) return checkHandles(checks, () => unusedPart(subject as Thread))
   throw new ConfigError('checkThread() takes a store with thread(id), a function that makes a thread, or a thread.')
 }
 
-function checkHandles(make: Open): Promise<void> {
+function checkHandles(checks: LogChecks, make: Open): Promise<void> {
   return runChecklist(
     'checkThread',
-    logChecklist(make, (thread) => thread),
+    logChecklist(checks, make, (thread) => thread),
   )
 }
 
-async function checkStore(store: Store): Promise<void> {
+async function checkStore(checks: LogChecks, store: Store): Promise<void> {
   const used = new Set<string>()
   const open = async (id: string, ...options: [{ labels: Record<string, string> }?]): Promise<Thread> => {
     used.add(id)
@@ -41,7 +50,7 @@ async function checkStore(store: Store): Promise<void> {
   const isIndexed = list && (await open(newId())).indexed
 
   return runChecklist('checkThread', {
-    ...logChecklist(open, (_thread, id) => open(id)),
+    ...logChecklist(checks, open, (_thread, id) => open(id)),
     'keeps threads with similar ids apart': () => checkIds(open),
     ...(isIndexed && indexChecklist({ thread: open, list, delete: remove })),
     ...(remove && {
@@ -56,16 +65,16 @@ async function checkStore(store: Store): Promise<void> {
   })
 }
 
-function logChecklist(open: Open, reopen: (thread: Thread, id: string) => ReturnType<Open>): Checklist {
-  const checks: Checklist = {}
-  for (const [name, check] of Object.entries(logChecks)) {
-    checks[name] = async () => {
+function logChecklist(checks: LogChecks, open: Open, reopen: (thread: Thread, id: string) => ReturnType<Open>): Checklist {
+  const checklist: Checklist = {}
+  for (const [name, check] of Object.entries(checks)) {
+    checklist[name] = async () => {
       const id = newId()
       const thread = await open(id)
       await check(thread, async () => reopen(thread, id))
     }
   }
-  return checks
+  return checklist
 }
 
 async function checkIds(open: Open): Promise<void> {

@@ -64,7 +64,7 @@ export function indexChecklist(store: IndexedStore): Checklist {
       await expectRows({ labels }, [{ id, reason: reasons[won.indexOf(true)] }])
     },
 
-    async "keeps labels, and merges a handle's into them"() {
+    async 'keeps labels until a handle brings others'() {
       const [first, second] = [{ check: newId(), user: 'a' }, { check: newId() }]
       const id = await create(first)
       await append(id, 1, paused())
@@ -72,7 +72,8 @@ export function indexChecklist(store: IndexedStore): Checklist {
       await expectRows({ labels: { ...first, user: 'b' } }, [])
       await append(id, 2, done, second)
       await expectRows({ labels: { check: first.check } }, [])
-      await expectRows({ labels: second }, [{ id, labels: { ...first, ...second } }])
+      // An index may merge the new labels into the old, or replace those.
+      await expectRows({ labels: second }, [{ id }])
     },
 
     async 'keeps labels and ids as text'() {

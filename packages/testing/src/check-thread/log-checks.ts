@@ -3,7 +3,10 @@ import { ensure, show } from '../checklist.ts'
 import { awkwardTexts, expectAppend, expectEntries, isEqual, numbered } from './entries.ts'
 
 /** Checks of one thread. Each gets an empty one, and `reopen`, which gives another handle on it if the store can. */
-export const logChecks: Record<string, (thread: Thread, reopen: () => Promise<Thread>) => Promise<void>> = {
+export type LogChecks = Record<string, (thread: Thread, reopen: () => Promise<Thread>) => Promise<void>>
+
+/** What every store must do. */
+export const logChecks: LogChecks = {
   async 'starts empty'(thread) {
     ensure(typeof thread.id === 'string', 'its `id` is not a string')
     await expectEntries(thread, [])
@@ -56,15 +59,6 @@ export const logChecks: Record<string, (thread: Thread, reopen: () => Promise<Th
     await expectEntries(thread, numbered('b', 1))
   },
 
-  async "refuses an append whose `after` is not the last entry's `writer`"(thread) {
-    const log = [...numbered('a', 1), ...numbered('b', 1)]
-    const following = (after: string): Entry[] => [{ v: 3, type: 'check', writer: 'c', after }]
-    await expectAppend(thread, 0, log, true)
-    await expectAppend(thread, 2, following('a'), false)
-    await expectAppend(thread, 2, following('b'), true)
-    await expectEntries(thread, [...log, ...following('b')])
-  },
-
   async 'lets one of several racing writers win'(thread, reopen) {
     const writers = await Promise.all(Array.from({ length: 8 }, reopen))
     const log: Entry[] = []
@@ -108,5 +102,17 @@ export const logChecks: Record<string, (thread: Thread, reopen: () => Promise<Th
     const entries = values.map((value) => ({ v: 1, type: 'check', value }))
     await expectAppend(thread, 0, entries, true)
     await expectEntries(await reopen(), entries)
+  },
+}
+
+/** What a store must also do if a thread may be deleted, and its id used again, while a run is at work on it. */
+export const safeDeletionChecks: LogChecks = {
+  async "refuses an append whose `after` is not the last entry's `writer`"(thread) {
+    const log = [...numbered('a', 1), ...numbered('b', 1)]
+    const following = (after: string): Entry[] => [{ v: 3, type: 'check', writer: 'c', after }]
+    await expectAppend(thread, 0, log, true)
+    await expectAppend(thread, 2, following('a'), false)
+    await expectAppend(thread, 2, following('b'), true)
+    await expectEntries(thread, [...log, ...following('b')])
   },
 }
