@@ -1,5 +1,17 @@
 import { readdirSync, readFileSync } from 'node:fs'
-import { approve, ConfigError, createAgent, DecisionError, readThread, resume, run, send, tool } from 'pawl'
+import {
+  approve,
+  ConfigError,
+  createAgent,
+  DecisionError,
+  readThread,
+  resume,
+  rewind,
+  run,
+  send,
+  tool,
+  user,
+} from 'pawl'
 import { describe, expect, test } from 'vitest'
 import { refundAgent, refundModel, userTexts } from './agents.ts'
 import { useDatabase } from './databases.ts'
@@ -31,6 +43,16 @@ describe.each(['better-sqlite3', 'D1', 'PostgreSQL'])('%s', (name) => {
     await refund(newId, 'B')
     expect(new Set(keys).size).toBe(3)
     expect(JSON.stringify(await store.thread(newId).read())).not.toContain(entries[0].writer)
+  })
+
+  test('a fork before an edited message does not bring back what the edits replaced', async () => {
+    const [store, [id, newId]] = [newScope(), newIds()]
+    const thread = store.thread(id)
+    for (const turnId of ['A', 'B', 'C']) await run(careful, turnId, { thread, turnId })
+    await run(careful, [rewind('B'), user('D')], { thread, turnId: 'D' })
+    await run(careful, [rewind('D'), user('E')], { thread, turnId: 'E' })
+    await store.fork(id, newId, { before: 'E' })
+    expect(userTexts((await readThread(store.thread(newId))).items)).toEqual(['A'])
   })
 
   test('what waits is cancelled in the copy, where nothing is due, and is paid once in the original', async () => {
@@ -96,11 +118,14 @@ describe.each(['better-sqlite3', 'D1', 'PostgreSQL'])('%s', (name) => {
 
   test.each(files)('the sample %s forks before each of its turns, and whole', async (file) => {
     const [store, [id]] = [database.open({ index: false }), newIds()]
-    await store.thread(id).append(0, JSON.parse(readFileSync(new URL(file, samples), 'utf8')))
+    const entries = JSON.parse(readFileSync(new URL(file, samples), 'utf8'))
+    await store.thread(id).append(0, entries)
     const turnIds = (await readThread(store.thread(id))).turns.map(({ turnId }) => turnId)
-    for (const [count, before] of [...turnIds, undefined].entries()) {
-      await store.fork(id, `${id}-${count}`, { before })
-      const { turns, pending, inbox, dueAt, usageByModel } = await readThread(store.thread(`${id}-${count}`))
+    for (const [index, before] of [...turnIds, undefined].entries()) {
+      const edited = entries.find(({ type, turnId }) => type === 'turn' && turnId === before)?.rewind
+      const count = edited ? turnIds.indexOf(edited) : index
+      await store.fork(id, `${id}-${index}`, { before })
+      const { turns, pending, inbox, dueAt, usageByModel } = await readThread(store.thread(`${id}-${index}`))
       expect([turns.length, pending, inbox, dueAt, usageByModel]).toEqual([count, [], [], undefined, {}])
     }
   })

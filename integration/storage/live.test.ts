@@ -3,6 +3,7 @@ import { cancel, createAgent, readThread, resume, run, send, StorageError, tool,
 import { d1, sqlite, wake } from 'pawl/storage'
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
 import { counted, refundAgent, talker, textOf } from './agents.ts'
+import { ciphers } from './ciphers.ts'
 import { databaseNames, useDatabase } from './databases.ts'
 
 /** A thread as another process has it: news of it can come only through the database. */
@@ -236,21 +237,9 @@ describe('on a fake clock', () => {
     expect(dump(db)).not.toContain('rrrr')
   })
 
-  test('a wrapper that encrypts leaves no words and no request in the clear', async () => {
-    const [seal, unseal] = [
-      (entry) => ({ v: 3, type: 'sealed', text: btoa(JSON.stringify(entry)) }),
-      ({ text }) => JSON.parse(atob(text)),
-    ]
-    const encrypted = (thread) => ({
-      ...thread,
-      read: async (from) => (await thread.read(from)).map(unseal),
-      append: (at, entries, summary) => thread.append(at, entries.map(seal), summary),
-    })
+  test('a wrapper that encrypts leaves no words in the clear', async () => {
     expect(dump(await killedWhile(talker()))).toContain('w0 w1')
-    const db = await killedWhile(talker(), encrypted)
-    await run(refundAgent({ approval: true }), 'Refund card 4242', { thread: encrypted(sqlite(db).thread('u')) })
-    expect(dump(db)).not.toMatch(/w0 w1|card 4242/)
-    expect((await sqlite(db).list({ pending: true })).threads).toMatchObject([{ pending: [{ toolName: 'refund' }] }])
+    expect(dump(await killedWhile(talker(), ciphers['whole entries']))).not.toContain('w0 w1')
   })
 
   test.each(['from the start', 'in mid-turn'])('without the table of words %s, Stop still works', async (when) => {

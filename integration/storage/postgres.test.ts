@@ -6,7 +6,7 @@ import pg from 'pg'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { startPostgres } from '../support/postgres.ts'
 import { buildReleased } from '../support/released.ts'
-import { refundAgent } from './agents.ts'
+import { refundAgent, refundModel } from './agents.ts'
 
 const agent = refundAgent()
 const entry = { v: 3, type: 'filler' }
@@ -136,6 +136,13 @@ test('a schema is created, holds everything, and is apart from the default one',
   expect((await store.list()).threads).toMatchObject([{ id: 't', labels: { title: 'pawl_entries' } }])
 })
 
+test('usage keeps the name of a model that is a Windows path', async () => {
+  const [store, model] = [postgres((await newDatabase())()), 'D:\\models\\ud-q4.gguf']
+  const local = refundAgent({}, async (request) => ({ ...(await refundModel(request)), model }))
+  await run(local, 'Hi', { thread: store.thread('t') })
+  expect(Object.keys(await store.usage())).toEqual([model])
+})
+
 test.each(['serializable', 'repeatable\\ read'])('under %s, a lost race is only a lost race', async (level) => {
   const store = postgres((await newDatabase())('owner', { options: `-c default_transaction_isolation=${level}` }))
   await checkThread(store)
@@ -143,13 +150,19 @@ test.each(['serializable', 'repeatable\\ read'])('under %s, a lost race is only 
     run(agent, 'Refund A', { thread: store.scope({ a: 'b' }).thread(`t${n}`) }),
   )
   expect((await Promise.all(turns)).map(({ status }) => status)).toEqual(Array(20).fill('done'))
+  await Promise.all(turns.map((_, n) => store.notes('u1').set(`n${n}`, 'Likes tea')))
+  expect(await store.notes('u1').list()).toHaveLength(20)
 })
 
-describe.each([true, false])('a write that meets another in mid-commit (index: %s)', (index) => {
+const levels = ['read committed', 'repeatable read', 'serializable']
+const settings = levels.flatMap((level) => [true, false].map((index) => [level, index]))
+
+describe.each(settings)('a write that meets another in mid-commit (%s, index: %s)', (level, index) => {
   /** Does `first` in a transaction, which commits only once `second` has had to wait for it. */
   async function overlap(first, second) {
     const connect = await newDatabase()
-    const [pool, slow] = [connect(), connect('owner', { max: 1 })]
+    const options = `-c default_transaction_isolation=${level.replace(' ', '\\ ')}`
+    const [pool, slow] = [connect('owner', { options }), connect('owner', { max: 1 })]
     const [store, slowStore] = [postgres(pool, { index }), postgres(slow, { index })]
     await run(agent, 'Hi', { thread: slowStore.thread('t') })
     const entries = await store.thread('t').read()

@@ -4,6 +4,7 @@ import type { Database } from './driver.ts'
 import { readEntries, type Standing } from './read.ts'
 import { checkReach } from './scope.ts'
 import { keyOf } from './table.ts'
+import { reading, summarize } from './thread-index/row.ts'
 import { openThread, type HandleOptions } from './thread.ts'
 import type { ForkOptions } from './types.ts'
 
@@ -29,6 +30,7 @@ export async function fork(
   const original = await readEntries(db, await keyOf(id), 0, db.isIndexed ? { onStanding } : {})
   if (original.length === 0)
     throw new ConfigError('fork(): the thread is empty, so there is nothing to copy. Check its id.')
+  await checkReadable(original)
 
   const copy = memoryThread(asFork(original.slice(0, positionOf(original, before))))
   await send(copy, cancel())
@@ -41,14 +43,25 @@ export async function fork(
   throw new ConfigError('fork(): the new id is in use. Choose another, or delete that thread first.')
 }
 
-/** Where the turn with this id begins. A message that steered a turn names that turn. */
+async function checkReadable(entries: Entry[]): Promise<void> {
+  try {
+    await summarize(reading(entries.slice(0, 1)))
+  } catch (cause) {
+    const message = 'fork(): the store cannot read this thread. It cannot copy one that a wrapper has encrypted.'
+    throw new ConfigError(message, { cause })
+  }
+}
+
+/** Where the turn with this id begins. A message that steered a turn names that turn, and an edit begins where it went back to. */
 function positionOf(entries: Entry[], turnId: string | undefined): number {
   if (turnId === undefined) return entries.length
   const named = entries.findIndex(
     (entry) => (entry.type === 'turn' || entry.type === 'join') && entry.turnId === turnId,
   )
   if (named < 0) throw new ConfigError(`fork(): the thread has no turn "${turnId}". Pass a turnId from readThread().`)
-  return entries.findLastIndex((entry, position) => position <= named && entry.type === 'turn')
+  const start = entries.findLastIndex((entry, position) => position <= named && entry.type === 'turn')
+  const rewind = entries[start]?.rewind
+  return typeof rewind === 'string' ? positionOf(entries.slice(0, start), rewind) : start
 }
 
 /** The entries without their usage, and then a `fork`, which ends the calls in the background. */

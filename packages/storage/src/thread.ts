@@ -8,6 +8,7 @@ import { encodeEntry } from './rows.ts'
 import { checkReach, outOfReach } from './scope.ts'
 import { allOf, always, sql, type Sql } from './sql.ts'
 import { endsWith, keyOf, selectLength } from './table.ts'
+import { createInputFilter } from './thread-index/hidden-inputs.ts'
 import { hasLabels, labelKeysOf, mergeLabels, selectLabels, toLabelValues } from './thread-index/labels.ts'
 import { emptySummary, nowInMicroseconds, summarize, toRowValues } from './thread-index/row.ts'
 import { deleteFromIndex, type RowValues, type RowWrite } from './thread-index/tables.ts'
@@ -36,6 +37,7 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
   let hasMerged = labels === undefined
   let lastRow: RowValues | undefined
   let lastWriter: unknown
+  const inputs = createInputFilter()
 
   function onStanding(standing: Standing): void {
     checkReach(scope, id, standing)
@@ -46,11 +48,13 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
     if (!isPosition(from)) throw new ConfigError(`read(): "from" must be a whole number of at least 0, not ${from}.`)
     const { key, isInScope } = (address ??= await addressOf(id, scope))
     await db.need(scope ? 'index' : 'entries')
-    return readEntries(db, key, from, {
+    const entries = await readEntries(db, key, from, {
       fromCheckpoint: options?.fromCheckpoint,
       condition: isInScope,
       onStanding: scope || (!hasMerged && db.has('index')) ? onStanding : undefined,
     })
+    if (db.isIndexed) inputs.noteRead(entries, from === 0)
+    return entries
   }
 
   const append: Thread['append'] = async (at, entries, summary) => {
@@ -68,7 +72,7 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
     const change = { key, at, texts, condition, alongside }
     try {
       const isWritten = db.isIndexed
-        ? await appendWithRow(change, await summaryToStore(read, at, entries, summary))
+        ? await appendWithRow(change, summary ? inputs.filter(summary, entries) : await summaryAfter(read, at, entries))
         : await db.append(change)
       if (isWritten && alongside) lastWriter = entries.at(-1)?.writer
       return isWritten
@@ -156,19 +160,9 @@ function rowWrite(at: number, values: RowValues, last: RowValues | undefined): R
 }
 
 /** An append that comes without a summary, as through a wrapper, costs a read to keep the row right. */
-async function summaryToStore(
-  read: Thread['read'],
-  at: number,
-  entries: Entry[],
-  given: ThreadSummary | undefined,
-): Promise<ThreadSummary> {
-  // A wrapper has sealed these entries, as by encrypting them. The row must not show what they hide.
-  if (entries.some((entry) => typeof entry?.writer !== 'string')) {
-    return given
-      ? { ...given, pending: given.pending.map((request) => ({ ...request, input: undefined })) }
-      : emptySummary
-  }
-  if (given) return given
+async function summaryAfter(read: Thread['read'], at: number, entries: Entry[]): Promise<ThreadSummary> {
+  // Entries that a wrapper has encrypted whole are not worth the read.
+  if (entries.some((entry) => typeof entry?.writer !== 'string')) return emptySummary
   try {
     return await summarize(async (from, options) => (at === 0 ? [] : await read(from, options)).concat(entries))
   } catch (error) {

@@ -95,7 +95,9 @@ function grantsFor(text: string, schema: string | undefined): string {
 
 /** PostgreSQL refuses JSON with an escape of NUL or of a lone surrogate, so each becomes another character. */
 function parseJson(text: Sql): Sql {
-  return sql`replace(replace(${text}, '\\u0000', '\\ufffd'), '\\ud', '\\ue')::json`
+  // A backslash of the text's own, as in a Windows path, begins no such escape.
+  const unambiguous = sql`replace(${text}, '\\\\', '\\u005c')`
+  return sql`replace(replace(${unambiguous}, '\\u0000', '\\ufffd'), '\\ud', '\\ue')::json`
 }
 
 /** Waits for every other transaction that writes under this key. Unlike a lock on a row, it needs no right. */
@@ -110,9 +112,16 @@ function asOneStatement(statements: Sql[]): Sql {
   return sql`WITH ${joinSql(parts, ', ')} SELECT now()::text FROM ${nameOf(parts.length - 1)} LIMIT 1`
 }
 
-/** Unlike the parts of one statement, those of a block see what was committed while it waited for the lock. */
+/**
+ * Unlike the parts of one statement, those of a block see what was committed while it waited for the lock. That holds only
+ * under `read committed`, so where the default is stricter, the block begins a transaction of its own.
+ */
 function asLockedBlock(key: string, condition: Sql, statements: Sql[]): Sql {
-  const { text, parameters } = sql`DO $$ BEGIN PERFORM ${lock(key)};
+  const { text, parameters } = sql`DO $$ BEGIN
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+      COMMIT; SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    END IF;
+    PERFORM ${lock(key)};
     IF (${condition}) IS NOT TRUE THEN RAISE unique_violation; END IF;
     ${joinSql(statements, '; ')}; END $$`
   let index = 0

@@ -28,13 +28,14 @@ const maxDetailsLength = 16_000
 export function toRowValues({ key, id, length, summary, updatedAt }: RowChange): RowValues {
   const { status, reason, pending, usageByModel, heldUntil, dueAt } = summary
   const details = JSON.stringify({ reason, pending, usageByModel })
+  // Without inputs there is nothing to leave out, and the log may be encrypted.
+  const isWhole = details.length <= maxDetailsLength || pending.every(({ input }) => input === undefined)
   return {
     thread: key,
     id: JSON.stringify(id),
     entry_count: length,
     status,
-    details:
-      details.length <= maxDetailsLength ? details : JSON.stringify({ isPartial: true, pending: [], usageByModel }),
+    details: isWhole ? details : JSON.stringify({ isPartial: true, pending: [], usageByModel }),
     updated_at: updatedAt,
     pending_at: pending.length > 0 ? updatedAt : null,
     held_until: toInteger(heldUntil),

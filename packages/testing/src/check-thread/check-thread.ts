@@ -20,8 +20,15 @@ interface CheckThreadOptions {
  * shows whether ids are kept apart and entries outlive their handle. Its index is checked too, if it keeps one, and
  * its `delete`, if it has one, cleans up.
  */
-export async function checkThread(subject: Store | Open | (() => Thread | Promise<Thread>) | Thread, options: CheckThreadOptions = {}): Promise<void> {
-  const { safeDeletion } = checkOptions('checkThread()', v.strictObject({ safeDeletion: v.optional(v.boolean()) }), options)
+export async function checkThread(
+  subject: Store | Open | (() => Thread | Promise<Thread>) | Thread,
+  options: CheckThreadOptions = {},
+): Promise<void> {
+  const { safeDeletion } = checkOptions(
+    'checkThread()',
+    v.strictObject({ safeDeletion: v.optional(v.boolean()) }),
+    options,
+  )
   const checks = { ...logChecks, ...(safeDeletion && safeDeletionChecks) }
   // An optional first parameter, such as that of `memoryThread`, is not for an id.
   if (typeof subject === 'function')
@@ -65,7 +72,11 @@ async function checkStore(checks: LogChecks, store: Store): Promise<void> {
   })
 }
 
-function logChecklist(checks: LogChecks, open: Open, reopen: (thread: Thread, id: string) => ReturnType<Open>): Checklist {
+function logChecklist(
+  checks: LogChecks,
+  open: Open,
+  reopen: (thread: Thread, id: string) => ReturnType<Open>,
+): Checklist {
   const checklist: Checklist = {}
   for (const [name, check] of Object.entries(checks)) {
     checklist[name] = async () => {
