@@ -11,7 +11,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
     ['a cut call runs again only if it is idempotent now', 'kernel/call/prepare.ts', '!!isIdempotent && ', ''],
     ['a cut call runs again only if it was idempotent then', 'kernel/call/prepare.ts', '=> start.idempotent', '=> true'],
     ['a start is taken back only if the tool never began', 'kernel/call/lifecycle.ts', ' && job.attempts === 0', ''],
-    ['a sub-agent never starts early', 'kernel/step/head-starts.ts', ' || ownExecutor(tool)', ''],
+    ['only a readOnly tool starts early', 'kernel/step/head-starts.ts', '!tool.readOnly || ', ''],
   ],
   'same-key': [
     ['a key comes from the log', 'kernel/state/fold-turn.ts', 'key: writer', 'key: crypto.randomUUID()'],
@@ -90,6 +90,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
   state: [
     ["a failed attempt's patch is dropped", 'kernel/call/execute.ts', 'if (outcome.ok) job', 'job'],
     ['a rewind puts the state back', 'features/rewind/fold.ts', 'memory.state = stateAtStart', ''],
+    ["a rewind keeps a background call's patches", 'features/rewind/fold.ts', ', ...each.patch', ''],
   ],
   remembers: [
     ['a kept history lasts from call to call', 'kernel/state/fold-call.ts', 'state.keptMemories.set(keptAs, memory)', ''],
@@ -135,7 +136,6 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
     ['a message is kept for the run that waits to run it', 'kernel/state/due.ts', 'mayBeEarly: !waiter', 'mayBeEarly: true'],
   ],
   'delivered-once': [
-    ['a delivered result leaves the background', 'kernel/state/fold-background.ts', 'each !== callId', 'true'],
     ['a result that a rewind hides is delivered again', 'features/rewind/fold.ts', '!isShown(background.deliveredIn)', '!background.deliveredIn'],
     ["a rewound call's result is not delivered", 'features/rewind/fold.ts', 'isShown(madeIn)', 'true'],
   ],

@@ -24,6 +24,8 @@ export interface Ledger {
   requests: Map<string, StoredRequest>
   /** By `identity`. */
   attempts: Map<string, Attempt[]>
+  /** The ids of the calls whose tool has said that it is unavailable. That is no attempt, as it has no effect. */
+  turnedAway: Set<string>
   /** The first attempt that was given each idempotency key. */
   keys: Map<string, Attempt>
   /** How many messages, steps, requests, decisions and results there are. */
@@ -169,6 +171,7 @@ export function emptyLedger(): Ledger {
     calls: new Map(),
     requests: new Map(),
     attempts: new Map(),
+    turnedAway: new Set(),
     keys: new Map(),
     progress: 0,
     idleLeases: 0,
