@@ -1,11 +1,12 @@
 import { checkOptions, type AgentPlugin, type Item } from 'pawl'
 import * as v from 'valibot'
+import { checkAttached } from './attached.ts'
 import { checkMessage, type GuardCheck } from './check-text.ts'
 import { guardOutput } from './output.ts'
 
 /** The options of `guard`. At least one is needed. */
 export interface GuardOptions<Context = unknown> {
-  /** Checks each user message before it is stored. */
+  /** Checks each user message, and the strings that are attached to it, before it is stored. */
   input?: GuardCheck<Context> | undefined
   /** Checks each assistant message and its reasoning, of sub-agents too, before it is streamed, traced or stored. */
   output?: GuardCheck<Context> | undefined
@@ -30,7 +31,12 @@ function guardInput<Context>(check: GuardCheck<Context>): NonNullable<AgentPlugi
   return async (given, ctx) => {
     const items: Item[] = []
     for (const item of given) {
-      const checked = item.type === 'message' && item.role === 'user' ? await checkMessage(item, check, ctx) : item
+      if (item.type !== 'message' || item.role !== 'user') {
+        items.push(item)
+        continue
+      }
+      const withText = await checkMessage(item, check, ctx)
+      const checked = 'blocked' in withText ? withText : await checkAttached(withText, check, ctx)
       if ('blocked' in checked) return checked
       items.push(checked)
     }
