@@ -7,7 +7,7 @@ import { aguiHandler } from 'pawl/http'
 import { mockRunner } from 'pawl/testing'
 import { describe, expect, test, vi } from 'vitest'
 import { z } from 'zod'
-import { shop } from '../../packages/http/test/shop.ts'
+import { shop, slowTool } from '../../packages/http/test/shop.ts'
 import { serve } from './loopback.ts'
 import { eventually } from './serving.ts'
 
@@ -28,12 +28,13 @@ function copilotKit(url: string, handler: () => unknown, toolOptions = {}) {
     agent.addMessage({ id: content, role: 'user', content })
     return page.runAgent({ agent })
   }
-  return { page, say, shown: () => JSON.stringify(agent.messages) }
+  const join = () => page.runAgent({ agent, forwardedProps: { join: true } })
+  return { page, say, join, shown: () => JSON.stringify(agent.messages) }
 }
 
-function tanStack(url: string, handler: () => unknown) {
+function tanStack(url: string, handler: () => unknown, options = {}) {
   const tools = [toolDefinition({ ...declared, inputSchema: z.object({}) }).client(async () => handler())]
-  const page = new ChatClient({ threadId: 't', connection: fetchServerSentEvents(url), tools })
+  const page = new ChatClient({ threadId: 't', connection: fetchServerSentEvents(url), tools, ...options })
   return { page, say: (text: string) => page.sendMessage(text), shown: () => JSON.stringify(page.getMessages()) }
 }
 
@@ -80,6 +81,27 @@ describe.each([
     await done()
     expect(JSON.stringify(model.requests[0]?.tools)).not.toContain('open_cart')
   })
+})
+
+test.each([
+  ['that the agent has', {}, [openCart]],
+  ['that only the page declares', { clientTools: true }, []],
+])('a tab that joins a turn does not run a tool %s', async (_which, options, tools) => {
+  const { slow, started, release } = slowTool()
+  const { url, model, done } = await site(options, shop([slow, ...tools]))
+  model.enqueueToolCall('slow').enqueueToolCall('open_cart').enqueueResponse({ content: 'It is open.' })
+  const [own, elsewhere] = [vi.fn(() => 'ok'), vi.fn(() => 'wrong')]
+  const saying = copilotKit(url, own, { handler: () => new Promise((end) => setTimeout(end, 1500)).then(own) }).say(
+    'Open it',
+  )
+  await started
+  const [kit, stack] = [copilotKit(url, elsewhere), tanStack(url, elsewhere, { forwardedProps: { join: true } })]
+  const joining = [kit.join(), stack.say('Open it')]
+  await eventually(() => expect([kit.shown(), stack.shown()]).toEqual(Array(2).fill(expect.stringContaining('slow'))))
+  release()
+  await Promise.all([saying, ...joining])
+  await done()
+  expect([own.mock.calls.length, elsewhere.mock.calls]).toEqual([1, []])
 })
 
 test("CopilotKit's context reaches the model as the user's words, and is not stored", async () => {

@@ -1,7 +1,19 @@
-import { rawTool, user, withPlugins, type Agent, type AgentPlugin, type Item, type JsonSchema, type Tool } from 'pawl'
+import {
+  rawTool,
+  user,
+  withPlugins,
+  type Agent,
+  type AgentPlugin,
+  type Item,
+  type JsonSchema,
+  type MessageItem,
+  type Tool,
+} from 'pawl'
 import * as v from 'valibot'
 import { checkSent, malformed } from './failures.ts'
+import { screened } from './screening.ts'
 import { attachedSchema } from './user-message.ts'
+import type { Visit } from './visit.ts'
 
 // OpenAI takes no more tools than this in one request.
 const maxTools = 128
@@ -20,8 +32,10 @@ const declarationsSchema = v.object({
   context: v.nullish(v.array(v.object({ description: v.string(), value: v.string() })), []),
 })
 
-/** The agent for one request, with the `tools` and the `context` that its body declares. */
-export function withClientTools(agent: Agent, body: unknown): Agent {
+/** The agent for one request, with the `tools` and the `context` that its body declares. They are only for its sender's turns. */
+export function withClientTools(body: unknown, visit: Visit, sender: string | undefined): Agent {
+  const { agent } = visit
+  const isOthers = (caller: string | undefined): boolean => caller !== undefined && caller !== sender
   const { tools: declarations, context } = checkSent('The body', declarationsSchema, body)
   // An agent's own tool may be hidden in some step, and its name is still not free.
   const ownNames = new Set(agent.tools.map(({ name }) => name))
@@ -31,12 +45,28 @@ export function withClientTools(agent: Agent, body: unknown): Agent {
 
   const plugin: AgentPlugin = {
     name: 'client-tools',
-    dynamicParams({ tools }) {
+    dynamicParams({ tools, caller }) {
+      if (isOthers(caller)) return {}
       const isFree = ({ name }: Tool): boolean => !tools.some((offered) => offered.name === name)
       return { tools: [...tools, ...declaredTools.filter(isFree)] }
     },
   }
-  if (pageText) plugin.wrapRunner = (request, next) => next({ ...request, items: withPage(request.items, pageText) })
+  let checkedPage: Promise<MessageItem['content'] | undefined> | undefined
+  if (pageText) {
+    plugin.wrapRunner = async (request, next, { caller, context, warn }) => {
+      if (isOthers(caller)) return next(request)
+      const page = await (checkedPage ??= screened(user(`What my page shows now:\n\n${pageText}`), visit, {
+        caller,
+        context,
+      }))
+      if (page !== undefined) return next({ ...request, items: withPage(request.items, page) })
+      warn({
+        code: 'client_context_left_out',
+        message: "A guard blocked the client's context, so the model was not shown it.",
+      })
+      return next(request)
+    }
+  }
   return withPlugins(agent, [plugin])
 }
 
@@ -49,7 +79,7 @@ function toClientTool({ name, description, parameters }: v.InferOutput<typeof to
 }
 
 /** The client wrote it, so it has the user's authority and no more. It goes late, where it spoils the least of a cache. */
-function withPage(items: readonly Item[], pageText: string): Item[] {
+function withPage(items: readonly Item[], content: MessageItem['content']): Item[] {
   const lastMessage = items.findLastIndex((item) => item.type === 'message' && item.role === 'user')
-  return items.toSpliced(Math.max(lastMessage, 0), 0, user(`What my page shows now:\n\n${pageText}`))
+  return items.toSpliced(Math.max(lastMessage, 0), 0, { type: 'message', role: 'user', content })
 }

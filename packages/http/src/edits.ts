@@ -2,6 +2,7 @@ import { regenerate, rewind, type AgentInput, type Item, type MessageItem } from
 import { authorizeClosing } from './decisions.ts'
 import { editedTurnId, type Exchange } from './exchanges.ts'
 import { Refusal } from './failures.ts'
+import { admitRegenerating } from './on-message.ts'
 import { isShownMessage } from './user-message.ts'
 import type { Visit } from './visit.ts'
 
@@ -17,8 +18,22 @@ interface Edit {
   item: MessageItem
 }
 
-/** Only the thread's last answer can be written again in place. For any other, the thread goes back to its question. */
+/** The new turn would be the sender's, so another caller's words would run with the sender's rights. */
+export async function authorizeRedoing({ turn }: Exchange, visit: Visit): Promise<void> {
+  if (turn.caller === undefined || turn.caller === (await visit.caller())) return
+  throw new Refusal(403, 'forbidden', 'Only the sender of a message may edit it, or have its answer written again.')
+}
+
+/** Has an exchange's answer written again, if the client may and `onMessage` agrees. */
 export async function answerAgain(exchange: Exchange, visit: Visit): Promise<Replacement> {
+  await authorizeRedoing(exchange, visit)
+  const replacement = await anotherAnswer(exchange, visit)
+  await admitRegenerating(exchange, visit)
+  return replacement
+}
+
+/** Only the thread's last answer can be written again in place. For any other, the thread goes back to its question. */
+async function anotherAnswer(exchange: Exchange, visit: Visit): Promise<Replacement> {
   const hasQuestion = exchange.messages.at(-1)?.role === 'user'
   const mayGoBack = visit.options.edits && hasQuestion
   if (exchange.turn.turnId === (await visit.reader.latest()).lastAnswerTurnId) {

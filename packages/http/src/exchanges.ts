@@ -59,7 +59,7 @@ export function exchangesOf(turns: TurnView[]): Exchange[] {
       // Any turns in between moved background calls on, and gave no answer.
       const between = exchanges.splice(exchanges.indexOf(replaced) + 1).flatMap((each) => each.events)
       replaced.turn = turn
-      replaced.events = [...withoutAnswer(replaced.events), ...between, ...events]
+      replaced.events = [...withoutAnswer(replaced.events, turn), ...between, ...events]
       replaced.steered.push(...steered)
     } else {
       const messageId = messageIdOf(turn.turnId)
@@ -102,9 +102,14 @@ export function cutOffEvents({ turnId, partialText, agent, events = [] }: TurnVi
   ]
 }
 
-/** The answer is the root agent's last step, unless that step made calls. */
-function withoutAnswer(events: AgentEvent[]): AgentEvent[] {
-  const start = events.findLastIndex(({ type, path }) => type === 'step.start' && path.length === 0)
-  const isAnswer = start !== -1 && !events.slice(start).some(({ type }) => type === 'tool.call')
-  return isAnswer ? events.slice(0, start) : events
+/** The events before the steps that a turn has replaced. */
+function withoutAnswer(events: AgentEvent[], { replaces, keptSteps = 0 }: TurnView): AgentEvent[] {
+  const start = events.findIndex(
+    (event) =>
+      event.type === 'step.start' &&
+      event.turnId === replaces &&
+      event.path.length === 0 &&
+      event.iteration > keptSteps,
+  )
+  return start === -1 ? events : events.slice(0, start)
 }

@@ -13,7 +13,12 @@ const longestPauseMs = 1000
 const charactersPerMs = 200
 
 /** Answers `GET ?threadId=ID&follow`: the latest page of history, and then whatever changes in it. */
-export async function follow(visit: Visit, last: number = defaultPageSize, deadline: number): Promise<Response> {
+export async function follow(
+  visit: Visit,
+  last: number = defaultPageSize,
+  deadline: number,
+  senderTag: string | undefined,
+): Promise<Response> {
   const { reader, audience, request } = visit
   let history = await readHistory(reader.found, audience, { last })
   /** What `watch` has given of the last turn, which includes words that are not stored yet. */
@@ -60,7 +65,7 @@ export async function follow(visit: Visit, last: number = defaultPageSize, deadl
         history = await readHistory(reader.found, audience, { last: last + turnsSeen + 1 })
       }
       const { frame, size } = nextFrame(history, live)
-      if (frame) stream.send([frame])
+      if (frame) stream.send([{ ...frame, senderTag }])
       const pauseMs = Math.min(Math.max(size / charactersPerMs, shortestPauseMs), longestPauseMs)
       do await sleep(pauseMs, signal)
       while (stream.isBehind() && !signal.aborted)

@@ -6,7 +6,7 @@ import { withClientTools } from './client-tools.ts'
 import { checkSent, describeFailure, Refusal, type Failure } from './failures.ts'
 import { follow } from './follow.ts'
 import { overviewOf, readHistory } from './history.ts'
-import { callerOf, checkIdentityOptions, identityOf } from './identity.ts'
+import { callerOf, checkIdentityOptions, checkSenderTag, identityOf, senderTagOf } from './identity.ts'
 import { intentOf } from './intent.ts'
 import { createWrites } from './on-message.ts'
 import { argumentsSchema, deadlineOf, pageSizeSchema, type HandlerOptions } from './options.ts'
@@ -73,7 +73,7 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     const page = { last: query.last ?? options.historyTurns, before: query.before }
     const followsUntil = url.searchParams.has('follow') && shortlyBefore(deadlineOf(options, request))
     const visit = await admit(request, query.threadId)
-    if (followsUntil) return follow(visit, page.last, followsUntil)
+    if (followsUntil) return follow(visit, page.last, followsUntil, await senderTagOf(options, request))
     const history = await readHistory(visit.reader.found, visit.audience, page)
     return Response.json({ ...overviewOf(history), ...protocol.history(history) }, { headers: uncached })
   }
@@ -96,10 +96,11 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
     }
     const submission = protocol.read(body)
     const visit = await admit(request, submission.threadId)
+    await checkSenderTag(body, options, request)
     if (submission.action === 'join') return respond(watching(visit, shortlyBefore(deadline)), submission, visit)
-    const equipped = options.clientTools ? withClientTools(agent, body) : agent
+    const equipped = options.clientTools ? withClientTools(body, visit, await visit.caller()) : agent
     const identity = await identityOf(options, visit, body)
-    const intent = await intentOf(submission, visit)
+    const intent = await intentOf(submission, visit, identity)
     const { leaseMs, whileBusy, whilePaused } = options
     const runOptions = { thread: visit.reader.live, deadline, ...identity, leaseMs, whileBusy, whilePaused }
     return respond(running(equipped, intent, runOptions, visit), submission, visit)

@@ -1,4 +1,5 @@
 import { ConfigError, type RunOptions } from 'pawl'
+import { Refusal } from './failures.ts'
 import type { HandlerOptions } from './options.ts'
 import type { Visit } from './visit.ts'
 
@@ -21,6 +22,24 @@ export async function callerOf(options: HandlerOptions<any>, request: Request): 
   const caller: unknown = await options.caller?.(request)
   if ((typeof caller === 'string' && caller !== '') || (caller === undefined && !options.context)) return caller
   throw new ConfigError('"caller" must return a string that is not empty. Refuse a stranger in "thread".')
+}
+
+/** A digest by which a browser tells its users apart, without being sent a `caller`. It grants nothing. */
+export async function senderTagOf(
+  { caller }: Pick<HandlerOptions<any>, 'caller'>,
+  request: Request,
+): Promise<string | undefined> {
+  const name = await caller?.(request)
+  if (!name) return undefined
+  const digest = await crypto.subtle.digest('SHA-256', new TextEncoder().encode(`pawl:sender:${name}`))
+  return new DataView(digest).getBigUint64(0).toString(36)
+}
+
+/** A body that has waited in a browser says who wrote it, as somebody else may have signed in since. */
+export async function checkSenderTag(body: unknown, options: HandlerOptions<any>, request: Request): Promise<void> {
+  const { senderTag } = Object(body)
+  if (senderTag === undefined || senderTag === (await senderTagOf(options, request))) return
+  throw new Refusal(403, 'wrong_sender', 'This was written by another user than the one who is signed in now.')
 }
 
 /** The identity of a request's run. With both options, `context` serves the sender and `contextFor` everybody else. */

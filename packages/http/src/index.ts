@@ -1,4 +1,4 @@
 export { aguiHandler } from './agui/index.ts'
-export type { CommonOptions, HandlerOptions, Permission } from './options.ts'
+export type { HandlerOptions } from './options.ts'
 export { uiMessageHandler } from './ui-message/index.ts'
 export { prepareSendMessagesRequest } from './ui-message/transport.ts'

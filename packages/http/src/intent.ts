@@ -10,12 +10,14 @@ import {
   type MessageItem,
 } from 'pawl'
 import { decisionsOf, isSentAlready } from './decisions.ts'
-import { answerAgain, replace } from './edits.ts'
+import { answerAgain, authorizeRedoing, replace } from './edits.ts'
 import { hasEnded, hasMessage, messageIdsOf, type Exchange } from './exchanges.ts'
 import { malformed } from './failures.ts'
+import type { Identity } from './identity.ts'
 import { admitMessage } from './on-message.ts'
 import type { Reply, Submission } from './protocol.ts'
 import type { ThreadRecord } from './record.ts'
+import { isEdited } from './screening.ts'
 import {
   isMadeUpId,
   isSameContent,
@@ -43,7 +45,7 @@ export interface Intent {
 type Message = NonNullable<Submission['message']>
 
 /** Works out from the log what a POST asks for: decisions, a new turn, an edit, or to carry a turn on. */
-export async function intentOf(submission: Submission, visit: Visit): Promise<Intent> {
+export async function intentOf(submission: Submission, visit: Visit, identity: Identity): Promise<Intent> {
   const { message } = submission
   const record = await visit.reader.latest()
   const replies = meantReplies(submission, record, visit)
@@ -59,7 +61,7 @@ export async function intentOf(submission: Submission, visit: Visit): Promise<In
 
   // A message with an answer is the client's history, even under an id that the log lacks, and must not run again.
   const isEmpty = record.status === 'empty'
-  if (message && (!message.isAnswered || isEmpty)) return messageIntent(message, submission.action, visit)
+  if (message && (!message.isAnswered || isEmpty)) return messageIntent(message, submission.action, visit, identity)
   if (isEmpty && record.queued.length === 0) throw malformed('There is no user message, and no turn to carry on.')
   const exchange = await exchangeToCarryOn(submission, visit)
   // The answer to a background call's outcome follows no message.
@@ -106,7 +108,12 @@ function decide(decisions: Decision[], replies: Reply[], visit: Visit): Intent {
   }
 }
 
-async function messageIntent(message: Message, action: Submission['action'], visit: Visit): Promise<Intent> {
+async function messageIntent(
+  message: Message,
+  action: Submission['action'],
+  visit: Visit,
+  identity: Identity,
+): Promise<Intent> {
   const { reader, options } = visit
   const regenerates = action === 'regenerate'
   // Looking for a message among all turns would make each new one read the whole thread. `run` knows an old id anyway.
@@ -116,9 +123,16 @@ async function messageIntent(message: Message, action: Submission['action'], vis
     : reader.findTurn(message.id))
   const exchange = exchangeWith(message.id, record)
   if (exchange) {
-    // Only `run` can tell an edit from a message that a plugin changed before it was stored.
-    if (isChanged(message, exchange.messages)) return begin(exchange.firstTurnId, message, visit)
-    if (isChanged(message, exchange.steered)) return begin(message.id, message, visit)
+    const stored = exchange.messages.find(({ id }) => id === message.id)
+    if (stored && isChanged(message, [stored])) {
+      // `run` refuses other content, unless a plugin changed the message before it was stored.
+      const asksRun = !options.edits && !regenerates
+      const isEdit = !asksRun && (await isEdited(message, stored.content, visit, identity))
+      const edit = isEdit && (await afterConflict(message, visit))
+      if (edit) return edit
+      if (asksRun || isEdit) return begin(exchange.firstTurnId, message, visit)
+    }
+    if (!regenerates && isChanged(message, exchange.steered)) return begin(message.id, message, visit)
     if (regenerates && hasEnded(exchange)) return answerAgain(exchange, visit)
     return carryOn(exchange)
   }
@@ -141,8 +155,14 @@ async function messageIntent(message: Message, action: Submission['action'], vis
  */
 async function newMessageIntent(message: Message, record: ThreadRecord, visit: Visit): Promise<Intent> {
   const earlierIds = new Set(message.earlier.map(({ id }) => id))
-  const abandoned = record.queued.filter(({ turnId, awaited }) => earlierIds.has(turnId) && !awaited)
-  const earlier: Intent[] = abandoned.map(({ turnId }) => ({ input: resume(), turnId }))
+  const orphanIds = new Set(message.after)
+  const abandoned = record.queued.filter(
+    ({ turnId, awaited }) => orphanIds.has(turnId) || (earlierIds.has(turnId) && !awaited),
+  )
+  // Whatever killed their requests may have cut the turn before them short as well.
+  const mayBeCut = record.status === 'running' || record.error?.code === 'crashed'
+  const cut = mayBeCut && abandoned.some(({ turnId }) => orphanIds.has(turnId)) ? record.turns.slice(-1) : []
+  const earlier: Intent[] = [...cut, ...abandoned].map(({ turnId }) => ({ input: resume(), turnId }))
   const isFirst = (): boolean => record.turns.length + record.queued.length + earlier.length === 0
   for (const missing of await missingBefore(message, visit)) {
     const item = await admitMessage(missing, isFirst(), visit)
@@ -174,6 +194,7 @@ async function afterConflict(message: SentMessage, visit: Visit): Promise<Intent
   if (!exchange || !stored) return undefined
   if (isSameContent(stored.content, message.content)) return carryOn(exchange)
   if (!visit.options.edits) return undefined
+  await authorizeRedoing(exchange, visit)
   return replace(exchange, visit, { id: message.id, item: await admitted(message, false, visit) })
 }
 

@@ -1,4 +1,5 @@
 import type { DataPart, MessageItem } from 'pawl'
+import type { Exchange } from './exchanges.ts'
 import { dataPart, toItem, type SentMessage } from './user-message.ts'
 import type { Visit } from './visit.ts'
 
@@ -25,7 +26,12 @@ export function createWrites(): Writes {
 }
 
 /** Shows a message to `onMessage`. Gives the item to store for it, or the `Response` that refuses it. */
-export async function admitMessage(sent: SentMessage, isFirst: boolean, visit: Visit): Promise<MessageItem | Response> {
+export async function admitMessage(
+  sent: SentMessage,
+  isFirst: boolean,
+  visit: Visit,
+  isRegenerate: boolean = false,
+): Promise<MessageItem | Response> {
   const { options, request, thread, writes } = visit
   const written = new Map<string, Written>()
 
@@ -36,6 +42,20 @@ export async function admitMessage(sent: SentMessage, isFirst: boolean, visit: V
   }
 
   const { id, content, metadata } = sent
-  const verdict = await options.onMessage?.({ request, thread, message: { id, content, metadata }, isFirst, write })
+  const verdict = await options.onMessage?.({
+    request,
+    thread,
+    message: { id, content, metadata },
+    isFirst,
+    isRegenerate,
+    write,
+  })
   return verdict instanceof Response ? verdict : toItem(sent, [...written.values()])
+}
+
+/** Another answer costs as much as the first, so `onMessage` may refuse it too. Throws the `Response` that does. */
+export async function admitRegenerating({ messageId, messages }: Exchange, visit: Visit): Promise<void> {
+  const question = messages.findLast(({ role }) => role === 'user') ?? { id: messageId, content: '' }
+  const verdict = await admitMessage(question, false, visit, true)
+  if (verdict instanceof Response) throw verdict
 }

@@ -26,7 +26,7 @@ type WithContext<Context> =
   | (undefined extends Context ? { context?: undefined } : never)
 
 /** A yes from `canDecide`, with details. An object with neither `by` nor `amend: true` is a no. */
-export interface Permission {
+export type Permission = {
   /** Who decides, for the log. */
   by?: string | undefined
   /** Whether they may also approve the call with other arguments. */
@@ -41,6 +41,8 @@ export interface MessageArrival {
   message: Pick<MessageItem, 'content' | 'metadata'> & { id: string }
   /** Whether the thread has no message yet. */
   isFirst: boolean
+  /** Whether the client asks for another answer. `message` is then the stored question, and nothing new is stored. */
+  isRegenerate: boolean
   /** Adds the part `data-NAME` to the answer. What is written once `onMessage` has returned is sent, and not stored. */
   write(part: { name: string; id?: string | undefined; data: unknown }): void
 }
@@ -48,7 +50,7 @@ export interface MessageArrival {
 type Verdict = boolean | (Permission & ({ by: string } | { amend: true }))
 
 /** The options that do not depend on the agent. */
-export interface CommonOptions extends Pick<RunOptions, 'leaseMs' | 'whileBusy' | 'whilePaused'> {
+export type CommonOptions = Pick<RunOptions, 'leaseMs' | 'whileBusy' | 'whilePaused'> & {
   /**
    * Authenticates the request and gives its thread. The client chooses `threadId`, so check that the user owns it.
    * To refuse, return nothing (403), or return or throw a `Response`.
@@ -56,7 +58,7 @@ export interface CommonOptions extends Pick<RunOptions, 'leaseMs' | 'whileBusy' 
   thread: (request: Request, threadId: string) => Awaitable<Thread | Response | false | null | undefined>
   /** Whether this client may approve, deny or answer `pending`. By default, no client may. */
   canDecide?: ((request: Request, pending: PendingRequest) => Awaitable<Verdict>) | undefined
-  /** Runs before a new or edited message is stored, for rate limits and titles. Return a `Response` to refuse it. */
+  /** Runs before a message is stored or an answer regenerated, for rate limits and titles. Return a `Response` to refuse it. */
   onMessage?: ((arrival: MessageArrival) => Awaitable<Response | void>) | undefined
   /** Also offers the model the tools that a client declares, and shows it the client's `context`. Off by default. */
   clientTools?: boolean | undefined

@@ -20,6 +20,7 @@ export function createPresenter(submission: Submission, visit: Visit, send: (fra
   const narrator = createNarrator(audience)
   const clientToolNames = visit.agent.tools.flatMap(({ client, name }) => (client ? name : []))
   let turnId = ''
+  let isOthersTurn = submission.action === 'join'
   let encoder: Encoder | undefined
   let standing: Standing | undefined
 
@@ -40,7 +41,7 @@ export function createPresenter(submission: Submission, visit: Visit, send: (fra
       messageId: exchange?.messageId ?? messageIdOf(turnId),
       exchange,
       decisions,
-      othersTools: submission.action === 'join' ? clientToolNames : undefined,
+      othersTools: isOthersTurn ? clientToolNames : undefined,
       createdAt: exchange?.turn.startedAt ?? Date.now(),
       history() {
         // Once this request has begun a turn, the kept read lacks that turn's message.
@@ -60,6 +61,8 @@ export function createPresenter(submission: Submission, visit: Visit, send: (fra
     if (encoder) return tellEvents(events)
     await audience.recallCalls(events)
     const stored = narrator.retell(events)
+    const caller = exchange?.turn.caller
+    isOthersTurn ||= caller !== undefined && caller !== (await visit.caller())
     encoder = createEncoder(await shownDecisions(record), exchange)
     send(await encoder.begin(stored))
     visit.writes.listen((part) => void tell(narrator.tell(dataEvent(part, turnId))))

@@ -31,6 +31,8 @@ export interface Submission {
     isAnswered: boolean
     /** The user messages right before it, oldest first. The thread may lack them, if they were refused. */
     earlier: SentMessage[]
+    /** The ids of queued messages whose own requests the client has lost. They are answered first. */
+    after?: string[]
   }
   replies: Reply[]
   /** What the client says that it wants. `resend` is a message that it has posted before, perhaps with new content. */
@@ -65,7 +67,7 @@ export interface Setting {
   /** Missing for a turn that this request began with a new message. */
   exchange?: Exchange | undefined
   decisions: ThreadView['decisions']
-  /** For a client that only watches: the names of the client tools, which are for the tab that began the turn to run. */
+  /** For a client that joins a turn, or is not its caller: the names of the client tools, which are for the tab that began the turn to run. */
   othersTools?: string[] | undefined
   /** When the turn began, in epoch milliseconds. */
   createdAt: number

@@ -60,9 +60,7 @@ export function createReader(thread: Thread): ThreadReader {
   const readKept: Thread['read'] = async (from, hint) => {
     if (from) return thread.read(from, hint)
     if (hint?.fromCheckpoint) return kept.whole ?? (kept.tail ??= thread.read(from, hint))
-    const tail = await kept.tail
-    // With no checkpoint in the log, the read from the last one gave everything.
-    return tail && tail[0]?.type !== 'checkpoint' ? tail : (kept.whole ??= thread.read(from, hint))
+    return (kept.whole ??= thread.read(from, hint))
   }
 
   const readLive: Thread['read'] = (from, hint) => {
@@ -77,7 +75,8 @@ export function createReader(thread: Thread): ThreadReader {
 
   async function find(suffices: (record: ThreadRecord) => unknown): Promise<ThreadRecord> {
     const record = await latest()
-    return suffices(record) ? record : (kept.all ??= await readRecord(found))
+    // Given a number, `readThread` starts from the read that is kept, and reads more only if that lacks some turns.
+    return suffices(record) ? record : (kept.all ??= await readRecord(found, { last: Number.MAX_SAFE_INTEGER }))
   }
 
   async function findTurn(turnId: string): Promise<ThreadRecord> {

@@ -85,6 +85,22 @@ describe.each([agui, ui])('$name', ({ create, chat, message, approve }) => {
     expect((await view()).turns.map((turn) => turn.caller)).toEqual(['m7', 'u1'])
   })
 
+  test("a manager cannot have a customer's words run again with the manager's rights", async () => {
+    const { post, view, model } = await waitingPayment({ contextFor, edits: true })
+    await post({ threadId: 't', cancel: true }, as('u1'))
+    const again = { ...hi, trigger: 'regenerate-message', forwardedProps: { regenerate: true } }
+    for (const body of [again, chat([message('Other words')])]) expect((await post(body, as('m7'))).status).toBe(403)
+    expect([model.requests.length, (await post(again, as('u1'))).status]).toEqual([1, 200])
+    expect((await view()).turns.map((turn) => turn.caller)).toEqual(['u1', 'u1'])
+  })
+
+  test("a manager's page adds neither tools nor words to a customer's turn", async () => {
+    const { post, approval, model } = await waitingPayment({ contextFor, clientTools: true })
+    const page = { tools: [{ name: 'MANAGERS_tool' }], context: [{ description: 'Queue', value: 'MANAGERS list' }] }
+    expect((await post({ ...approval, ...page }, as('m7'))).text).toContain('Paid.')
+    expect(JSON.stringify(model.requests.map(({ items, tools }) => [items, tools]))).not.toContain('MANAGERS')
+  })
+
   test('a thread that its store forbids is 403 on every route', async () => {
     const forbidden = () => Promise.reject(Object.assign(new PawlError('SECRET'), { code: 'forbidden' }))
     const { post, get, request, onError } = createServer(create, {

@@ -1,4 +1,5 @@
 import { approve, run, send } from 'pawl'
+import * as v from 'valibot'
 import { describe, expect, test, vi } from 'vitest'
 import { agui, ui } from './bodies.ts'
 import { createServer } from './server.ts'
@@ -62,3 +63,15 @@ describe.each([agui, ui])('$name with no option', ({ create, chat, message }) =>
     await vi.waitFor(async () => expect(JSON.stringify(await stored().read())).toContain('"output":"paid"'), 5000)
   })
 })
+
+test.each([agui, ui])(
+  'regenerating with $name hides a try that was sent back as invalid too',
+  async ({ create, chat, message }) => {
+    const { post, get, model } = createServer(create, {}, shop([], { output: v.object({ word: v.string() }) }))
+    for (const content of ['INVALID', '{"word":"OLD"}', '{"word":"NEW"}']) model.enqueueResponse({ content })
+    const body = chat([message('Hi')])
+    await post(body)
+    await post({ ...body, trigger: 'regenerate-message', forwardedProps: { regenerate: true } })
+    expect((await get()).text.match(/INVALID|OLD|NEW/g)).toEqual(['NEW'])
+  },
+)

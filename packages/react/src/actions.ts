@@ -4,7 +4,10 @@ import { metadataOf } from './posts.ts'
 import type { Settings, ThreadActions } from './types.ts'
 import { indexOf, turnIdOf } from './view.ts'
 
-type Requests = Pick<ThreadActions, 'sendMessage' | 'regenerate' | 'stop' | 'addToolOutput' | 'addToolApprovalResponse'>
+type Requests = Pick<
+  ThreadActions,
+  'sendMessage' | 'regenerate' | 'stop' | 'addToolOutput' | 'addToolResult' | 'addToolApprovalResponse'
+>
 type Draft = NonNullable<Parameters<ThreadActions['sendMessage']>[0]> & { text?: string; id?: string }
 
 /** What the user's requests are made from. */
@@ -84,6 +87,14 @@ export function createRequests({ settings, messages, outbox, onAct }: Page): Req
     void outbox.add({ decidedPart, headers: options.headers, body })
   }
 
+  const addToolOutput: Requests['addToolOutput'] = ({
+    toolCallId,
+    state = 'output-available',
+    output,
+    errorText,
+    options,
+  }) => decide({ toolCallId, state, output, errorText }, options)
+
   return {
     sendMessage,
     regenerate,
@@ -95,9 +106,8 @@ export function createRequests({ settings, messages, outbox, onAct }: Page): Req
       const approval = { ...part.approval, approved, reason }
       decide({ toolCallId: part.toolCallId, state: 'approval-responded', approval }, options)
     },
-    addToolOutput({ toolCallId, state = 'output-available', output, errorText, options }) {
-      decide({ toolCallId, state, output, errorText }, options)
-    },
+    addToolOutput,
+    addToolResult: addToolOutput,
   }
 }
 

@@ -9,6 +9,8 @@ export interface Frame {
   isDue?: boolean
   queued?: string[]
   before?: string
+  /** Stands for who is signed in, if the handler has `caller`. */
+  senderTag?: string
   messages: UIMessage[]
   removed?: string[]
   reset?: boolean

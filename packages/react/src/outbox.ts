@@ -1,7 +1,7 @@
 import type { UIMessage, UIMessageChunk } from 'ai'
 import { resolve, type Backoff } from './connection.ts'
-import { deliver, metadataOf, type Delivery, type Post } from './posts.ts'
-import { forgetUnsent, saveUnsent, type Unsent } from './saved.ts'
+import { deliver, isWrongSender, metadataOf, type Delivery, type Post } from './posts.ts'
+import { forgetUnsent, loadUnsent, saveUnsent, type Unsent } from './saved.ts'
 import type { Settings } from './types.ts'
 import { indexOf } from './view.ts'
 
@@ -14,6 +14,8 @@ export interface Outbox {
   addMessage(message: UIMessage, fields: object, headers?: HeadersInit): Promise<void>
   /** Adds a message that was kept in storage, unless it is here already. */
   restore(unsent: Unsent): void
+  /** Names the writer of the posts that were made before the server had said who that is. */
+  sign(senderTag: string): void
   /** Takes a post back, as far as the server does not have it. */
   discard(post: Post): void
   /** Lets go of the posts that the thread's messages have caught up with. */
@@ -28,6 +30,10 @@ export interface Owner {
   backoff: Backoff
   /** The thread's messages, as the server last gave them. */
   stored(): UIMessage[]
+  /** The ids of the messages that wait for their turn. */
+  queued(): string[]
+  /** Who is signed in, as far as the page knows. */
+  senderTag(): string | undefined
   /** Whether a page shows the thread, and so can tell its user of a refusal. */
   isOpen(): boolean
   onChunk(chunk: UIMessageChunk): void
@@ -68,6 +74,8 @@ export function createOutbox(owner: Owner): Outbox {
     if (!isUrgent) lastReleased = Promise.all([previous, released])
     // A blocked message was never stored, so it is shown only until the user goes on.
     for (const each of posts.keys()) if (metadataOf(each.answer).reason === 'blocked') posts.delete(each)
+    post.hasWaited ||= [...posts.keys()].some(({ isRetrying, isOver }) => isRetrying && !isOver)
+    post.senderTag ??= owner.senderTag()
     posts.set(post, progress)
     if (message) sendingIds.add(message.id)
     owner.onChange()
@@ -76,7 +84,7 @@ export function createOutbox(owner: Owner): Outbox {
     try {
       post.body = { ...(await (fields ?? resolve(owner.settings().body))), ...post.body }
       await previous
-      delivery = await deliver(post, { ...owner, onChange: () => changed(post) }, progress.controller.signal)
+      delivery = await deliver(post, { ...owner, orphanIds, onChange: () => changed(post) }, progress.controller.signal)
     } catch (error) {
       delivery = { refusal: error as Error }
     }
@@ -84,10 +92,27 @@ export function createOutbox(owner: Owner): Outbox {
     progress.release()
     if (message) sendingIds.delete(message.id)
     // Refused while its thread was not on show, a message is kept, so that its user can be told later.
-    if (message && (post.isAccepted || owner.isOpen())) forgetUnsent(owner.settings(), message.id)
+    // Another user's is kept until they are back.
+    const isTold = owner.isOpen() && !isWrongSender(delivery)
+    if (message && (post.isAccepted || isTold)) forgetUnsent(owner.settings(), message.id)
     if (!post.answer) posts.delete(post)
     catchUp()
     owner.onOver(post, delivery)
+  }
+
+  function orphanIds(): string[] {
+    const awaited = [...posts.keys()].flatMap(({ message, isOver }) => (message && !isOver ? message.id : []))
+    return owner.queued().filter((id) => !awaited.includes(id))
+  }
+
+  function sign(senderTag: string): void {
+    const unsigned = [...posts.keys()].filter((post) => post.senderTag === undefined)
+    for (const post of unsigned) post.senderTag = senderTag
+    if (unsigned.length === 0) return
+    for (const unsent of loadUnsent(owner.settings())) {
+      const isOwn = unsigned.some(({ message }) => message?.id === unsent.message.id)
+      if (isOwn) saveUnsent(owner.settings(), { ...unsent, senderTag })
+    }
   }
 
   function changed(post: Post): void {
@@ -109,7 +134,7 @@ export function createOutbox(owner: Owner): Outbox {
   function addMessage(message: UIMessage, own: object, headers?: HeadersInit): Promise<void> {
     const settings = owner.settings()
     lastOrder = Math.max(Date.now(), lastOrder + 1)
-    const unsent = { threadId: settings.id, message, order: lastOrder }
+    const unsent = { threadId: settings.id, message, order: lastOrder, senderTag: owner.senderTag() }
     const fields = resolve(settings.body).then((common) => {
       saveUnsent(settings, { ...unsent, fields: { ...common, ...own } })
       return { ...common, ...own }
@@ -117,9 +142,9 @@ export function createOutbox(owner: Owner): Outbox {
     return add({ message, headers, body: { messages: [message] } }, false, fields)
   }
 
-  function restore({ message, fields }: Unsent): void {
+  function restore({ message, fields, senderTag }: Unsent): void {
     if ([...posts.keys()].some((post) => post.message?.id === message.id)) return
-    void add({ message, body: { messages: [message] } }, false, Promise.resolve(fields))
+    void add({ message, senderTag, hasWaited: true, body: { messages: [message] } }, false, Promise.resolve(fields))
   }
 
   function discard(post: Post): void {
@@ -147,7 +172,7 @@ export function createOutbox(owner: Owner): Outbox {
     for (const [post, { controller }] of posts) if (post.isAccepted) controller.abort()
   }
 
-  return { posts: () => [...posts.keys()], add, addMessage, restore, discard, catchUp, hangUp }
+  return { posts: () => [...posts.keys()], add, addMessage, restore, sign, discard, catchUp, hangUp }
 }
 
 /** Whether the thread's copy of an answer is as new as a post's. One that was cut off is behind whatever comes next. */

@@ -12,6 +12,9 @@ export interface Post {
   replacesId?: string | undefined
   /** The fields that a decision gives to its tool part. */
   decidedPart?: { toolCallId: string }
+  /** Who made it. Once it has waited, the server is told, and refuses it if another user has signed in. */
+  senderTag?: string | undefined
+  hasWaited?: boolean
   /** The turn's message, as far as this request has streamed it. */
   answer?: UIMessage
   /** Whether the server has it, so that it need not be sent again. */
@@ -27,6 +30,8 @@ export interface Sender {
   backoff: Backoff
   onChunk(chunk: UIMessageChunk): void
   onChange(): void
+  /** The ids of the queued messages that this page has no request for. */
+  orphanIds(): string[]
 }
 
 /** How a post ended: with the error that refused it, or that of its turn. */
@@ -50,13 +55,25 @@ export function metadataOf(message: UIMessage | undefined): ThreadMetadata {
   return Object(message?.metadata)
 }
 
+/** Whether a post was refused because its writer is not who is signed in now. */
+export function isWrongSender({ refusal }: Delivery): boolean {
+  return APICallError.isInstance(refusal) && Object(refusal.data).code === 'wrong_sender'
+}
+
 /** Sends a post until the server accepts or refuses it, and streams its turn. After a cut, following gives the rest. */
 export async function deliver(post: Post, sender: Sender, signal: AbortSignal): Promise<Delivery> {
   let serverErrors = 0
   for (let failures = 0; !post.isAccepted && !signal.aborted; failures++) {
     try {
       const { id } = sender.settings()
-      const body = { ...post.body, id, detach: true }
+      const orphanIds = post.message ? sender.orphanIds() : []
+      const body = {
+        ...post.body,
+        ...((post.hasWaited || failures > 0) && { senderTag: post.senderTag }),
+        ...(orphanIds.length > 0 && { afterMessageIds: orphanIds }),
+        id,
+        detach: true,
+      }
       const response = await request(sender.settings(), { body, headers: post.headers, signal })
       post.isRetrying = false
       if ('cancel' in body) return {}

@@ -8,6 +8,8 @@ export interface Unsent {
   /** The app's own fields for the body of its POST. Headers are not kept, as they may hold a token. */
   fields: object
   order: number
+  /** Who wrote it, if the server had said. A browser may have several users. */
+  senderTag?: string | undefined
 }
 
 /** What one tab knows of the client tools' calls in a thread. */

@@ -3,7 +3,7 @@ import { createRequests } from './actions.ts'
 import { createBackoff, request } from './connection.ts'
 import { follow, mergeFrame, type Frame, type Stored } from './follow.ts'
 import { createOutbox, isUnsent, sendingIds } from './outbox.ts'
-import { metadataOf, type Delivery, type Post } from './posts.ts'
+import { isWrongSender, metadataOf, type Delivery, type Post } from './posts.ts'
 import { loadTabState, loadUnsent, saveTabState, type TabState, type Unsent } from './saved.ts'
 import type { Settings, ThreadActions, ThreadSnapshot } from './types.ts'
 import { indexOf, withPosts } from './view.ts'
@@ -29,6 +29,9 @@ interface Errors {
   follow?: Error | undefined
 }
 
+/** Who each handler last said is signed in. A chat that is opened with no connection cannot ask. */
+const senderTags = new Map<string, string | undefined>()
+
 /** Makes the session of a thread. */
 export function createSession(initial: Settings): Session {
   let current = initial
@@ -36,6 +39,8 @@ export function createSession(initial: Settings): Session {
   let errors: Errors = {}
   let isOpen = false
   let isUnreachable = false
+  /** Whether the messages in storage have yet to be looked at, which waits for the server to say who is signed in. */
+  let mustRestore = false
   /** Whether the thread has work that nobody is doing, and that this page has not yet asked for. */
   let isDue = false
   let following: AbortController | undefined
@@ -46,13 +51,15 @@ export function createSession(initial: Settings): Session {
   const listeners = new Set<() => void>()
 
   const settings = (): Settings => current
-  const storedMessages = (): UIMessage[] => stored?.messages ?? []
+  const storedMessages = (): UIMessage[] => stored?.messages ?? initial.messages ?? []
   const messages = (): UIMessage[] => withPosts(storedMessages(), outbox.posts())
   const backoff = createBackoff()
   const outbox = createOutbox({
     settings,
     backoff,
     stored: storedMessages,
+    queued: () => stored?.queued ?? [],
+    senderTag: () => senderTags.get(current.api),
     isOpen: () => isOpen,
     onChunk: (chunk) => chunk.type.startsWith('data-') && callApp(() => current.onData?.(chunk as never)),
     onChange,
@@ -75,7 +82,10 @@ export function createSession(initial: Settings): Session {
     for (const listener of listeners) listener()
   }
 
-  function onOver(post: Post, { refusal, turnError }: Delivery): void {
+  function onOver(post: Post, delivery: Delivery): void {
+    // Another user's message is neither shown nor an error.
+    if (post.message && isWrongSender(delivery)) return moveOn()
+    const { refusal, turnError } = delivery
     const { answer, message } = post
     const { status, reason } = metadataOf(answer)
     const error = refusal ?? turnError
@@ -102,6 +112,9 @@ export function createSession(initial: Settings): Session {
     const hasFailed = frame.error && !['crashed', 'aborted'].includes(frame.error.code)
     if (!hasFailed) errors.turn = undefined
     else if (isNewError) errors.turn ??= new Error(frame.error?.message)
+    senderTags.set(current.api, frame.senderTag)
+    if (frame.senderTag) outbox.sign(frame.senderTag)
+    if (mustRestore) restoreAll(frame.senderTag)
     outbox.catchUp(frame.reset)
     moveOn()
     followIfVisible()
@@ -109,6 +122,11 @@ export function createSession(initial: Settings): Session {
 
   function onFailure(error: unknown, isLasting: boolean): void {
     isUnreachable = !isLasting
+    // Nobody signs in while the server is out of reach, and it refuses them if somebody has.
+    if (mustRestore && isUnreachable)
+      loadUnsent(current)
+        .filter(({ threadId }) => threadId === current.id)
+        .forEach(outbox.restore)
     if (isLasting && !errors.follow) callApp(() => current.onError?.(error as Error))
     if (isLasting) errors.follow = error as Error
     onChange()
@@ -165,7 +183,7 @@ export function createSession(initial: Settings): Session {
   function open(): () => void {
     isOpen = true
     if (tab.answerIds.length === 0) tab = loadTabState(current)
-    restoreAll()
+    mustRestore = true
     followIfVisible()
     globalThis.document?.addEventListener('visibilitychange', followIfVisible)
     return () => {
@@ -177,12 +195,15 @@ export function createSession(initial: Settings): Session {
   }
 
   /** Other threads' messages are sent too: one that began a new chat is in no list from which to open that again. */
-  function restoreAll(): void {
+  function restoreAll(senderTag: string | undefined): void {
+    mustRestore = false
     const sessions = new Map<string, Pick<Session, 'restore'>>([[current.id, outbox]])
     for (const unsent of loadUnsent(current)) {
       const { threadId: id, message } = unsent
+      // One whose writer is unknown is sent only by somebody who opens its thread.
+      if (unsent.senderTag !== senderTag && (unsent.senderTag !== undefined || id !== current.id)) continue
       if (id !== current.id && sendingIds.has(message.id)) continue
-      const session = sessions.get(id) ?? createSession({ ...current, id })
+      const session = sessions.get(id) ?? createSession({ ...current, id, messages: [] })
       sessions.set(id, session)
       session.restore(unsent)
     }

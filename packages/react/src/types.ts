@@ -67,6 +67,8 @@ export interface UseThreadOptions<Message extends UIMessage = ThreadMessage> ext
   api?: string | undefined
   /** The thread's id. */
   id: string
+  /** What to show until the history has come, as when a server renders the page. */
+  messages?: Message[] | undefined
   /** Sent with every request. */
   headers?: Resolvable<HeadersInit> | undefined
   /** More fields for the body of every POST. */
@@ -102,7 +104,14 @@ export interface ThreadSnapshot<Message extends UIMessage = UIMessage> {
 /** What a page can do to a thread. */
 export interface ThreadActions<Message extends UIMessage = UIMessage> extends Pick<
   AbstractChat<Message>,
-  'sendMessage' | 'regenerate' | 'stop' | 'resumeStream' | 'addToolOutput' | 'addToolApprovalResponse' | 'clearError'
+  | 'sendMessage'
+  | 'regenerate'
+  | 'stop'
+  | 'resumeStream'
+  | 'addToolOutput'
+  | 'addToolResult'
+  | 'addToolApprovalResponse'
+  | 'clearError'
 > {
   /** Puts the page of history before the first message into `messages`. */
   loadOlder(): Promise<void>

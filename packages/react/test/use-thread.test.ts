@@ -129,6 +129,62 @@ test('after a kill the page carries on the turn, and the messages behind it', as
   )
 })
 
+test('after a kill a new message is answered behind those whose requests died', async () => {
+  const { agent, stored, loadTab, expectSettled, answerTo } = setUp({}, { plugins: [hangOnCall(1)] }, 2)
+  let isDead = false
+  const unlessDead =
+    (method: any) =>
+    (...args: unknown[]) =>
+      isDead ? new Promise<never>(() => {}) : method(...args)
+  const thread = { id: 'dying', read: unlessDead(stored().read), append: unlessDead(stored().append) }
+  for (const text of ['a', 'b', 'c']) {
+    void Promise.allSettled([run(agent, text, { thread, turnId: text })])
+    await pass(200)
+  }
+  isDead = true
+  const tab = await loadTab()
+  void tab.chat.sendMessage({ text: 'd' })
+  await expectSettled(
+    [tab],
+    ['a', 'b', 'c', 'd'].flatMap((text) => [text, answerTo(text)]),
+  )
+})
+
+describe('in a browser that two people share', () => {
+  test.each(['is closed', 'stays open'])(
+    "one's unsent message is never sent as the other's, if its tab %s",
+    async (how) => {
+      let user = 'u1'
+      const { loadTab, openTab, network, stored, storage, cut } = setUp({ caller: () => user }, {}, 2)
+      const tab = await loadTab()
+      network.isDown = true
+      cut()
+      void tab.chat.sendMessage({ text: 'private' })
+      await pass(1000)
+      if (how === 'is closed') tab.kill()
+      ;[user, network.isDown] = ['u2', false]
+      vi.resetModules()
+      const { useThread } = await import('pawl/react')
+      const others = [openTab({}, useThread), openTab({ id: 'other' }, useThread)]
+      await pass(20_000)
+      expect([await stored().read(), others.flatMap(({ renders }) => renders.flat())]).toEqual([[], []])
+      expect(storage.getItem(storage.key(0)!)).not.toContain('"u1"')
+
+      user = 'u1'
+      openTab({ id: 'other' }, useThread)
+      await until(async () =>
+        expect((await readThread(stored())).turns).toMatchObject([{ caller: 'u1', status: 'done' }]),
+      )
+    },
+  )
+})
+
+test('the messages that a server rendered are shown until the history comes', async () => {
+  const tab = setUp().openTab({ messages: [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'rendered' }] }] })
+  await until(() => expect(tab.chat.isLoading).toBe(false))
+  expect([tab.renders[0], tab.lines()]).toEqual([['rendered'], []])
+})
+
 describe('a message that could not be sent', () => {
   async function unsent() {
     const site = setUp()

@@ -51,6 +51,8 @@ export interface TurnView {
   rewound?: true
   /** For a turn begun by `regenerate()`, the turn whose answer it replaces. */
   replaces?: string
+  /** With `replaces`, how many of the root agent's steps in that turn still stand. */
+  keptSteps?: number
   /** Like every time here, in epoch milliseconds by the clock of the process that wrote it. */
   startedAt: number
   endedAt?: number
@@ -173,6 +175,7 @@ function describeTurn(state: ThreadState, turn: Turn, timeline: Timeline, now: n
   const innerCalls = calls.flatMap((call) =>
     call.innerKey === undefined ? [] : { path: call.path, key: call.innerKey, ...describeCall(timeline, call) },
   )
+  const keptSteps = state.turns.get(replaces ?? '')?.root.steps.filter(({ start }) => start < root.start).length
   return {
     turnId: id,
     ...(message.caller !== undefined && { caller: message.caller }),
@@ -182,7 +185,7 @@ function describeTurn(state: ThreadState, turn: Turn, timeline: Timeline, now: n
     ...(innerCalls.length > 0 && { innerCalls }),
     ...(turn.message.recorded && { recorded: true }),
     ...(isRewound && { rewound: true }),
-    ...(replaces !== undefined && { replaces }),
+    ...(replaces !== undefined && { replaces, keptSteps }),
     ...timeline.get(turn),
     steps: [root, ...calls.flatMap(({ child }) => child ?? [])].flatMap((frame) => describeSteps(timeline, frame)),
     input: root.input,

@@ -4,7 +4,8 @@ import type { Retraction, Update } from '../narrator.ts'
 import type { Encoder, Setting, Standing } from '../protocol.ts'
 import { resultFields } from './content.ts'
 import { backgroundField, isInterrupt, toInterrupt } from './interrupts.ts'
-import { activitiesOf, messageIdOf } from './messages.ts'
+import { activitiesOf, messageIdOf, type Message } from './messages.ts'
+import { holdBackCalls } from './others-calls.ts'
 import type { RunInput } from './request.ts'
 import { snapshotOf, withReasoningCleared } from './snapshot.ts'
 
@@ -26,9 +27,12 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
   const streamedArguments = new Map<string, string>()
   /** The metadata for the end of each text message that is open. */
   const openTexts = new Map<string, object | undefined>()
+  const othersCalls = holdBackCalls(setting.othersTools ? [...setting.othersTools, ...input.ownTools] : [])
   let told: Update[] = []
 
-  function update(each: Update): AguiEvent[] {
+  const update = (each: Update): AguiEvent[] => othersCalls.pass(each).flatMap(tell)
+
+  function tell(each: Update): AguiEvent[] {
     remember(each)
     const events = eventsOf(each)
     const subagentRunId = each.path.at(-1)
@@ -150,7 +154,7 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
 
   async function snapshot(reasoningIds: string[]): Promise<AguiEvent> {
     const messages = withReasoningCleared(await snapshotOf(setting, told, held), reasoningIds)
-    return { type: 'MESSAGES_SNAPSHOT', messages }
+    return { type: 'MESSAGES_SNAPSHOT', messages: othersCalls.hideIn(messages as Message[]) }
   }
 
   async function begin(stored: Update[]): Promise<AguiEvent[]> {
@@ -160,8 +164,8 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
     const hasNoAnswer = held.at(-1)?.id === setting.messageId && input.replies.length === 0
     const isNewTurn = !setting.exchange && input.action !== 'regenerate'
     if (isNewTurn || hasNoAnswer) return [started, ...stored.flatMap(update)]
-    told = stored
-    for (const each of stored) if (each.type === 'tool.call') names.set(each.toolCallId, each.toolName)
+    told = stored.flatMap(othersCalls.pass)
+    for (const each of told) if (each.type === 'tool.call') names.set(each.toolCallId, each.toolName)
     const heldReasoning = held.flatMap(({ role, id }) => (role === 'reasoning' ? String(id) : []))
     return [started, await snapshot(heldReasoning.filter((id) => id.startsWith(`${setting.turnId}:`)))]
   }
@@ -184,7 +188,7 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
     // The client must answer every interrupt before it runs again, which would keep it from carrying on.
     const waiting = ending.reason === 'pending' ? pending.filter(isInterrupt) : []
     // Only the client whose request runs the turn is asked to run a tool.
-    const forClient = input.action === 'join' ? [] : pending.filter(({ client }) => client)
+    const forClient = setting.othersTools ? [] : pending.filter(({ client }) => client)
     const suspend = (subagentRunId: string): AguiEvent => {
       const interruptIds = waiting.filter(({ path }) => path.at(-1) === subagentRunId).map(({ id }) => id)
       return { type: 'SUBAGENT_FINISHED', subagentRunId, outcome: { type: 'suspended', interruptIds } }

@@ -11,6 +11,8 @@ export type HeldMessage = { role: string; id?: unknown }
 export interface RunInput extends Omit<Submission, 'encoder'> {
   runId: string
   held: HeldMessage[]
+  /** The names of the tools that the client would run. */
+  ownTools: string[]
   /** TanStack AI's client, which marks its own messages, can resume only an interrupt that is bound to its run. */
   isTanStack: boolean
 }
@@ -30,6 +32,7 @@ const inputSchema = v.object({
     [],
   ),
   forwardedProps: v.optional(v.unknown()),
+  tools: v.fallback(v.array(v.unknown()), []),
 })
 
 const mediaSchema = v.object({
@@ -64,7 +67,7 @@ const toolMessageSchema = v.object({
 
 /** Takes the last user messages and the resume entries from a `RunAgentInput`. */
 export function readInput(body: unknown): RunInput {
-  const { threadId, runId, messages, resume, forwardedProps } = checkSent('The body', inputSchema, body)
+  const { threadId, runId, messages, resume, forwardedProps, tools } = checkSent('The body', inputSchema, body)
   const replies = resume.map(({ interruptId: id, status, payload }): Reply =>
     status === 'resolved' ? { type: 'resolve', id, payload } : { type: 'cancel', id },
   )
@@ -75,7 +78,8 @@ export function readInput(body: unknown): RunInput {
   const message = last && { ...last, isAnswered: speaker?.role !== 'user' && action !== 'regenerate' }
   const detach = [body, forwardedProps].some((fields) => Object(fields).detach === true)
   const isTanStack = messages.some(({ metadata }) => 'tanstack' in Object(metadata))
-  return { threadId, runId, replies, action, message, detach, isTanStack, held: messages }
+  const ownTools = tools.map((each) => String(Object(each).name))
+  return { threadId, runId, replies, action, message, detach, isTanStack, ownTools, held: messages }
 }
 
 /** A frontend tool is answered by a tool message. Only those of the last turn can still be waited for. */

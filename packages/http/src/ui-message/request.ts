@@ -25,6 +25,7 @@ const chatSchema = v.object({
   editedArgs: v.optional(v.unknown()),
   // Tool parts that have been decided, from a client that wants the turn whole rather than added to a message.
   decidedParts: v.optional(v.array(heldPartSchema), []),
+  afterMessageIds: v.optional(v.array(v.string()), []),
 })
 
 const partSchema = v.variant('type', [
@@ -66,6 +67,7 @@ export function readChat(body: unknown): ChatRequest {
     trigger,
     editedArgs,
     decidedParts,
+    afterMessageIds: after,
   } = checkSent('The body', chatSchema, body)
   const named = messageId ? messages.find(({ id }) => id === messageId) : undefined
   const target = named ?? messages.findLast(({ role }) => role !== 'system')
@@ -77,7 +79,7 @@ export function readChat(body: unknown): ChatRequest {
     target?.role === 'assistant' ? checkSent('The assistant message', assistantMessageSchema, target) : undefined
   const replies = (held?.parts ?? decidedParts).flatMap((part) => toReplies(part, Object(editedArgs)))
   const last = readUserMessages(messages.slice(0, target && messages.indexOf(target) + 1), userMessageSchema)
-  const message = last && { ...last, isAnswered: held !== undefined }
+  const message = last && { ...last, after, isAnswered: held !== undefined }
   if (held) {
     const outputs = messages.filter((each) => each !== target).flatMap(outputsIn)
     return { threadId, replies: [...replies, ...outputs], message, held, turnId: held.metadata?.turnId ?? undefined }

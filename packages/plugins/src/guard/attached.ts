@@ -42,7 +42,9 @@ function mapAttached(message: MessageItem, change: (text: string) => string): Me
     ...(metadata !== undefined && { metadata: within(metadata) }),
     ...(data && { data: data.map((part) => ({ ...part, data: within(part.data) })) }),
     ...(typeof content !== 'string' && {
-      content: content.map((part) => ('filename' in part && part.filename ? { ...part, filename: change(part.filename) } : part)),
+      content: content.map((part) =>
+        'filename' in part && part.filename ? { ...part, filename: change(part.filename) } : part,
+      ),
     }),
   }
 }
