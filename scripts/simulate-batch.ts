@@ -5,7 +5,7 @@ import { Rolldown } from 'tsdown'
 import type { Batch, Report } from '../packages/core/test/simulation/worker.ts'
 
 /** Lets the worker forget the runs that a scenario has killed, as the end of a real process would. */
-const exportEars: Rolldown.Plugin = {
+const exportRegistrations: Rolldown.Plugin = {
   name: 'export-registrations',
   transform: { filter: { id: /live[\\/]subscribe\.ts$/ }, handler: (code) => `${code}\nexport { registrations }` },
 }
@@ -17,7 +17,7 @@ export async function bundleSimulation(plugin?: Rolldown.Plugin): Promise<string
     input: 'packages/core/test/simulation/worker.ts',
     tsconfig: 'tsconfig.json',
     platform: 'node',
-    plugins: [plugin, exportEars],
+    plugins: [plugin, exportRegistrations],
     logLevel: 'silent',
     treeshake: false,
     write: false,
