@@ -182,7 +182,14 @@ async function attempt(scope: Scope, job: Job, input: unknown): Promise<Executed
     return outcomeOfReturn(timed, job, returned)
   })
   if (outcome.ok) job.draft.updates = draft.updates
+  if (wasUnavailable(job)) job.attempts--
   return outcome
+}
+
+/** Whether the last attempt threw the error by which a tool promises that it did nothing. Another tool's promises less. */
+export function wasUnavailable({ draft, tool }: Job): boolean {
+  const { code, toolName } = Object(draft.cause)
+  return code === 'tool_unavailable' && toolName === tool.name
 }
 
 /**

@@ -14,7 +14,7 @@ export interface Job {
   readonly input: unknown
   readonly idempotencyKey: string
   readonly draft: Draft
-  /** How many times this run has reached the tool's `execute`. */
+  /** How many times this run has reached the tool's `execute`, without the times that it was unavailable. */
   attempts: number
 }
 

@@ -8,7 +8,7 @@ import { backoffMs, maxBackoffMs } from '../state/due.ts'
 import { cacheKey, frameOf } from '../state/tree.ts'
 import type { Call } from '../state/types.ts'
 import { commitRequest, commitResult, noteStart, noteWritten, type Settlement } from './commit.ts'
-import { executeInHooks, functionExecutor, postponeToNextRun } from './execute.ts'
+import { executeInHooks, functionExecutor, postponeToNextRun, wasUnavailable } from './execute.ts'
 import { isSuspended, ownExecutor, suspended, type Job, type Suspended } from './executor.ts'
 import { actionAfterCheck, actionFromLog, checkCall, type CallAction } from './prepare.ts'
 import { newDraft, type Draft } from './tool-context.ts'
@@ -95,11 +95,8 @@ async function execute(scope: Scope, job: Job): Promise<Settlement | Suspended> 
   let ending: Settlement | Suspended = suspended
   try {
     ending = await executeInHooks(scope, job, executor)
-    const { code, toolName } = Object(job.draft.cause)
-    // With this error a tool promises that it did nothing. One from another tool, which it called, promises less.
-    const wasAway = code === 'tool_unavailable' && toolName === job.tool.name && job.attempts === 1
+    const wasAway = job.attempts < 1 && wasUnavailable(job)
     if (isSuspended(ending) || ending.outcome.ok || !wasAway || !postpone(scope, job.call)) return ending
-    job.attempts = 0
     return (ending = suspended)
   } finally {
     // If the run stopped before `execute` was reached, the start is taken back, or the next run would take it for a crash.
