@@ -143,6 +143,16 @@ describe('a background call fails alone', () => {
     expect(await delivered(thread)).toMatchObject({ code: 'unknown_tool' })
     expect(refund.execute).not.toHaveBeenCalled()
   })
+
+  test('if its agent has been renamed while a later turn was interrupted', async () => {
+    const { agent, thread, id, hold } = await backgroundDesk({ name: 'support' })
+    hold('hello')
+    await begin(agent, 'hello', { thread })
+    const reopened = await afterCrash(thread)
+    await send(reopened, approve(id))
+    await drain(desk({ name: 'helpdesk' }).agent, reopened)
+    expect(await delivered(reopened)).toMatchObject({ code: 'unknown_tool' })
+  })
 })
 
 describe('a background call that is running', () => {

@@ -48,7 +48,9 @@ export function watchInterruptions({ signal, deadline = Infinity }: RunOptions<a
   }
 
   // A background call that hangs must not keep the thread for ever.
-  stopper.listeners.add((reason) => runStopper.reason ?? after(maxWaitMs, () => stop(runStopper, reason)))
+  const limitBackground = (reason: Error): unknown =>
+    runStopper.reason ?? after(maxWaitMs, () => stop(runStopper, reason))
+  stopper.listeners.add(limitBackground)
   const onSignal = (): void => signal && abort(abortError(signal))
   if (signal?.aborted) onSignal()
   signal?.addEventListener('abort', onSignal)
@@ -62,6 +64,7 @@ export function watchInterruptions({ signal, deadline = Infinity }: RunOptions<a
     stopper,
     hardStop,
     dispose() {
+      stopper.listeners.delete(limitBackground)
       reader?.listeners.delete(abort)
       signal?.removeEventListener('abort', onSignal)
       timers.forEach(clearTimeout)

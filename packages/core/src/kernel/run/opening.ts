@@ -4,7 +4,7 @@ import type { Decision } from '../../define/contracts/input.ts'
 import { belongsTo, teamOf } from '../../features/handoff/team.ts'
 import { decide } from '../loop/decide.ts'
 import { movesAt, nextWork } from '../state/due.ts'
-import { decidedCall, isCancelRequested, messageNamed, placeEndsAt, sentMessage, turnNamed } from '../state/inbox.ts'
+import { decidedCall, isCancelRequested, messageNamed, sentMessage, turnNamed } from '../state/inbox.ts'
 import { hasFailedForGood, isHalted, maxFailures } from '../state/status.ts'
 import { callerOf, findRequest, unfinishedTurn } from '../state/tree.ts'
 import type { QueuedInput, ThreadState, Turn } from '../state/types.ts'
@@ -60,18 +60,14 @@ export function refusalOf({ agent, options }: Run, state: ThreadState, opening: 
 
 /** The first piece of work that the run may do. With none, the last turn as it is. */
 function openForNextWork(run: Run, state: ThreadState): Opening {
-  const openings = nextWork(state, Date.now()).map((work) => {
+  const turn = unfinishedTurn(state)
+  // A turn that this agent cannot carry on, as after a rename, must hold up nothing else.
+  const mayPassTurn = !!turn && !!wrongAgentError(turn, run.agent)
+  const openings = nextWork(state, Date.now(), mayPassTurn).map((work) => {
     if ('turn' in work) return carryOn(work.turn)
     return 'message' in work ? answer(work.message) : openForBackground(run, state, work.caller)
   })
-  // A turn that was begun under another name goes on before its caller's messages, unless this agent cannot carry it on.
-  const [first] = openings
-  if (first?.turn && wrongAgentError(first.turn, run.agent)) {
-    openings.push(
-      ...state.inbox.filter((input) => input.message && placeEndsAt(state, input) <= Date.now()).map(answer),
-    )
-  }
-  const opening = openings.find((each) => !refusalOf(run, state, each)) ?? first
+  const opening = openings.find((each) => !refusalOf(run, state, each)) ?? openings[0]
   if (opening) return opening
   if (state.lastTurn) return carryOn(state.lastTurn, run.hasWaited || run.options.thread.onlyIfDue)
   throw nothingToResume()

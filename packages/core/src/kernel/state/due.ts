@@ -28,8 +28,8 @@ export function backoffMs(failures: number, askedMs: number = 0): number {
 }
 
 /** What `resume()` would do now, in the order of preference. A run does the first that it may. */
-export function nextWork(state: ThreadState, now: number): Work[] {
-  const possible = workOf(state).filter((work) => work.dueAt <= now || work.mayBeEarly)
+export function nextWork(state: ThreadState, now: number, mayPassTurn: boolean): Work[] {
+  const possible = workOf(state, mayPassTurn).filter((work) => work.dueAt <= now || work.mayBeEarly)
   const rank = ({ isFailing, dueAt }: Work): number => (isFailing ? 1 + Number(dueAt > now) : 0)
   return possible.sort((a, b) => rank(a) - rank(b))
 }
@@ -49,7 +49,7 @@ export function summarize(state: ThreadState, now: number): ThreadSummary {
 }
 
 /** All that needs no further word from a person: the unfinished turn, then the messages, then the background. */
-function workOf(state: ThreadState): Work[] {
+function workOf(state: ThreadState, mayPassTurn?: boolean): Work[] {
   const turn = unfinishedTurn(state)
   const own = turn && workOnTurn(state, turn)
   const messages = state.inbox.flatMap((input) => (input.message ? workOnMessage(state, input) : []))
@@ -57,7 +57,7 @@ function workOf(state: ThreadState): Work[] {
 
   // An interrupted turn goes on before its caller's other work. Only a message passes it, once it keeps failing.
   const isBehindTurn = (work: Work): boolean => {
-    if (!own || own.dueAt === Infinity || work.caller !== own.caller) return false
+    if (!own || mayPassTurn || own.dueAt === Infinity || work.caller !== own.caller) return false
     return !isPaused(state, turn) && !('message' in work && turn.failures >= maxFailures)
   }
   const others = [...messages, ...calls].filter((work) => !isBehindTurn(work))
