@@ -3,7 +3,8 @@ import {
   cancel,
   ConfigError,
   DecisionError,
-  readThread,
+memoryThread,
+readThread,
   regenerate,
   resume,
   run,
@@ -287,4 +288,18 @@ test('a wrapTool hook cannot make a success of a call that a cancel has cut', as
   const { result } = await begin(agent, 'ship', { thread })
   await send(thread, cancel())
   expect((await soon(result)).toolResults).toMatchObject([{ code: 'outcome_unknown' }])
+})
+
+test('a message that joined a turn is told that it was cancelled, if its holder died before it could end it', async () => {
+  const ship = slowTool()
+  const { agent, thread: first, hold } = desk({ tools: [ship.tool] })
+  hold('faster')
+  await begin(agent, 'ship', { thread: first })
+  await begin(agent, 'faster', { thread: first, turnId: 'steering', whileBusy: 'steer' })
+  ship.finish()
+  await pass(100)
+  const held = memoryThread(await first.read())
+  await send(held, cancel())
+  const thread = await afterCrash(held)
+  expect((await run(agent, 'faster', { thread, turnId: 'steering' })).reason).toBe('cancelled')
 })

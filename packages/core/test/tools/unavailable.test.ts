@@ -1,7 +1,7 @@
-import { approve, cancel, resume, run, send } from 'pawl'
+import { approve, cancel, readThread, resume, run, send } from 'pawl'
 import { describe, expect, test } from 'vitest'
 import { begin, desk, pass, soon, useFakeClock } from '../conversations/desk.ts'
-import { codes, spyTool } from '../support.ts'
+import { afterCrash, codes, never, spyTool } from '../support.ts'
 
 useFakeClock()
 
@@ -35,4 +35,15 @@ describe('an approved tool with retries that is unavailable', () => {
     await send(thread, cancel())
     expect(codes(await soon(result))).toEqual(['cancelled'])
   })
+})
+
+test('an idempotent call that is unavailable after a crash waits for its time, and the thread is due then', async () => {
+  const tries = [never, () => Promise.reject(unavailable())]
+  const ship = spyTool('ship', { approval: true, idempotent: true }, () => tries.shift()())
+  const { agent, thread: first } = desk({ tools: [ship] })
+  const [{ id }] = (await run(agent, 'ship', { thread: first })).pending
+  await begin(agent, approve(id), { thread: first })
+  const thread = await afterCrash(first)
+  expect(await soon(run(agent, resume(), { thread }), 1)).toMatchObject({ status: 'paused', reason: 'sleep' })
+  expect((await readThread(thread)).dueAt).toBeLessThanOrEqual(Date.now() + 1000)
 })

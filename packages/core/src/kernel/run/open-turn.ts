@@ -43,7 +43,7 @@ export async function openTurn(run: Run, state: ThreadState): Promise<TurnResult
   if (!turn) return opening.input ? openMessage(run, state, opening.input) : takeThread(run, state, opening, own)
   if (turn.end) return reportStoredTurn(run, state, turn)
   if (isCancelRequested(state)) {
-    run.options = { ...options, turnId: turn.id }
+    run.options = { ...options, turnId: options.turnId ?? turn.id }
     return void (await untilStopped(hardStop, writeAtOnce(options.thread, state, cancellingFacts(turn))))
   }
   const halt = opening.isUninvited && haltingError(state, turn)

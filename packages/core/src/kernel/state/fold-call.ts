@@ -39,7 +39,9 @@ export function addDecision(state: ThreadState, { decision, sentAt, at }: LogEnt
 
 /** A tool is about to run. */
 export function addStart(state: ThreadState, { callId, idempotent, readOnly }: LogEntry<'start'>): void {
-  expectOpenCall(state, callId).starts.push({ idempotent, readOnly })
+  const call = expectOpenCall(state, callId)
+call.starts.push({ idempotent, readOnly })
+call.retryAt = undefined
 }
 
 /** The last start never reached `execute`. */

@@ -18,7 +18,7 @@ export function waitsOf(calls: readonly Call[]): Wait[] {
     if (call.wakeAt !== undefined) return { for: 'time', at: call.wakeAt }
     const beneath = openCallsBeneath(call)
     if (beneath.length > 0) return waitsOf(beneath)
-    const isRetry = call.retryAt !== undefined && call.starts.length === 0 && !call.child && !call.inner
+    const isRetry = call.retryAt !== undefined && !call.child && !call.inner
     return isRetry ? { for: 'time', at: call.retryAt!, isRetry } : { for: 'run' }
   })
 }
