@@ -108,7 +108,6 @@ function buildTool(world: World, name: string, traits: Traits): Tool {
     const process = clock.current!
     if (process.dead) return never()
     if (strikes(world, 'tool is unavailable')) {
-      world.ledger.turnedAway.add(ctx.toolCallId)
       throw Object.assign(new Error('simulated outage of a server'), { code: 'tool_unavailable', toolName: name })
     }
     const attempt = observeAttempt(world, process, name, input, ctx)

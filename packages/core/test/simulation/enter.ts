@@ -118,7 +118,10 @@ function enterCall(ledger: Ledger, process: Process, entry: AnyEntry): void {
   if (entry.type === 'child') call.hasChild = true
 
   if (entry.type === 'background') call.background = true
-  if (entry.type === 'deliver') call.deliveredIn.push(ledger.lastTurn!)
+  if (entry.type === 'deliver') {
+    call.deliveredIn.push(ledger.lastTurn!)
+    call.deliveredAt = ledger.entries.length
+  }
   if (entry.type === 'ask') {
     const request: StoredRequest = { kind: entry.kind, call, input: entry.input, expiresAt: entry.expiresAt }
     ledger.requests.set(entry.id, (call[request.kind] = request))

@@ -24,8 +24,7 @@ export interface Ledger {
   requests: Map<string, StoredRequest>
   /** By `identity`. */
   attempts: Map<string, Attempt[]>
-  /** The ids of the calls whose tool has said that it is unavailable. That is no attempt, as it has no effect. */
-  turnedAway: Set<string>
+
   /** The first attempt that was given each idempotency key. */
   keys: Map<string, Attempt>
   /** How many messages, steps, requests, decisions and results there are. */
@@ -118,8 +117,9 @@ export interface StoredCall {
   approval?: StoredRequest
   answer?: StoredRequest
   result?: ToolResultItem
-  /** The position of that result in the log. */
+  /** The positions of that result in the log, and of its last delivery from the background. */
   settledAt?: number
+  deliveredAt?: number
   background?: boolean
 
   /** The turns in which its result was given to the agent, if it went to the background. */
@@ -171,7 +171,7 @@ export function emptyLedger(): Ledger {
     calls: new Map(),
     requests: new Map(),
     attempts: new Map(),
-    turnedAway: new Set(),
+
     keys: new Map(),
     progress: 0,
     idleLeases: 0,
@@ -204,7 +204,12 @@ export function subAgentOf({ parent }: StoredCall): StoredCall | undefined {
 /** The name of the agent that was last handed the conversation. */
 export function inChargeOf({ calls }: Ledger): string {
   const handoffs = [...calls.values()].filter((call) => ['front', 'back'].includes(call.name) && call.result?.ok)
-  return handoffs.findLast(({ turn }) => !turn.rewound)?.name ?? 'front'
+  // One from the background takes effect when its result is delivered.
+  const standing = handoffs.filter(({ turn, background, deliveredIn }) =>
+    (background ? deliveredIn : [turn]).some(({ rewound }) => !rewound),
+  )
+  const placeOf = ({ deliveredAt, settledAt }: StoredCall) => deliveredAt ?? settledAt!
+  return standing.sort((a, b) => placeOf(a) - placeOf(b)).at(-1)?.name ?? 'front'
 }
 
 /** Whether the last turn is unfinished, and was begun under another name than this release's agent has. */

@@ -164,12 +164,7 @@ function checkResult(world: World, process: Process, call: StoredCall, result: T
       expect(result.error.includes(`${effect.name} (`), `does not mention that its sub-agent ran ${effect.name}`)
     }
   }
-  if (
-    result.code === 'outcome_unknown' &&
-    attempts.length === 0 &&
-    call.name !== 'flow' &&
-    !ledger.turnedAway.has(call.id)
-  ) {
+  if (result.code === 'outcome_unknown' && attempts.length === 0 && call.name !== 'flow') {
     check(world, 'approval-kept', !call.starters.every(isHealthy), `${call.id} is lost, though it never ran or crashed`)
   }
 }

@@ -140,7 +140,7 @@ function meetsOthersWork(world: World, process: Process): boolean {
   const { turns, messages } = world.ledger
   const callers = [...turns.values(), ...[...messages.values()].map(({ sender }) => sender.delivery)]
   const hasOthers = callers.some(({ caller }) => caller && caller !== process.delivery.caller)
-  return hasOthers && hasPlainContext(world, process) && !process.wrote
+  return hasOthers && hasPlainContext(world, process) && (!process.wrote || !!process.isTidying)
 }
 
 function isRenamed({ ledger }: World, { release }: Process): boolean {

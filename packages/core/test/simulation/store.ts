@@ -99,8 +99,8 @@ export function connect(world: World, process: Process): Thread {
       if (!process.hasStored || process.delivery.cancel) refuse('a read failed')
       fail()
     }
-    // One that has left no trace in the old thread and now reads the new one is a user of that, and no test of deletion.
-    if (world.successor && from === 0 && !process.hasStored) kill(process)
+    // One that has begun no work and now reads all of the new thread is like a request that came late, and is not judged.
+    if (world.successor && from === 0 && !process.wrote) kill(process)
     if (process.dead) return never()
     process.onRead?.()
     process.onRead = undefined

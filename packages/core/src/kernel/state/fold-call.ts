@@ -40,8 +40,8 @@ export function addDecision(state: ThreadState, { decision, sentAt, at }: LogEnt
 /** A tool is about to run. */
 export function addStart(state: ThreadState, { callId, idempotent, readOnly }: LogEntry<'start'>): void {
   const call = expectOpenCall(state, callId)
-call.starts.push({ idempotent, readOnly })
-call.retryAt = undefined
+  call.starts.push({ idempotent, readOnly })
+  call.retryAt = undefined
 }
 
 /** The last start never reached `execute`. */
