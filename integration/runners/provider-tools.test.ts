@@ -1,6 +1,6 @@
 import { createAnthropic } from '@ai-sdk/anthropic'
 import { createOpenAI } from '@ai-sdk/openai'
-import { content, createAgent, providerTool, run, stepCountIs, tool } from 'pawl'
+import { approve, content, createAgent, providerTool, run, stepCountIs, tool } from 'pawl'
 import { aiSdk } from 'pawl/ai-sdk'
 import { anthropic } from 'pawl/anthropic'
 import { gemini } from 'pawl/gemini'
@@ -126,6 +126,80 @@ test("aiSdk() runs Claude's bash, and leaves out a search that never got its res
     { content: [{ content: 'a.txt' }] },
   ])
   expect(requests[2].body.messages[1].content).toMatchObject([use])
+})
+
+test.each([
+  [
+    'messages',
+    {
+      type: 'web_search_20250305',
+      name: 'web_search',
+      max_uses: 2,
+      allowed_domains: ['a.test'],
+      user_location: { type: 'approximate', city: 'Oslo' },
+    },
+  ],
+  [
+    'messages',
+    {
+      type: 'web_fetch_20250910',
+      name: 'web_fetch',
+      blocked_domains: ['a.test'],
+      citations: { enabled: true },
+      max_content_tokens: 9,
+    },
+  ],
+  [
+    'messages',
+    { type: 'computer_20250124', name: 'computer', display_width_px: 8, display_height_px: 6, display_number: 1 },
+  ],
+  ['messages', { type: 'text_editor_20250728', name: 'str_replace_based_edit_tool', max_characters: 9 }],
+  [
+    'responses',
+    {
+      type: 'web_search',
+      search_context_size: 'low',
+      external_web_access: false,
+      filters: { allowed_domains: ['a.test'] },
+    },
+  ],
+  [
+    'responses',
+    { type: 'file_search', vector_store_ids: ['v'], max_num_results: 2, filters: { type: 'eq', key: 'a_b', value: 1 } },
+  ],
+  ['responses', { type: 'code_interpreter', container: { type: 'auto', file_ids: ['f'] } }],
+  [
+    'responses',
+    {
+      type: 'image_generation',
+      background: 'opaque',
+      moderation: 'auto',
+      output_compression: 9,
+      output_format: 'webp',
+      quality: 'low',
+      size: 'auto',
+    },
+  ],
+])("aiSdk() sends a %s tool in its provider's own form with all its settings: %j", async (api, definition) => {
+  const { fetch, requests } = replying(
+    api === 'messages' ? said.messages : outputStream([], { usage: { input_tokens: 1, output_tokens: 1 } }),
+  )
+  const { warnings } = await turn(packages[api](fetch), [offer(definition)])
+  expect([warnings, requests[0].body.tools]).toEqual([[], [definition]])
+})
+
+test("aiSdk() answers each shell call in that call's form when it goes on in the background", async () => {
+  const usage = { input_tokens: 1, output_tokens: 1 }
+  const asked = { type: 'shell_call', id: 'sh_1', call_id: 'c', status: 'completed', action: { commands: ['ls'] } }
+  const { fetch, requests } = replying(outputStream([asked], { usage }), outputStream([], { usage }))
+  const options = { approval: true, background: true, execute: () => 'a.txt' }
+  const shell = providerTool({ name: 'shell', definition: { type: 'shell' }, ...options })
+  const { agent, thread, pending } = await turn(packages.responses(fetch), [shell])
+  await run(agent, approve(pending[0].id), { thread })
+  expect(requests.at(-1).body.input.slice(-2)).toMatchObject([
+    { type: 'shell_call' },
+    { type: 'shell_call_output', output: [{ stdout: 'a.txt' }] },
+  ])
 })
 
 test("each of Gemini's recorded runs of code has its events", async () => {

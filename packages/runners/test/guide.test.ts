@@ -56,7 +56,7 @@ test('the Ollama example sends a file as a note, and an image too once the model
       .map(({ message }) => message)
       .join(),
   ).toMatch(/a\.pdf.*refused/)
-  expect(requests.map(({ body }) => body.messages[0].images)).toEqual([['AAAA'], ['AAAA'], ['AAAA'], undefined])
+  expect(requests.map(({ body }) => body.messages[0].images)).toEqual([['AAAA'], ['AAAA'], undefined])
   expect(requests[0].body.messages[0].content).toBe('[a.pdf could not be attached]')
 })
 

@@ -17,6 +17,7 @@ import { chat } from 'pawl/chat'
 import { gemini } from 'pawl/gemini'
 import { responses } from 'pawl/responses'
 import * as v from 'valibot'
+import { fallback } from 'pawl/runner-kit'
 import { describe, expect, test, vi } from 'vitest'
 import { answer, candidate } from './gemini-support.ts'
 import {
@@ -106,6 +107,22 @@ describe.each(searches)('a search that $create.name() has its provider run', ({ 
     expect(events.filter(isOfTool).map(({ hosted }) => hosted)).toEqual([true, true])
   })
 
+  test('from body.tools is not asked for before the message is stored', async () => {
+    const stored = memoryThread()
+    const thread = {
+      ...stored,
+      append: (...args) => new Promise((wake) => setTimeout(wake, 80)).then(() => stored.append(...args)),
+    }
+    let seen
+    const { fetch } = replying(async () => ((seen = JSON.stringify(await stored.read())), reply))
+    await run(
+      createAgent({ runner: fallback(create({ model: 'm', fetch, body: { tools: [definition] } })) }),
+      'Tides?',
+      { thread },
+    )
+    expect(seen).toContain('Tides?')
+  })
+
   test.each([{ tools: [] }, { toolChoice: 'none' }, { toolChoice: { allow: [] } }])(
     'is held back by %j',
     async (step) => {
@@ -145,6 +162,14 @@ test("Gemini's Search Suggestions are the search's output", async () => {
   const { events } = await turn(gemini, [searches[2].reply], [])
   expect(events.findLast(isOfTool).result.output).toEqual({ searchSuggestions: '<b>CHIPS</b>' })
 })
+
+test.each(searches.slice(0, 2))(
+  '$create.name() counts a search whose response then breaks off',
+  async ({ create, definition, reply }) => {
+    const error = await failureOf(turn(create, [reply.slice(0, -2)], [providerTool({ name: 'find', definition })]))
+    expect(error.result.usage.hostedCalls).toEqual({ find: 1 })
+  },
+)
 
 test('a hosted call that fails has a failed result', async () => {
   const failed = {
@@ -327,7 +352,7 @@ describe("Claude's own tools", () => {
   test('are an error without execute', async () => {
     const bash = providerTool({ name: 'bash', definition: { type: 'bash_20250124', name: 'bash' } })
     await expect(turn(anthropic, [using({ name: 'bash', input: {} })], [bash])).rejects.toThrow(
-      'Give that tool an execute',
+      'as a providerTool() with an execute',
     )
   })
 })
@@ -349,6 +374,27 @@ test.each([
   [{ definition: {}, parameters: v.object({}) }, 'parameters'],
 ])('providerTool(%j) is refused', (options, message) => {
   expect(() => providerTool({ name: 'find', ...options })).toThrow(message)
+})
+
+test('a runner that ignores provider tools is said to leave them out', async () => {
+  const tools = [providerTool({ name: 'find', definition: { type: 'web_search' } })]
+  const { warnings } = await run(createAgent({ runner: async () => ({ items: [] }), tools }), 'Go')
+  expect(warnings).toMatchObject([{ code: 'tool_left_out', message: expect.stringContaining('"find"') }])
+})
+
+test.each([
+  [
+    anthropic,
+    { type: 'bash_20250124', name: 'bash' },
+    blockStream([{ type: 'tool_use', id: 'c', name: 'bash', input: {} }], 'tool_use'),
+  ],
+  [
+    gemini,
+    { computerUse: { environment: 'ENVIRONMENT_BROWSER' } },
+    answer({ functionCall: { name: 'click_at', args: {} } }),
+  ],
+])('%o fails on a call of %j in body.tools, which nothing can run', async (create, definition, reply) => {
+  expect((await failureOf(turn(create, [reply], [], { body: { tools: [definition] } }))).code).toBe('config')
 })
 
 test('a copy of a hosted tool cannot ask for approval either', () => {

@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { content, createAgent, memoryThread, readThread, run, RunnerError, tool } from 'pawl'
+import { content, createAgent, memoryThread, readThread, regenerate, run, RunnerError, tool } from 'pawl'
 import { aiSdk } from 'pawl/ai-sdk'
 import { anthropic } from 'pawl/anthropic'
 import { chat } from 'pawl/chat'
@@ -8,6 +8,7 @@ import { responses } from 'pawl/responses'
 import { withRecovery } from 'pawl/runner-kit'
 import * as v from 'valibot'
 import { describe, expect, test } from 'vitest'
+import { everyRunner } from './every-runner.ts'
 import { answer as geminiAnswer, refusal as geminiRefusal } from './gemini-support.ts'
 import {
   apis,
@@ -406,6 +407,7 @@ test("no user's content or passing refusal changes another thread's request, and
     param: fc.constantFrom(undefined, 'url', 'input[0].content'),
     times: fc.constantFrom(1, Infinity),
   })
+  const settingsIn = ({ messages, input, contents, prompt, ...settings }) => settings
   const output = v.object({ q: v.string() })
   const look = tool({
     name: 'look',
@@ -416,10 +418,10 @@ test("no user's content or passing refusal changes another thread's request, and
 
   await fc.assert(
     fc.asyncProperty(
-      fc.constantFrom(...apis),
+      fc.constantFrom(...everyRunner),
       word,
       refusal,
-      async ({ create, stream }, name, { wording, param, times }) => {
+      async ({ create, say }, name, { wording, param, times }) => {
         const said = {
           url: `https://files.test/${encodeURIComponent(name)}.png`,
           filename: `${name}.png`,
@@ -429,7 +431,7 @@ test("no user's content or passing refusal changes another thread's request, and
         const { fetch, requests } = replying(({ text }) =>
           text.includes(`"${said.url}"`) && refusals++ < times
             ? Response.json({ error: { message: wording(said), param } }, { status: 400 })
-            : stream({ text: '{"q":"a"}' }),
+            : say('{"q":"a"}'),
         )
         const settings = {
           reasoningEffort: 'high',
@@ -455,12 +457,7 @@ test("no user's content or passing refusal changes another thread's request, and
           const turn = await run(agent, message, { thread }).catch(() => undefined)
           if (message === own) for (const { text } of requests.slice(asked)) expect(text).toContain(`"${said.url}"`)
           if (message === own && !turn) continue
-          const { messages, input, ...sent } = requests.at(-1).body
-          expect(JSON.parse(before)).toEqual({
-            ...sent,
-            messages: messages && expect.anything(),
-            input: input && expect.anything(),
-          })
+          expect(settingsIn(requests.at(-1).body)).toEqual(settingsIn(JSON.parse(before)))
           const isWhole = requests.at(-1).text.includes(`"${said.url}"`)
           expect([isWhole, turn.warnings.map(({ code }) => code)]).toEqual(
             times === 1 ? [true, []] : [false, ['file_left_out']],
@@ -469,8 +466,97 @@ test("no user's content or passing refusal changes another thread's request, and
         expect(await otherThread()).toBe(before)
       },
     ),
-    { seed: 28, numRuns: 120 },
+    { seed: 28, numRuns: 200 },
   )
+})
+
+describe.each(everyRunner)('on $name', ({ create, say }) => {
+  function serving(refuse, settings) {
+    const { fetch, requests } = replying(({ text }) => refuse(text)?.() ?? say('ok'))
+    const agent = createAgent({ runner: create({ model: 'm', fetch, retries: 0 }), ...settings })
+    return { agent, thread: memoryThread(), requests, last: () => requests.at(-1).text }
+  }
+  const refusingIf = (isRefused, ...refusal) => (isRefused ? refusing(...refusal) : undefined)
+
+  test.each([0, 1])('a new answer is never to a message without its file, after %i good answers', async (answers) => {
+    const { agent, thread, requests } = serving((text) =>
+      refusingIf(/BADD/.test(text) && requests.length > answers, 'Bad image'),
+    )
+    await run(agent, user([image('BADD')]), { thread }).catch(() => {})
+    for (const _try of 'ab') await expect(run(agent, regenerate(), { thread })).rejects.toThrow('Bad image')
+    expect((await run(agent, 'Well?', { thread })).status).toBe('done')
+  })
+
+  test.each([
+    ['beside a file', 'Reasoning is not supported with image input.', [image('MINE')]],
+    ['in words of the thread', 'Flagged: MINE thinking', 'MINE thinking'],
+  ])('a setting that is refused %s goes for that thread alone', async (_how, message, said) => {
+    const { agent, thread, requests, last } = serving(
+      (text) => refusingIf(/MINE/.test(text) && /high/i.test(text), message),
+      { reasoningEffort: 'high' },
+    )
+    await run(agent, user(said), { thread })
+    const asked = requests.length
+    expect((await run(agent, 'More', { thread })).warnings).toMatchObject([{ code: 'setting_changed' }])
+    expect(requests.length).toBe(asked + 1)
+    expect([(await run(agent, 'Hi')).warnings, last()]).toEqual([[], expect.stringMatching(/high/i)])
+  })
+
+  test.each([
+    'too much media: 0 document pages + 4 images > 3',
+    'Total number of images exceeds the maximum allowed of 3.',
+    'Request payload size exceeds the limit: 20971520 bytes.',
+    'No',
+  ])('the oldest image goes when one too many is refused with "%s"', async (message) => {
+    const { agent, thread, last } = serving((text) => refusingIf(text.split('PIC').length > 4, message))
+    for (const count of '12345') await run(agent, user([image(`PIC${count}`)]), { thread })
+    expect(last().match(/PIC\d/g)).toEqual(['PIC3', 'PIC4', 'PIC5'])
+  })
+
+  test("a link's name does not pass for a bad key", async () => {
+    const url = 'https://files.test/invalid-api-key.png'
+    const { agent, thread } = serving((text) =>
+      refusingIf(text.includes(`"${url}"`), `Error while downloading ${url}.`),
+    )
+    expect((await failureOf(run(agent, user([{ ...link, url }]), { thread }))).kind).toBe('invalid_request')
+    expect((await run(agent, 'Well?', { thread })).status).toBe('done')
+  })
+
+  test.each([
+    { message: 'Billing hard limit has been reached', code: 'billing_hard_limit_reached' },
+    { message: 'AnthropicException - Your credit balance is too low to access the Anthropic API.' },
+  ])('"$message" is a quota', async (error) => {
+    const { agent, requests } = serving(() => () => Response.json({ error }, { status: 400 }))
+    expect([(await failureOf(run(agent, 'Hi'))).kind, requests.length]).toEqual(['quota', 1])
+  })
+
+  test.each([[''], [[{ type: 'text', text: '' }]]])('a message of data and %j is not sent blank', async (content) => {
+    const { agent, thread, last } = serving(() => undefined)
+    for (const _turn of 'ab') {
+      await run(agent, { ...user(content), data: [{ name: 'cart', data: 1 }] }, { thread })
+      expect(last()).not.toMatch(/"(text|content|input|prompt)":(""|\[\])/)
+    }
+  })
+
+  test.each(['[THINK]Hm[/THINK]', '<reasoning>{Hm}</reasoning>'])(
+    'a typed answer is read after %s',
+    async (thought) => {
+      const runner = create({ model: 'm', fetch: replying(() => say(`${thought}{"q":"a"}`)).fetch })
+      expect((await run(createAgent({ runner, output: v.object({ q: v.string() }) }), 'Hi')).output).toEqual({ q: 'a' })
+    },
+  )
+})
+
+test("a step's top_p that thinking rules out goes, and no thinking does", async () => {
+  const refusal = refusing('`top_p` must be greater than or equal to 0.95 or unset when thinking is enabled.')
+  const { fetch, requests } = replying(({ body }) =>
+    body.top_p && body.thinking ? refusal() : apis[2].stream({ text: 'ok' }),
+  )
+  const settings = { runner: anthropic({ model: 'm', fetch }), reasoningEffort: 'high' }
+  const { warnings } = await run(createAgent({ ...settings, dynamicParams: () => ({ body: { top_p: 0.5 } }) }), 'Hi')
+  await run(createAgent(settings), 'Hi')
+  expect(warnings).toMatchObject([{ message: expect.stringContaining('top_p') }])
+  expect(requests.map(({ body }) => body.thinking?.type)).toEqual(['adaptive', 'adaptive', 'adaptive'])
 })
 
 test('a server that does not know the cache key is not sent it again', async () => {

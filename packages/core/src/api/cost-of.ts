@@ -13,7 +13,7 @@ export type Price = {
   cacheWrite?: number | undefined
   /** For input that is written to the prompt cache for an hour. Defaults to `cacheWrite`. */
   cacheWrite1h?: number | undefined
-  /** The fee for one call of a tool that the provider runs, by the tool's name. A tool that is not listed has none. */
+  /** The fee for one call of a tool that the provider runs, by the tool's name. If given, it must list all that were used. */
   hostedCalls?: Record<string, number> | undefined
 }
 
@@ -68,7 +68,9 @@ function atPrice(usage: Usage, price: Price): number {
     (cacheWriteTokens - cacheWrite1hTokens) * cacheWrite +
     cacheWrite1hTokens * cacheWrite1h +
     outputTokens * output
-  const calls = new Map(Object.entries(usage.hostedCalls ?? {}))
-  const fees = Object.entries(price.hostedCalls ?? {}).map(([name, fee]) => fee * (calls.get(name) ?? 0))
+  const fees = Object.entries((price.hostedCalls && usage.hostedCalls) ?? {}).map(([name, count]) => {
+    if (Object.hasOwn(price.hostedCalls!, name)) return price.hostedCalls![name]! * count
+    throw new ConfigError(`costOf(): the tool "${name}" has no fee. Add it to hostedCalls, with 0 if it is free.`)
+  })
   return fees.reduce((sum, fee) => sum + fee, forTokens / tokensPerPrice)
 }

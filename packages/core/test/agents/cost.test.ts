@@ -196,7 +196,8 @@ describe('what is billed beyond plain tokens', () => {
       hostedCalls: { search: 7, fetch: 1 },
     }
     const price = { input: 1, output: 1, cacheWrite: 4, cacheWrite1h: 8, hostedCalls: { search: 10 } }
-    expect(costOf({ m: usage }, { m: price })).toBe(3 + 2 + 70)
+    expect(() => costOf({ m: usage }, { m: price })).toThrow('the tool "fetch" has no fee')
+    expect(costOf({ m: usage }, { m: { ...price, hostedCalls: { search: 10, fetch: 0 } } })).toBe(3 + 2 + 70)
   })
 
   test("a hook's cost stands for its own calls, and the thread's others are priced", async () => {

@@ -97,7 +97,7 @@ export function aiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Runner {
     const { temperature, maxOutputTokens, reasoningEffort } = context.params
     target = { version, source, callId, unsupportedTypes, supportedUrls: (await model.supportedUrls) ?? {} }
     warnOfMedia(context)
-    const prompt = toPrompt(context, target)
+    const prompt = toPrompt(context, target, provided)
     if (cache) markForCaching(prompt, model)
     if (reasoningEffort && version !== 'v4' && !provider.startsWith('openai.')) {
       passOn(context, {
@@ -154,5 +154,5 @@ export function aiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Runner {
     }
   }
 
-  return withRecovery(askWithKnownMedia, source)
+  return withRecovery(askWithKnownMedia, source, Object.values(options.hostedTools ?? {}))
 }

@@ -1,10 +1,10 @@
 import type { Item, RunnerContext, ToolResultItem } from 'pawl'
 import { replayedCall, replayedInput, replayedName } from '../wire/calls.ts'
 import { wireId } from '../wire/digest.ts'
-import { isFailure, isFromModel, ownData, resultParts, resultText, textOf } from '../wire/items.ts'
+import { isBlank, isFailure, isFromModel, noText, ownData, resultParts, resultText, textOf } from '../wire/items.ts'
 import { isPayload, type Payload } from '../wire/json.ts'
 import { promptPart, type Target } from './media.ts'
-import { providerOutput } from './provider-tools.ts'
+import { providerOutput, type SdkTool } from './provider-tools.ts'
 
 function resultOutput(result: ToolResultItem, target: Target): Payload {
   if (!result.ok) return { type: isFailure(result) ? 'error-text' : 'text', value: result.error }
@@ -14,17 +14,21 @@ function resultOutput(result: ToolResultItem, target: Target): Payload {
 }
 
 /** `calls` has what was stored with each call so far. One of a provider's `tool` goes back in that tool's form. */
-function partsOf(item: Item, target: Target, calls: Map<string, Payload>): Payload[] {
+function partsOf(item: Item, target: Target, calls: Map<string, Payload>, provided: SdkTool[]): Payload[] {
   const data = ownData(item, target.source)
   const providerOptions = data.metadata
   switch (item.type) {
     case 'message': {
       const { role, content } = item
+      if (role === 'user' && isBlank(content)) return [{ type: 'text', text: noText }]
       if (typeof content !== 'string' && (role === 'user' || data.isFile)) {
-        return content.map((part) => ({
-          ...promptPart(part, target, false),
-          ...(providerOptions && { providerOptions }),
-        }))
+        // Claude refuses blank text, as beside a photo that was sent without words.
+        return content
+          .filter((part) => !isBlank([part]))
+          .map((part) => ({
+            ...promptPart(part, target, false),
+            ...(providerOptions && { providerOptions }),
+          }))
       }
       const text: string = data.written ?? textOf(content)
       return text ? [{ type: 'text', text, providerOptions }] : []
@@ -34,7 +38,10 @@ function partsOf(item: Item, target: Target, calls: Map<string, Payload>): Paylo
     case 'tool_call': {
       const { name, arguments: input } = replayedCall(item, target.source)
       const toolCallId = wireId(item.id, target.callId)
-      calls.set(item.id, data)
+      // A package takes any call of this name for its own tool's, such as the repeat of a background call.
+      calls.set(item.id, {
+        tool: data.tool ?? provided.find(({ wire, hosted }) => !hosted && wire.name === name)?.wire,
+      })
       return [
         {
           type: 'tool-call',
@@ -78,7 +85,7 @@ function wellFormed(value: unknown): any {
 }
 
 /** The conversation as an AI SDK prompt. */
-export function toPrompt({ instructions, items }: RunnerContext, target: Target): Payload[] {
+export function toPrompt({ instructions, items }: RunnerContext, target: Target, provided: SdkTool[]): Payload[] {
   const prompt: Payload[] = instructions ? [{ role: 'system', content: instructions }] : []
   const calls = new Map<string, Payload>()
   for (const item of withoutHalfCalls(items, target.source)) {
@@ -89,7 +96,7 @@ export function toPrompt({ instructions, items }: RunnerContext, target: Target)
       continue
     }
     const role = isFromModel(item) ? 'assistant' : item.type === 'tool_result' ? 'tool' : 'user'
-    const content = partsOf(item, target, calls)
+    const content = partsOf(item, target, calls, provided)
     if (role !== 'user' && last?.role === role) last.content.push(...content)
     else if (content.length > 0) prompt.push({ role, content })
   }

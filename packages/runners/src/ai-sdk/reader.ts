@@ -126,6 +126,7 @@ export function partReader(
     if (!slot) {
       const own = provided.find(({ wire }) => wire.name === part.toolName)
       if (kind === 'tool' && own?.wire.id.startsWith('openai.computer')) throw cannotRun('computer_call')
+      if (kind === 'tool' && own?.hosted) throw cannotRun(`call of "${own.name}"`)
       const call = kind === 'tool' ? tracker.open(id, own?.name ?? part.toolName) : undefined
       slot = { kind, text: '', call, tool: own && { id: own.wire.id, name: own.wire.name } }
       open.set(key, slot)

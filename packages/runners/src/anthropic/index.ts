@@ -99,5 +99,5 @@ export function anthropic(options: AnthropicOptions): Runner {
     return result
   }
 
-  return withRecovery(ask, source)
+  return withRecovery(ask, source, endpoint.hostedTools)
 }

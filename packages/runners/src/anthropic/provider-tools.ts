@@ -17,14 +17,14 @@ export function betasFor(offered: OfferedTool[], { thinking }: Payload): Record<
   return names[0] ? { 'anthropic-beta': names.join(',') } : undefined
 }
 
-/** The agent's name for the provider's tool that a block calls, if the agent has that tool. */
-export function ownName({ name, toolset_name, server_name }: Payload, offered: OfferedTool[]): string | undefined {
+/** The provider's tool that a block calls, if it was offered. */
+export function toolOf({ name, toolset_name, server_name }: Payload, offered: OfferedTool[]): OfferedTool | undefined {
   // Code execution is one tool that makes calls under three names.
   const wireName = asText(name).replace(/^(bash|text_editor)_(?=code_execution)/, '')
   return offered.find(({ definition }) => {
     if (toolset_name) return `${definition.type}`.startsWith(`${toolset_name}_toolset`)
     return server_name ? definition.mcp_server_name === server_name : definition.name === wireName
-  })?.name
+  })
 }
 
 /** Whether a block is a call that the provider runs. */

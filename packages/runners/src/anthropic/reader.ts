@@ -3,12 +3,13 @@ import { malformed } from '../wire/failures.ts'
 import type { ResponseReader } from '../transport/read-body.ts'
 import { argumentsText, trackCalls, type Restore } from '../wire/calls.ts'
 import { finishReasonOf } from '../wire/finish-reason.ts'
+import { cannotRun } from '../wire/hosted.ts'
 import { keep } from '../wire/items.ts'
 import { asList, asText, parseJson, type Payload } from '../wire/json.ts'
 import { deltaEmitter } from '../wire/paragraphs.ts'
 import type { OfferedTool } from '../wire/provider-tools.ts'
 import { keptAfterFallback, toItems, toUsage, type Slot } from './output.ts'
-import { hostedResult, isHostedCall, ownName } from './provider-tools.ts'
+import { hostedResult, isHostedCall, toolOf } from './provider-tools.ts'
 
 function withoutNulls(fields: Payload | undefined): Payload {
   return Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== null))
@@ -39,7 +40,7 @@ export function messagesReader(
     else emitReasoning(delta, block)
   }
 
-  const nameOf = (block: Payload): string => ownName(block, offered) ?? asText(block.name)
+  const nameOf = (block: Payload): string => toolOf(block, offered)?.name ?? asText(block.name)
 
   function reportHosted(slot: Slot, call: HostedCall): void {
     emit({ type: 'tool.hosted', ...(slot.hosted = call) })
@@ -67,6 +68,7 @@ export function messagesReader(
     const slot: Slot = { block: { ...start }, input: '' }
     const { type } = start
     if (type !== 'text' && type !== 'fallback') otherBlocks++
+    if (type === 'tool_use' && toolOf(start, offered)?.hosted) throw cannotRun(`call of "${nameOf(start)}"`)
     if (type === 'tool_use') slot.call = tracker.open(start.id, nameOf(start))
     else if (isHostedCall(start)) reportHosted(slot, { id: asText(start.id), name: nameOf(start) })
     else if (start.tool_use_id) {

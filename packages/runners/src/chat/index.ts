@@ -89,5 +89,5 @@ export function chat(options: ChatOptions): Runner {
     return result
   }
 
-  return withRecovery(ask, (context) => targetOf(context).source)
+  return withRecovery(ask, (context) => targetOf(context).source, endpoint.hostedTools)
 }

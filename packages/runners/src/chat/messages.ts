@@ -2,7 +2,7 @@ import type { Item, RunnerContext } from 'pawl'
 import { replayedCall } from '../wire/calls.ts'
 import { wireId } from '../wire/digest.ts'
 import { historyWriter } from '../wire/history.ts'
-import { isFromModel, ownData, partsOf, resultParts, resultText, textOf } from '../wire/items.ts'
+import { isBlank, isFromModel, noText, ownData, partsOf, resultParts, resultText, textOf } from '../wire/items.ts'
 import type { Payload } from '../wire/json.ts'
 import type { PartWriter } from './media.ts'
 import type { Quirks } from './quirks.ts'
@@ -53,8 +53,9 @@ function inputMessages(run: Item[], quirks: Quirks, parts: PartWriter): Payload[
   const messages: Payload[] = []
   for (const item of run) {
     if (item.type === 'message') {
-      const { role, content } = item
-      const hasParts = role === 'user' && typeof content !== 'string' && content.length > 0
+      const { role } = item
+      const content = isBlank(item.content) ? noText : item.content
+      const hasParts = role === 'user' && typeof content !== 'string'
       append(messages, { role, content: hasParts ? content.map(parts.write) : textOf(content) })
     } else if (item.type === 'tool_result') {
       const id = wireId(item.toolCallId, quirks.callId)

@@ -30,12 +30,12 @@ export function gemini(options: GeminiOptions): Runner {
   const { source } = endpoint
   const warnOfMedia = warnOfUnsentMedia((part) => !!mediaPart(part), source)
 
-  return withRecovery(async (context) => {
+  const ask: Runner = async (context) => {
     const model = endpoint.modelFor(context.params)
     const offered = endpoint.toolsFor(context)
     const { body, restoreAnswer } = geminiRequest(context, model, offered, endpoint)
     warnOfMedia(context)
-    const tools = toolReader(context.tools)
+    const tools = toolReader(context.tools, offered)
     return endpoint.post(model, body, context, (emit) =>
       geminiReader(
         responseBuilder(emit, { source, restoreArguments: tools.restoreArguments, restoreAnswer }),
@@ -43,7 +43,8 @@ export function gemini(options: GeminiOptions): Runner {
         offered,
       ),
     )
-  }, source)
+  }
+  return withRecovery(ask, source, endpoint.hostedTools)
 }
 
 /** Beneath a project, Vertex AI takes an OAuth token, which goes as a bearer token. */

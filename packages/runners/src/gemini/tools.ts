@@ -1,4 +1,4 @@
-import type { RunnerContext, ToolChoice, ToolDefinition } from 'pawl'
+import { ConfigError, type RunnerContext, type ToolChoice, type ToolDefinition } from 'pawl'
 import { rewriteSchema, type Endpoint, type OfferedTool } from 'pawl/runner-kit'
 
 /** Reads Gemini's calls in the terms of the agent's tools. */
@@ -23,9 +23,17 @@ function parametersOf({ function: { name, parameters } }: ToolDefinition): Retur
 }
 
 /** Undoes the changes that `toolFields` makes to names and schemas. */
-export function toolReader(tools: readonly ToolDefinition[]): ToolReader {
+export function toolReader(tools: readonly ToolDefinition[], offered: OfferedTool[]): ToolReader {
   return {
-    ownName: (name) => tools.find((tool) => wireName(tool.function.name) === name)?.function.name ?? name,
+    ownName(name) {
+      const own = tools.find((tool) => wireName(tool.function.name) === name)?.function.name
+      // Each action of the computer tool comes as the call of a function that was never declared.
+      if (own || !offered.some(({ definition }) => definition.computerUse ?? definition.computer_use))
+        return own ?? name
+      throw new ConfigError(
+        `Pawl cannot run "${name}" of Gemini's computer tool. Offer a function made with tool() in its place.`,
+      )
+    },
     restoreArguments(name, json) {
       const called = tools.find((tool) => tool.function.name === name)
       return called ? parametersOf(called).restore(json) : json

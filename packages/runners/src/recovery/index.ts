@@ -10,14 +10,19 @@ function recordsRecovery({ provider }: Item): boolean {
 
 /**
  * Gives `recover` what a runner can change about a request that its provider refuses: a setting that is named, or a
- * file or reasoning from earlier in the thread. Each change has a warning. `source` marks the runner's provider data.
+ * file or reasoning from earlier in the thread. Each change has a warning. `source` marks the runner's provider data,
+ * and `hostedTools` are those that it adds to each request by itself.
  */
-export function withRecovery(runner: Runner, source: string | ((context: RunnerContext) => string)): Runner {
+export function withRecovery(
+  runner: Runner,
+  source: string | ((context: RunnerContext) => string),
+  hostedTools: readonly unknown[] = [],
+): Runner {
   /** Replaced on each change, so that a call keeps the set that it began with. */
   let refused: ReadonlySet<string> = new Set()
   const learn = (key: string): void => void (refused = new Set([...refused, key].slice(-maxRemembered)))
 
-  return async (given) => {
+  const recovering: Runner = async (given) => {
     const attempts = watchAttempts(given.emit)
     const context = { ...given, emit: attempts.emit }
     const call = {
@@ -37,4 +42,5 @@ export function withRecovery(runner: Runner, source: string | ((context: RunnerC
       return recover(error, await load())
     }
   }
+  return Object.assign(recovering, { hasHostedTools: hostedTools.length > 0 || runner.hasHostedTools })
 }

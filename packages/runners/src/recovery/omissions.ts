@@ -70,6 +70,9 @@ export function omit(context: RunnerContext, omissions: string[], source: string
   return { ...context, items: items.reverse() }
 }
 
+const addsUp =
+  /too m(any|uch)|many.image|(at most|more than|maximum of) \d+ (image|file|document|pdf)|number of (image|file|document|page)|(payload|request|total \w+) size/i
+
 /** The sets of files to try going without, the likeliest and smallest first. The turn's own are in none. */
 export function fileOmissions({ items, input }: RunnerContext, { message, status }: RunnerError): string[][] {
   const asked = input ?? items.filter((item) => item.type === 'message' && item.role === 'user').slice(-1)
@@ -83,10 +86,12 @@ export function fileOmissions({ items, input }: RunnerContext, { message, status
 
   const sets = alone(keysIn(items, (url) => !url.startsWith('data:') && message.includes(url.split('?')[0]!)))
   // If the files have added up to too much, giving up the newest would refuse every later one too.
-  if (status === 413 || /too many|many.image|(at most|more than|maximum of) \d+ (image|file|document)/i.test(message)) {
+  if (status === 413 || addsUp.test(message)) {
     for (let count = 1; count < all.length * 2; count *= 2) sets.push(all.slice(0, Math.min(count, all.length - 1)))
   }
   if (/download|fetch|retriev|expired|\bur[li]\b|robots|not exist/i.test(message)) sets.push(...alone(links), links)
+  // Other words may mean the same, so the oldest make room for the newest before any of those is given up.
+  sets.push(all.slice(0, 1), all.slice(0, Math.min(fresh.length, all.length - fresh.length)))
   const pairs = fresh.length > 4 ? [] : fresh.flatMap((key, at) => fresh.slice(at + 1).map((other) => [key, other]))
   sets.push(...alone(fresh), ...pairs, fresh, ...alone(all))
   const partial = new Map(sets.filter((set) => set[0] && set.length < all.length).map((set) => [`${set}`, set]))

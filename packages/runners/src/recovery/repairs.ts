@@ -37,8 +37,7 @@ export function repairsFor(runner: Runner, call: Call): Recovery<Repair, RunnerR
     }
 
     // Each key is that of the request before one change, so what was learnt is followed from change to change.
-    const isKnown = (each: Setting): boolean =>
-      each.isOfThread ? inThread.has(each.name) : known.has(keyOf(each, context))
+    const isKnown = (each: Setting): boolean => inThread.has(each.name) || known.has(keyOf(each, context))
     let hasChanged = true
     while (hasChanged) hasChanged = settings.some((setting) => isKnown(setting) && weaken(setting))
     for (const setting of repairs.flat().filter((change) => typeof change !== 'string')) {

@@ -21,7 +21,8 @@ const digestOf = /* @__PURE__ */ memo((value: object) => digest(JSON.stringify(v
 /** What a runner remembers a refused setting by. Models refuse settings in combination, so it holds all of them. */
 export function keyOf({ name }: Setting, { params, tools, providerTools }: RunnerContext): string {
   const { body = {}, outputSchema = {}, ...plain } = params
-  const related = Object.entries(body).filter(([field]) => /think|reason|temp|tool|config/i.test(field))
+  // These differ from one user to the next, and would have each learn the same.
+  const related = Object.entries(body).filter(([field]) => !/^(user|metadata|\w+_(identifier|key|id))$/.test(field))
   return name + digest(JSON.stringify([plain, related, providerTools, digestOf(outputSchema), digestOf(tools)]))
 }
 
@@ -105,6 +106,11 @@ export const settings: Setting[] = [
     refusal: /temperature/i,
     weaken: (context) => context.params.temperature !== undefined && withParams(context, { temperature: undefined }),
   },
+  ...['top_p', 'top_k'].map((name): Setting => ({
+    name,
+    refusal: new RegExp(name),
+    weaken: (context) => withoutField(context, name),
+  })),
   {
     name: 'toolChoice',
     refusal: /tool.?choice|forc\w+ (a )?(tool|function)|calling.(config|mode)/i,

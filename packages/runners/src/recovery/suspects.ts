@@ -11,6 +11,8 @@ const reasoning =
 const quotations =
   /:\/\/\S+|(?<!\w)(['"`])[^'"`]*\s[^'"`]*\1(?!\w)|value:? (['"`]).*?\2|\S+\.(png|jpe?g|gif|webp|pdf|txt|csv|docx?)\b/gi
 const mayPass = /time.?out|timed out|in time|temporar|try again|download|fetch/i
+const files = /\b(image|pdf|document|file|audio|video|media|multi-?modal|vision)s?\b/i
+const sampling = /temperature|top_[pk]/i
 const outOfRange = /range|m(ax|in)imum|between|[<>]|(greater|less) than/i
 
 /** What might answer a refusal of the request `context`, as `recover` wants it. */
@@ -34,9 +36,16 @@ export function suspectsOf(error: RunnerError, context: RunnerContext, source: s
   const mayBeNamed = ({ isOfThread }: Setting): boolean =>
     isRequestWrong && (isOfThread ?? !(pointsAtHistory || isAboutReasoning))
   let named = settings.filter((setting) => mayBeNamed(setting) && setting.refusal.test(topic))
-  // Beside thinking, it is the temperature that a model cannot take. One that is out of range is the app's to mend.
-  if (/temperature/i.test(topic)) named = named.filter(({ name }) => name === 'temperature' && !outOfRange.test(words))
-  const isAboutContent = isRequestWrong && status !== 404 && status !== 405 && !pointsElsewhere
+  // Beside thinking, it is the sampling that a model cannot take. A value that is out of range is the app's to mend.
+  if (sampling.test(topic)) {
+    const isOutOfRange = outOfRange.test(words) && !/thinking/i.test(words)
+    named = named.filter(({ name }) => sampling.test(name) && !isOutOfRange)
+  }
+  const said = named[0] && !param ? JSON.stringify(context.items.map((item) => 'content' in item && item.content)) : ''
+  const isEcho = named.some(({ refusal }) => said.includes(refusal.exec(topic)![0]))
+  // A setting that is refused beside a file, or in words that the thread itself has, may be fine in other threads.
+  if (isEcho || files.test(words)) named = named.map((setting) => ({ ...setting, isOfThread: true }))
+  const isAboutContent = isRequestWrong && status !== 404 && status !== 405 && (!pointsElsewhere || isEcho)
   const isVague = isAboutContent && !isAboutReasoning && !named[0]
 
   const repairs: Repair[] = []
@@ -54,15 +63,14 @@ export function suspectsOf(error: RunnerError, context: RunnerContext, source: s
   if ((namesContainer || status === 500) && canOmit('container', context, source)) repairs.push(['container'])
   if (isAboutContent || status === 413 || speaksOfFiles(error, words)) repairs.push(...fileOmissions(context, error))
 
-  const said = named[0] && !param ? JSON.stringify(context.items.map((item) => 'content' in item && item.content)) : ''
-  const isDoubtful = mayPass.test(words) || named.some(({ refusal }) => said.includes(refusal.exec(topic)![0]))
+  const isDoubtful = mayPass.test(words) || isEcho
   const isCertain = !isDoubtful && (status === 413 || namesContainer || isAboutReasoning || !!named[0])
   return (repairs[0] ? !isCertain : isVague) ? [undefined, ...repairs] : repairs
 }
 
 /** A 403, a 404 or a 5xx is about a file only if it says so. A 403 is how Gemini refuses an upload that has expired. */
 function speaksOfFiles({ kind, status }: RunnerError, words: string): boolean {
-  if (!/\b(image|pdf|document|file|audio|video|media|multi-?modal|vision)s?\b/i.test(words)) return false
+  if (!files.test(words)) return false
   if (kind === 'auth') return status === 403 && !/api.?key|credential|token/i.test(words)
   return (
     /invalid|server|unknown/.test(kind) && /support|invalid|decod|process|load|missing|access|exist|flag/i.test(words)

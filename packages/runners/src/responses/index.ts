@@ -2,6 +2,7 @@ import type { DeferredRequest, Runner, RunnerContext, RunnerResult } from 'pawl'
 import { withRecovery } from '../recovery/index.ts'
 import { createEndpoint, type HttpRunnerOptions } from '../transport/endpoint.ts'
 import { restoreAnswer } from '../wire/answer.ts'
+import { noText } from '../wire/items.ts'
 import { bodyJson, wireJson } from '../wire/json.ts'
 import { warnOfUnsentMedia } from '../wire/media.ts'
 import { apiOf, hasOwnType } from '../wire/provider-tools.ts'
@@ -64,7 +65,10 @@ export function responses(options: ResponsesOptions): Runner {
 
     const fields = { model, ...responsesFields(context, model, schemas, offered, endpoint) }
     // An empty list is left out, but the field is required.
-    const body = bodyJson(input.length > 0 ? fields : { ...fields, input: '' }, { input, tools })
+    const body = bodyJson(input.length > 0 ? fields : { ...fields, input: context.items[0] ? noText : '' }, {
+      input,
+      tools,
+    })
     const result = await endpoint.send(model, body, context, (emit) =>
       responsesReader(emit, restoreArguments, source, providerCalls(offered, endpoint.provider)),
     )
@@ -74,5 +78,5 @@ export function responses(options: ResponsesOptions): Runner {
     return result
   }
 
-  return withRecovery(ask, source)
+  return withRecovery(ask, source, endpoint.hostedTools)
 }

@@ -2,7 +2,7 @@ import type { Item, Part } from 'pawl'
 import { replayedCall } from '../wire/calls.ts'
 import { wireId } from '../wire/digest.ts'
 import { historyWriter, type HistoryWriter } from '../wire/history.ts'
-import { isFromModel, ownData, partsOf, resultParts, resultText, textOf } from '../wire/items.ts'
+import { isBlank, isFromModel, ownData, partsOf, resultParts, resultText, textOf } from '../wire/items.ts'
 import type { Payload } from '../wire/json.ts'
 import { mediaNote, openAiPart, readMedia, type Media, type OpenAiPart } from '../wire/media.ts'
 import { outputItem } from './provider-calls.ts'
@@ -105,7 +105,7 @@ function inputItems(run: Item[], previous: Item[], source: string): Payload[] {
   return run.flatMap((item): Payload | [] => {
     if (item.type === 'message') {
       const { role, content } = item
-      if (content.length === 0) return []
+      if (isBlank(content)) return []
       const hasParts = typeof content !== 'string'
       return { type: 'message', role, content: hasParts ? content.map(wirePart) : textOf(content) }
     }

@@ -8,7 +8,7 @@ import { watchAttempts } from '../wire/attempts.ts'
  */
 export function fallback(...runners: [Runner, ...Runner[]]): Runner {
   checkOptions('fallback()', v.pipe(v.array(v.function()), v.minLength(1, 'must hold at least one runner')), runners)
-  return async (context) => {
+  const inTurn: Runner = async (context) => {
     const attempts = watchAttempts(context.emit)
     for (let at = 0; ; at++) {
       try {
@@ -20,4 +20,5 @@ export function fallback(...runners: [Runner, ...Runner[]]): Runner {
       }
     }
   }
+  return Object.assign(inTurn, { hasHostedTools: runners.some((runner) => runner.hasHostedTools) })
 }

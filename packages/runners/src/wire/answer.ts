@@ -8,8 +8,10 @@ export function restoreAnswer(items: Item[], source: string, restore: (json: str
   if (typeof answer?.content !== 'string') return
   const written = answer.content
   // A server that does not enforce the schema may leave the model's thinking before the answer, or a fence around it.
-  const isBare = (text: string): boolean => /^\s*[[{"]/.test(text)
-  const said = isBare(written) ? written : written.replace(/^.*?<\/think(ing)?>\s*/s, '')
+  const isBare = (text: string): boolean => /^\s*(?!\[THINK\])[[{"]/.test(text)
+  const said = isBare(written)
+    ? written
+    : written.replace(/^.*?(<\/(think(ing)?|thought|reasoning)>|\[\/THINK\])\s*/s, '')
   const json = isBare(said) ? said : (/```(?:json)?(.*)```/is.exec(said)?.[1] ?? said)
   const restored = withinLimits(json) ? restore(json) : json
   answer.content = restored === json ? said : restored

@@ -22,22 +22,35 @@ export interface Attempts {
 /** Starts following the events that go to `onward`. */
 export function watchAttempts(onward: RunnerContext['emit']): Attempts {
   const seen = new Set<RunnerEvent['type']>()
-  let hasHostedCall = false
+  const hosted = new Map<string, string>()
 
   function emit(event: RunnerEvent): void {
     if (event.type === 'restart') seen.clear()
     else if (event.type !== 'warning') seen.add(event.type)
-    hasHostedCall ||= event.type === 'tool.hosted'
+    if (event.type === 'tool.hosted') hosted.set(event.id, event.name)
     onward(event)
+  }
+
+  function spend({ usage, model }: Spent = {}): void {
+    // Providers count their own calls only at the end of a response, but bill them all the same.
+    if (hosted.size > 0) usage = countingHosted(usage, hosted.values())
+    if (usage) emit({ type: 'usage', usage, model })
   }
 
   return {
     emit,
-    hasOutput: () => hasHostedCall || [...seen].some((type) => type !== 'usage'),
-    hasHostedCall: () => hasHostedCall,
-    spend: (spent) => spent?.usage && emit({ type: 'usage', usage: spent.usage, model: spent.model }),
+    hasOutput: () => hosted.size > 0 || [...seen].some((type) => type !== 'usage'),
+    hasHostedCall: () => hosted.size > 0,
+    spend,
     restart: () => (seen.size > 0 ? emit({ type: 'restart' }) : undefined),
   }
+}
+
+/** `usage`, with a count of hosted calls by their `names`. Where the provider has given a count, that stands. */
+export function countingHosted(usage: RunnerResult['usage'], names: Iterable<string>): RunnerResult['usage'] {
+  const counts = new Map<string, number>()
+  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1)
+  return { ...usage, hostedCalls: { ...Object.fromEntries(counts), ...usage?.hostedCalls } }
 }
 
 /** `context`, in which usage that names no model is billed to `model`. */

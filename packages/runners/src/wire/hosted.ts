@@ -16,7 +16,7 @@ export function fileMessage(url: string, mediaType: string): Item {
 export function cannotRun(type: string): ConfigError {
   const remedy = type.includes('approval')
     ? "Pawl cannot keep an approved call on a hosted MCP server from running twice. Connect to the server with mcp(), or set the tool's require_approval to 'never'."
-    : /computer|tool_search/.test(type)
+    : /^(computer|tool_search)/.test(type)
       ? 'Pawl cannot run that tool of OpenAI. Offer a function made with tool() in its place.'
       : 'Give the agent that tool as a providerTool() with an execute.'
   return new ConfigError(`The model waits for an answer to its ${type}, which nothing can give. ${remedy}`)

@@ -34,6 +34,16 @@ export function textOf(content: MessageItem['content']): string {
     : content.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n')
 }
 
+/** Whether a message has nothing for a model, as when it holds only data for a page. */
+export function isBlank(content: MessageItem['content']): boolean {
+  return typeof content === 'string'
+    ? !content.trim()
+    : content.every((part) => part.type === 'text' && !part.text.trim())
+}
+
+/** Stands in for a blank message. Many servers refuse one, and others a history whose roles do not alternate. */
+export const noText = '(no text)'
+
 /** A result's parts, if its output came from `content()`. */
 export function resultParts({ output }: ToolResultItem): Part[] | undefined {
   return isContent(output) && output.parts.length > 0 ? output.parts : undefined

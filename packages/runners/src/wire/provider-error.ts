@@ -44,9 +44,13 @@ function isOverflow(message: string): boolean {
 
 function kindOf(status: number | undefined, codes: string, message: string): RunnerErrorKind {
   // Only the code tells an empty quota from a rate limit: both can say "quota".
-  if (/insufficient_quota|spend_limit/.test(codes)) return 'quota'
+  if (/insufficient_quota|spend_limit|billing|exceeded_current_quota|arrearage/.test(codes)) return 'quota'
   // Anthropic has no code for an account that is out of money, and answers 400 to an upload that was too slow.
-  if (/^(your credit balance is too low|you have reached your specified [\w ]*usage limits)/.test(message))
+  if (
+    /your credit balance is too low|you have reached your specified [\w ]*usage limits|prepayment credits are depleted/.test(
+      message,
+    )
+  )
     return 'quota'
   if (codes.includes('request_body_timeout')) return 'timeout'
   // Groq checks calls itself. A bad one is the model's mistake, which another try may not repeat.
@@ -54,7 +58,7 @@ function kindOf(status: number | undefined, codes: string, message: string): Run
   const kind = kinds.find(([, pattern]) => pattern.test(`${status ?? codes}`))?.[0] ?? 'unknown'
   // OpenAI answers 429 to one request that is larger than a whole minute's allowance, which no wait will mend.
   if (kind === 'rate_limit' && message.includes('request too large')) return 'too_large'
-  if (kind !== 'rate_limit' && isOverflow(message.replace(/:\/\/\S+/g, ''))) return 'context_overflow'
+  if (kind !== 'rate_limit' && isOverflow(message)) return 'context_overflow'
   // Gemini and xAI answer a bad key with 400.
   const isBadKey = /(invalid|incorrect).api.key|api key (not valid|expired)/.test(message)
   return kind === 'invalid_request' && isBadKey ? 'auth' : kind
@@ -72,6 +76,9 @@ function retryDelayMs({ details }: Payload): number | undefined {
   return waits.find((ms) => ms >= 0 && ms < Infinity)
 }
 
+/** A user's link or file may be named anything, such as `invalid-api-key.png`. */
+const quotedNames = /:\/\/\S+|(?<!\S)\S+\.(png|jpe?g|gif|webp|pdf)\b/g
+
 /** The error for a provider's error body, in any of its known shapes. `status` is that of a response that failed. */
 export function providerError(body: unknown, status?: number, classify?: Classify): RunnerError {
   const first = Array.isArray(body) ? body[0] : body
@@ -80,7 +87,7 @@ export function providerError(body: unknown, status?: number, classify?: Classif
   const said = describe(error) + (codes && ` (${codes})`)
   const {
     message = said,
-    kind = kindOf(status, codes.toLowerCase(), said.toLowerCase()),
+    kind = kindOf(status, codes.toLowerCase(), said.toLowerCase().replace(quotedNames, '')),
     retryable = /rate_limit|server|timeout|protocol/.test(kind),
     retryAfterMs = retryDelayMs(error),
   } = classify?.(body, status) ?? {}

@@ -1,5 +1,5 @@
 import type { RunnerContext, RunnerResult } from 'pawl'
-import { warn } from './attempts.ts'
+import { countingHosted, warn } from './attempts.ts'
 import type { Payload } from './json.ts'
 
 /** A provider's tool in a request. One from the runner's `body` option has no name, and counts as hosted. */
@@ -42,14 +42,10 @@ export function offeredTools(
   return offered
 }
 
-/** `result`, whose usage counts its hosted calls. Where the provider has given a count, that stands. */
+/** `result`, whose usage counts its hosted calls. */
 export function withHostedCalls(result: RunnerResult): RunnerResult {
-  const counts = new Map<string, number>()
-  for (const item of result.items) {
-    const call = item.type === 'opaque' ? item.hosted : undefined
-    if (call?.arguments !== undefined) counts.set(call.name, (counts.get(call.name) ?? 0) + 1)
-  }
-  if (counts.size === 0) return result
-  const hostedCalls = { ...Object.fromEntries(counts), ...result.usage?.hostedCalls }
-  return { ...result, usage: { ...result.usage, hostedCalls } }
+  const names = result.items.flatMap((item) =>
+    item.type === 'opaque' && item.hosted?.arguments !== undefined ? item.hosted.name : [],
+  )
+  return names.length > 0 ? { ...result, usage: countingHosted(result.usage, names) } : result
 }

@@ -114,4 +114,7 @@ export interface RunnerResult {
  * Makes one model call. It runs no tools and keeps no conversation.
  * It rejects unless the response is complete, best with a `RunnerError`; anything else is wrapped in one.
  */
-export type Runner = (context: RunnerContext) => Promise<RunnerResult>
+export type Runner = ((context: RunnerContext) => Promise<RunnerResult>) & {
+  /** Set if it adds hosted tools of its own. Its calls may then have effects, so they never go ahead of the store. */
+  hasHostedTools?: boolean | undefined
+}

@@ -10,7 +10,7 @@ import { usageSchema } from '../../define/contracts/usage.ts'
 import { throwUnlessRunning } from '../scope/clock.ts'
 import type { Scope } from '../scope/scope.ts'
 import { failAttempt, noteSpent, report, voidDeltas, type OpenResponse } from './open-response.ts'
-import { hasHostedEffect, innermostLast, providerToolsOf } from './plan.ts'
+import { hasHostedEffect, innermostLast, isRegenerating, providerToolsOf } from './plan.ts'
 import { stepContext } from './step-context.ts'
 import { storedHistory, storedHistoryKey } from './stored-history.ts'
 
@@ -92,16 +92,19 @@ function askRunner(response: OpenResponse, request: RunnerContext): Promise<Runn
     const attempt = ++response.attempts
     // An attempt that a hook has given up on may still be streaming.
     const emit: RunnerContext['emit'] = (event) => (attempt === response.attempts ? request.emit(event) : undefined)
+    const given = { ...request, items: forModel(request.items), input: request.input && forModel(request.input), emit }
+    // A runner that never looks at the provider's tools, as one written before there were any, cannot have sent them.
+    let unseen = request.providerTools
+    if (unseen)
+      Object.defineProperty(given, 'providerTools', { get: () => ((unseen = undefined), request.providerTools) })
     try {
-      const result = checkResult(
-        await response.plan.runner({
-          ...request,
-          items: forModel(request.items),
-          input: request.input && forModel(request.input),
-          emit,
-        }),
-        runnerFault,
-      )
+      const result = checkResult(await response.plan.runner(given), runnerFault)
+      for (const { name } of unseen ?? [])
+        emit({
+          type: 'warning',
+          code: 'tool_left_out',
+          message: `The runner does not take provider tools, such as "${name}".`,
+        })
       response.isFilteredByProvider = result.finishReason === 'filtered'
       if (attempt === response.attempts) response.spent = undefined
       return result
@@ -135,12 +138,12 @@ function runnerFault(problem: string): RunnerError {
 }
 
 function requestFor(response: OpenResponse): RunnerContext & { [storedHistoryKey]: unknown } {
-  const { stopper, info, frame } = response.scope
+  const { stopper, info } = response.scope
   const { instructions, history, toolList, params } = response.plan
   return {
     instructions,
     items: history,
-    input: frame.interjections ? frame.input.concat(...frame.interjections.map(({ items }) => items)) : frame.input,
+    input: inputOf(response.scope),
     tools: toolList.definitions,
     providerTools: toolList.providerTools[0] && providerToolsOf(response.plan),
     params,
@@ -150,6 +153,14 @@ function requestFor(response: OpenResponse): RunnerContext & { [storedHistoryKey
     emit: (event) => report(response, event),
     [storedHistoryKey]: () => storedHistory(response.scope),
   }
+}
+
+function inputOf(scope: Scope): readonly Item[] {
+  const { input, interjections, memory } = scope.frame
+  // A new answer is to the message that the old one answered.
+  if (isRegenerating(scope))
+    return memory.history.filter((item) => item.type === 'message' && item.role === 'user').slice(-1)
+  return interjections ? input.concat(...interjections.map(({ items }) => items)) : input
 }
 
 function checkResult(result: unknown, toError: (problem: string) => Error): RunnerResult {

@@ -95,7 +95,13 @@ export function providerToolsOf({ toolList, params: { toolChoice } }: StepPlan):
 
 /** Whether the step's model call is an effect, because the provider may run a tool that is not `readOnly`. */
 export function hasHostedEffect(plan: StepPlan): boolean {
+  if (plan.runner.hasHostedTools) return true
   return providerToolsOf(plan).some(({ name, hosted }) => hosted && !plan.toolList.byName.get(name)?.readOnly)
+}
+
+/** Whether a step is the root agent's, in a turn that `regenerate()` began. */
+export function isRegenerating({ state, frame }: Scope): boolean {
+  return !!state.lastTurn?.message.regenerate && frame.path.length === 0
 }
 
 /** Plugins in the order of their hooks around a model call. */

@@ -11,7 +11,7 @@ import { callRunner } from './call-runner.ts'
 import { keepMatching } from './head-starts.ts'
 import { failAttempt, beginResponse, finishResponse, noteSpent, type OpenResponse } from './open-response.ts'
 import { noteStep } from './note-step.ts'
-import { plainPlan, planStep } from './plan.ts'
+import { isRegenerating, plainPlan, planStep } from './plan.ts'
 import { recover } from './recover.ts'
 import { mayBeAboutHistory, mayHoldRefusedItems, waysToShorten, type Stretch } from './refused-history.ts'
 import { resolveTools } from './resolve-tools.ts'
@@ -32,7 +32,9 @@ const historyLeftOut = {
 /** Makes one model call and notes it. The append is left to what follows, which saves a trip to the store. */
 export async function takeStep(scope: Scope): Promise<StepTools> {
   const { frame } = scope
-  const { response, result, leftOut } = await (mayHoldRefusedItems(frame) ? askPastRefusals(scope) : askModel(scope))
+  // The message that is answered anew is in the history, and must not be what is left out.
+  const mayShorten = mayHoldRefusedItems(frame) && !isRegenerating(scope)
+  const { response, result, leftOut } = await (mayShorten ? askPastRefusals(scope) : askModel(scope))
   try {
     if (leftOut ?? frame.memory.substitutes?.some(({ isRefused }) => isRefused)) warn(scope, historyLeftOut)
     noteStep(scope, response.plan, { ...result, items: finishResponse(response, result.items) }, leftOut)
@@ -64,7 +66,7 @@ async function askModel(
       ? await callOut(scope, async () => planStep(scope, await resolveTools(scope), { history, progress }))
       : plainPlan(scope.agent, { toolList, instructions }, history)
   // A new answer must not repeat the effects of the old one.
-  if (scope.state.lastTurn?.message.regenerate && scope.frame.path.length === 0) plan.params.toolChoice = 'none'
+  if (isRegenerating(scope)) plan.params.toolChoice = 'none'
   throwUnlessRunning(scope)
   const response = beginResponse(scope, plan)
   onBegin?.(response)
