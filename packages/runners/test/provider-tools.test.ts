@@ -107,20 +107,18 @@ describe.each(searches)('a search that $create.name() has its provider run', ({ 
     expect(events.filter(isOfTool).map(({ hosted }) => hosted)).toEqual([true, true])
   })
 
-  test('from body.tools is not asked for before the message is stored', async () => {
+  test('from body.tools is not offered until all that the model is shown is stored', async () => {
     const stored = memoryThread()
-    const thread = {
-      ...stored,
-      append: (...args) => new Promise((wake) => setTimeout(wake, 80)).then(() => stored.append(...args)),
-    }
+    const append = (...args) => new Promise((wake) => setTimeout(wake, 60)).then(() => stored.append(...args))
+    const calls = [{ id: 'c', name: 'look', pieces: ['{}'] }]
+    const calling =
+      apis.find((api) => api.create === create)?.stream({ calls }) ?? answer({ functionCall: { name: 'look' } })
     let seen
-    const { fetch } = replying(async () => ((seen = JSON.stringify(await stored.read())), reply))
-    await run(
-      createAgent({ runner: fallback(create({ model: 'm', fetch, body: { tools: [definition] } })) }),
-      'Tides?',
-      { thread },
-    )
-    expect(seen).toContain('Tides?')
+    const { fetch } = replying(calling, async () => ((seen = JSON.stringify(await stored.read())), reply))
+    const runner = fallback(create({ model: 'm', fetch, body: { tools: [definition] } }))
+    const tools = [tool({ name: 'look', execute: () => 'LOOKED' })]
+    await run(createAgent({ runner, tools }), 'Go', { thread: { ...stored, append } })
+    expect(seen).toContain('LOOKED')
   })
 
   test.each([{ tools: [] }, { toolChoice: 'none' }, { toolChoice: { allow: [] } }])(
