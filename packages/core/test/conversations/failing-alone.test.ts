@@ -108,6 +108,17 @@ describe('a background call fails alone', () => {
     expect((await readThread(thread)).dueAt).toBeUndefined()
   })
 
+  test('if it kills its process after an answer, whose turn is done though another follows', async () => {
+    let { agent, thread } = withHangingChild()
+    for (const text of ['child', 'hello']) {
+      await begin(agent, text, { thread, turnId: text })
+      await pass(10)
+      thread = await afterCrash(thread)
+    }
+    await begin(agent, 'again', { thread })
+    expect(await run(agent, 'hello', { thread, turnId: 'hello' })).toMatchObject({ status: 'done', text: 'Re: hello' })
+  })
+
   test.each([
     [approve, 'failed'],
     [deny, 'denied'],

@@ -1,13 +1,14 @@
 import type { Message } from '../../define/contracts/sort-input.ts'
 import { nextInCharge } from '../../features/handoff/team.ts'
 import { goingBackTo } from '../../features/rewind/going-back.ts'
+import { decide } from '../loop/decide.ts'
 import { toBackground } from '../state/background.ts'
 import { cancellationOf, cancellingFacts } from '../state/closing.ts'
 import type { Fact, StoredError } from '../state/entries.ts'
 import { isCancelRequested, sentDecision, turnNamed } from '../state/inbox.ts'
 import { isHalted, isPaused } from '../state/status.ts'
 import { backgroundCalls, callerOf, openCalls, unfinishedTurn } from '../state/tree.ts'
-import type { Call, QueuedInput, ThreadState } from '../state/types.ts'
+import type { Call, QueuedInput, ThreadState, Turn } from '../state/types.ts'
 import { isWaitingInLog, waitsOf } from '../state/waits.ts'
 import type { Run } from './run-turn.ts'
 
@@ -66,8 +67,17 @@ function closingFacts(state: ThreadState, keepsCalls: boolean, message?: Message
     ...outdated,
     ...open.filter((call) => !isKept(call)).flatMap(cancel),
     ...toBackground(state, open.filter(isKept), isWaiting),
-    { type: 'end', stopped: 'superseded' },
+    hasAnswered(state, turn) ? { type: 'end' } : { type: 'end', stopped: 'superseded' },
   ]
+}
+
+/** Whether a turn is unfinished only because a background call, which was tried after its answer, killed its process. */
+function hasAnswered(state: ThreadState, { id, root }: Turn): boolean {
+  const isAfterLastStep = ({ background }: Call): boolean =>
+    background?.lastTry?.turnId === id && background.lastTry.stepCount === root.steps.length
+  return (
+    decide(root, { maxToolIterations: Infinity }).type === 'read_output' && backgroundCalls(state).some(isAfterLastStep)
+  )
 }
 
 /** Whether a call waits only for the page of a user who has written again, and so will not answer it. */
