@@ -11,7 +11,9 @@ import {
   send,
   tool,
   user,
+  withPlugins,
 } from 'pawl'
+import { compaction } from 'pawl/plugins'
 import { describe, expect, test } from 'vitest'
 import { refundAgent, refundModel, userTexts } from './agents.ts'
 import { useDatabase } from './databases.ts'
@@ -114,6 +116,30 @@ describe.each(['better-sqlite3', 'D1', 'PostgreSQL'])('%s', (name) => {
   })
 
   if (name !== 'better-sqlite3') return
+
+  test("a fork of a compacted thread keeps each turn's caller and data, and carries on", async () => {
+    const [store, [id, newId]] = [newScope(), newIds()]
+    const runner = async () => ({ items: [{ type: 'message', role: 'assistant', content: 'A chat.' }] })
+    const counting = async (request) => ({
+      ...(await refundModel(request)),
+      usage: { inputTokens: JSON.stringify(request.items).length >> 2 },
+    })
+    const agent = withPlugins(refundAgent({}, counting), [compaction({ runner, maxTokens: 900 })])
+    const context = { pay: (ctx) => void ctx.write({ name: 'receipt', id: 'r', data: ctx.caller }) }
+    const refund = (threadId, caller) =>
+      run(agent, `Refund ${'it '.repeat(100)}`, { thread: store.thread(threadId), caller, context })
+    const callers = Array.from({ length: 20 }, (_, n) => `u${n % 2}`)
+    for (const caller of callers) await refund(id, caller)
+    await store.fork(id, newId)
+
+    const [original, copy] = [await store.thread(id).read(), await store.thread(newId).read()]
+    expect(original.map(({ type }) => type)).toContain('checkpoint')
+    expect(copy.filter(({ type }) => type === 'data').map(({ data }) => data)).toEqual(callers)
+    expect((await readThread(store.thread(newId))).turns.map(({ caller }) => caller)).toEqual(callers)
+    expect((await refund(newId, 'u0')).text).toBe('Refunded.')
+    expect((await store.list({ id: newId })).threads[0].usageByModel.fake.modelCalls).toBe(2)
+  })
+
   const files = readdirSync(samples, { recursive: true }).filter((file) => /^v\d.*\.json$/.test(file))
 
   test.each(files)('the sample %s forks before each of its turns, and whole', async (file) => {

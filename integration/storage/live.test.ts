@@ -1,5 +1,6 @@
 import Database from 'better-sqlite3'
-import { cancel, createAgent, readThread, resume, run, send, StorageError, tool, watch } from 'pawl'
+import { cancel, createAgent, readThread, resume, run, send, StorageError, tool, watch, withPlugins } from 'pawl'
+import { guard } from 'pawl/plugins'
 import { d1, sqlite, wake } from 'pawl/storage'
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
 import { counted, refundAgent, talker, textOf } from './agents.ts'
@@ -240,6 +241,11 @@ describe('on a fake clock', () => {
   test('a wrapper that encrypts leaves no words in the clear', async () => {
     expect(dump(await killedWhile(talker()))).toContain('w0 w1')
     expect(dump(await killedWhile(talker(), ciphers['whole entries']))).not.toContain('w0 w1')
+  })
+
+  test('words that an output guard has not passed are not kept', async () => {
+    const guarded = withPlugins(talker(), [guard({ output: (text) => text.replaceAll('w1', 'xx') })])
+    expect(dump(await killedWhile(guarded))).not.toContain('w1 ')
   })
 
   test.each(['from the start', 'in mid-turn'])('without the table of words %s, Stop still works', async (when) => {
