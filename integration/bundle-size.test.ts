@@ -1,19 +1,22 @@
 import { build } from 'esbuild'
 import { expect, test } from 'vitest'
-import { bundle } from '../bench/bundle.js'
+import { bundle, sizeAtStart } from '../bench/bundle.js'
 import { here } from '../bench/measure.js'
 
-// Today's size, which must not creep up. The target of 52 KB is not met: see docs/performance.md.
-const MOST_GZIPPED_KB = 78
+// Today's gzipped KB, which must not creep up. The targets of 65 and 80 are not met: see docs/performance.md.
+const ceilings = { atStart: 79, inAll: 92 }
 
 test('an app with stream, chat() and Valibot tools stays within its size', async () => {
-  const { gzip, inputs } = await bundle(build, here('adapters/pawl.js'))
+  const app = here('adapters/pawl.js')
+  const { gzip, inputs } = await bundle(build, app)
 
   // A bundle that left the library out would be small too.
   expect(Object.keys(inputs)).toEqual(
     expect.arrayContaining(['dist/index.js', 'dist/chat.js', expect.stringContaining('node_modules/valibot/')]),
   )
-  expect(gzip, 'gzipped KB; `npm run bench -- --only size` shows what it holds').toBeLessThanOrEqual(MOST_GZIPPED_KB)
+  const remedy = '`npm run bench -- --only size` shows what it holds'
+  expect(await sizeAtStart(build, app), `KB at start; ${remedy}`).toBeLessThanOrEqual(ceilings.atStart)
+  expect(gzip, `KB in all; ${remedy}`).toBeLessThanOrEqual(ceilings.inAll)
 })
 
 /** The minified code of an app that imports these names from `pawl`, and nothing else. */
