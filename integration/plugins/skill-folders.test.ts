@@ -8,7 +8,7 @@ import { build as buildWithVite } from 'vite'
 import { expect, onTestFinished, test } from 'vitest'
 import { temporaryFolder } from '../mcp/servers.ts'
 
-const section = readFileSync('docs/skills.md', 'utf8').split('## Giving it a folder')[1]
+const section = readFileSync('docs/plugins.md', 'utf8').split('### Giving it a folder')[1]
 const [inNode, inVite, inWorker] = [...section.matchAll(/```\w+\n(.*?)```/gs)].map(([, code]) => code)
 const importSkills = "import { skills } from 'pawl/skills'\n"
 

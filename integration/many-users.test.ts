@@ -1,0 +1,86 @@
+import { symlinkSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import Database from 'better-sqlite3'
+import { approve, send } from 'pawl'
+import { sqlite } from 'pawl/storage'
+import { mockRunner } from 'pawl/testing'
+import { expect, test, vi } from 'vitest'
+import { saveSamples } from '../test/samples.ts'
+
+const folder = saveSamples('docs/many-users.md')
+symlinkSync(resolve('node_modules'), join(folder, 'node_modules'))
+const { createSupport } = await import(join(folder, 'support.ts'))
+
+const users = {
+  ann: { id: 'ann', tenant: 'acme', isManager: false },
+  bob: { id: 'bob', tenant: 'acme', isManager: false },
+  meg: { id: 'meg', tenant: 'acme', isManager: true },
+  zed: { id: 'zed', tenant: 'zeta', isManager: true },
+}
+
+/** The guide's app, with a way to post as one of its users. */
+function open() {
+  const runner = mockRunner({ model: 'my-model' })
+  const store = sqlite(new Database(':memory:'))
+  const pay = vi.fn(async () => 'Paid.')
+  const signedIn = async (request) => users[request.headers.get('x-user')]
+  const support = createSupport(runner, store, { signedIn, findUser: async (id) => users[id], pay })
+  async function post(user, id, message) {
+    const init = { method: 'POST', headers: { 'x-user': user }, body: JSON.stringify({ id, messages: [message] }) }
+    const response = await support.chat(new Request('http://localhost/chat', init))
+    return { status: response.status, text: await response.text() }
+  }
+  const say = (user, id, text) => post(user, id, { id: text, role: 'user', parts: [{ type: 'text', text }] })
+  return { ...support, runner, store, pay, post, say }
+}
+
+async function withRefundWaiting() {
+  const app = open()
+  app.runner.enqueueToolCall('refund', { dollars: 40 }).enqueueResponse({ content: 'Refunded.' })
+  await app.say('ann', 't1', 'Refund me')
+  const [request] = (await app.waitingFor(users.meg)).threads[0].pending
+  return { ...app, request }
+}
+
+test("in the guide's app, only the tenant's manager approves, and the refund is paid as the customer", async () => {
+  const { post, pay, waitingFor, request } = await withRefundWaiting()
+  const approval = { id: request.id, approved: true }
+  const part = { type: 'tool-refund', toolCallId: request.toolCallId, state: 'approval-responded', approval }
+  const approveAs = (user) => post(user, 't1', { id: 'answer', role: 'assistant', parts: [part] })
+
+  for (const user of ['nobody', 'ann', 'bob', 'zed']) expect((await approveAs(user)).status, user).toBe(403)
+  expect((await waitingFor(users.zed)).threads).toEqual([])
+  expect((await approveAs('meg')).text).toContain('Refunded.')
+  expect(pay.mock.calls).toEqual([[users.ann, 40, expect.any(String)]])
+})
+
+test("the guide's cron job pays a refund whose approval was only sent", async () => {
+  const { store, pay, everyMinute, request } = await withRefundWaiting()
+  await send(store.thread('t1'), approve(request.id), { caller: 'meg' })
+  expect(await everyMinute()).toEqual({ woken: 1, failed: [] })
+  expect(pay.mock.calls).toEqual([[users.ann, 40, expect.any(String)]])
+})
+
+test("in the guide's app, one user's spending caps their tenant and no other", async () => {
+  const { runner, say } = open()
+  runner
+    .enqueueResponse({ content: 'Dear.', usage: { outputTokens: 7_000_000 } })
+    .enqueueResponse({ content: 'Hello.' })
+  await say('ann', 't1', 'Write a lot')
+  expect((await say('bob', 't2', 'Hi')).text).toContain('"reason":"budget"')
+  expect((await say('zed', 't3', 'Hi')).text).toContain('Hello.')
+})
+
+test("in the guide's app, a note reaches only its user's next chat, until it is erased", async () => {
+  const { runner, store, say } = open()
+  runner.enqueueToolCall('remember', { text: 'Allergic to peanuts.' }).enqueueResponse({ content: 'Noted.' })
+  await say('ann', 't1', 'Keep that in mind')
+  async function isShownTo(user, id) {
+    runner.enqueueResponse({ content: 'Hello.' })
+    await say(user, id, 'Hi')
+    return JSON.stringify(runner.requests.at(-1).items).includes('peanuts')
+  }
+  expect([await isShownTo('ann', 't2'), await isShownTo('bob', 't3')]).toEqual([true, false])
+  await store.scope({ tenant: 'acme' }).notes('ann').clear()
+  expect(await isShownTo('ann', 't4')).toBe(false)
+})
