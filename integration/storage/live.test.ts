@@ -37,6 +37,30 @@ describe.each(databaseNames)('%s', (name) => {
     expect(await keptWords()).toBe('[]')
   })
 
+  test.each([
+    ['in the same process', (thread) => thread, 0],
+    ['with a slow reader', (thread) => thread, 120],
+    ['in another process', elsewhere, 0],
+  ])('a watch %s ends in mid-answer when its thread is moved out of its scope', async (id, placed, readMs) => {
+    const store = database.open(name === 'D1' ? { maxQueries: 1000 } : {})
+    const [thread, controller] = [store.thread(id, { labels: { user: 'u1' } }), new AbortController()]
+    const running = run(talker(), 'Count', { thread, leaseMs: 600_000 })
+    await vi.waitUntil(async () => (await readThread(thread)).status === 'running', patience)
+    async function readOn() {
+      const watched = placed(store.scope({ user: 'u1' }).thread(id))
+      let moving
+      for await (const { delta } of watch(watched, { signal: controller.signal })) {
+        if (delta) await (moving ??= store.setLabels(id, { user: 'u2' }))
+        if (readMs) await new Promise((resolve) => setTimeout(resolve, readMs))
+      }
+    }
+    const timer = setTimeout(() => controller.abort(), patience.timeout)
+    const ending = await readOn().catch((error) => error)
+    clearTimeout(timer)
+    await send(store.thread(id), cancel())
+    expect([ending?.code, (await running).reason]).toEqual(['forbidden', 'cancelled'])
+  })
+
   test('deleting a thread in mid-answer erases its words, and ends its run and its watch', async () => {
     const running = run(talker(), 'Count', { thread: open().thread('doomed') }).catch((error) => error)
     await vi.waitUntil(async () => (await keptWords()).includes('w0'), patience)

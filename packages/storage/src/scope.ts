@@ -43,8 +43,13 @@ export function narrow(scope: Labels | undefined, filter: Labels | undefined): L
 /** Throws unless the thread is in the scope, or nobody has used its id. */
 export function checkReach(scope: Labels | undefined, id: string, { length, labels }: Standing): void {
   if (!scope || (length === 0 && labels === '{}')) return
+  if (!isWithin(scope, labels)) throw outOfReach(id)
+}
+
+/** Whether a thread with these labels, as JSON, is in the scope. */
+export function isWithin(scope: Labels, labels: string): boolean {
   const own: Labels = JSON.parse(labels)
-  if (!Object.entries(scope).every(([name, value]) => own[name] === value)) throw outOfReach(id)
+  return Object.entries(scope).every(([name, value]) => own[name] === value)
 }
 
 /** The error for a thread outside the scope. It says nothing of whose the thread is. */

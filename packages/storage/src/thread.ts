@@ -113,7 +113,8 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
   }
 
   const live: Live = {
-    wait: async (subscriber, until) => ticker((address ??= await addressOf(id, scope)).key, subscriber, until),
+    wait: async (subscriber, until) =>
+      ticker({ key: (address ??= await addressOf(id, scope)).key, scope }, subscriber, until),
     async readWords() {
       const { key, isInScope = always } = (address ??= await addressOf(id, scope))
       return readWords(db, key, isInScope)

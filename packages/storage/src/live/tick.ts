@@ -1,29 +1,40 @@
 import type { Database, Integer } from '../driver.ts'
+import { isWithin } from '../scope.ts'
 import { sql, type Sql } from '../sql.ts'
 import { selectLength } from '../table.ts'
 import { nowInMicroseconds } from '../thread-index/row.ts'
+import type { Labels } from '../types.ts'
 import type { Hint, Subscriber } from './types.ts'
 import { decodeWords, encodeWords } from './words.ts'
 
 /** What a store knows of a subscriber, from one wait to the next. */
 export interface Seat {
   key: string
+  scope: Labels | undefined
   subscriber: Subscriber
   /** For a watch, the stamp of the words that it was last given. For a run, that of the words that were last kept. */
   stamp: number
   /** The words of a run, as they were last kept. */
   kept?: string
+  /** Set if its thread has left its scope, which the subscriber's own read will report. */
+  isOutside?: boolean
 }
 
-/** A thread's length, or with `words` their stamp, where that is not what its subscribers have. */
+/** A thread's length, or with `words` their stamp, where that is not what its subscribers have. Or else its `labels`. */
 interface Change {
   thread: string
   figure: Integer
   words: string | null
+  labels: string | null
 }
 
 /** Keeps a parameter under D1's 2 MB. Words that do not fit wait for the next tick. */
 const maxWriteLength = 600_000
+
+/** Whether a seat's right to its thread must be checked by ticks, as it is given words without reading anything. */
+export function needsScopeCheck({ scope, subscriber }: Seat): boolean {
+  return !!scope && subscriber.role !== 'run' && !!subscriber.holder()
+}
 
 /** Finds out in one query which subscribers' threads have changed. `deliver` says whether the subscriber was still there to take it. */
 export async function readHints(
@@ -45,21 +56,30 @@ export async function readHints(
   }
   const lengths = sql`SELECT known.key AS thread, (${selectLength(sql`known.key`)}) AS figure, known.value AS seen
     FROM ${known(seats, ({ subscriber }) => subscriber.length())}`
-  let query = sql`SELECT thread, figure, NULL AS words FROM (${lengths}) AS lengths WHERE figure <> CAST(seen AS bigint)`
+  let query = sql`SELECT thread, figure, CAST(NULL AS text) AS words, CAST(NULL AS text) AS labels FROM (${lengths}) AS lengths WHERE figure <> CAST(seen AS bigint)`
   if (seats.some(wantsWords)) {
-    query = sql`${query} UNION ALL SELECT thread, stamp, words FROM ${known(seats.filter(wantsWords), ({ stamp }) => stamp)}
+    query = sql`${query} UNION ALL SELECT thread, stamp, words, NULL FROM ${known(seats.filter(wantsWords), ({ stamp }) => stamp)}
       CROSS JOIN pawl_words WHERE thread = known.key AND stamp <> CAST(known.value AS bigint)`
+  }
+  if (seats.some(needsScopeCheck)) {
+    query = sql`${query} UNION ALL SELECT thread, 0, NULL, labels FROM ${known(seats.filter(needsScopeCheck), () => 0)}
+      CROSS JOIN pawl_threads WHERE thread = known.key`
   }
 
   const [newLengths, newWords] = [new Map<string, Change>(), new Map<string, Change>()]
-  for (const row of (await db.select(query)) as Change[])
-    (row.words === null ? newLengths : newWords).set(row.thread, row)
+  const labelsByKey = new Map<string, string>()
+  for (const row of (await db.select(query)) as Change[]) {
+    if (row.labels !== null) labelsByKey.set(row.thread, row.labels)
+    else (row.words === null ? newLengths : newWords).set(row.thread, row)
+  }
   for (const [index, seat] of seats.entries()) {
     const length = Number(newLengths.get(seat.key)?.figure)
     // A run may have appended since the query, which must not look as though its thread had been cut short.
     const hasShrunk = length < Number(lengthsBefore[index])
-    const hasEntries = hasShrunk || length > seat.subscriber.length()
-    const row = wantsWords(seat) ? newWords.get(seat.key) : undefined
+    const labels = labelsByKey.get(seat.key)
+    seat.isOutside = needsScopeCheck(seat) && labels !== undefined && !isWithin(seat.scope as Labels, labels)
+    const hasEntries = hasShrunk || seat.isOutside || length > seat.subscriber.length()
+    const row = wantsWords(seat) && !seat.isOutside ? newWords.get(seat.key) : undefined
     const stamp = Number(row?.figure ?? seat.stamp)
     const words = stamp === seat.stamp ? undefined : decodeWords(row?.words)
     if ((hasEntries || words) && deliver(seat, { hasEntries, hasShrunk, words })) seat.stamp = stamp

@@ -1,15 +1,18 @@
 import { StorageError } from 'pawl'
 import type { Database } from '../driver.ts'
-import { keepWords, readHints, type Seat } from './tick.ts'
+import { keepWords, needsScopeCheck, readHints, type Seat } from './tick.ts'
 import type { Hint, Subscriber } from './types.ts'
 
-/** `Live.wait`, for the thread with this key. */
-export type Ticker = (key: string, subscriber: Subscriber, until: Promise<unknown>) => Promise<Hint | undefined>
+type Place = Pick<Seat, 'key' | 'scope'>
 
-/** A seat, with when its subscriber came and when its own timer last fired. */
+/** `Live.wait`, for the thread with this key, as a scope reaches it. */
+export type Ticker = (place: Place, subscriber: Subscriber, until: Promise<unknown>) => Promise<Hint | undefined>
+
+/** A seat, with when its subscriber came, when its own timer last fired and when a tick last found it waiting. */
 interface TimedSeat extends Seat {
   joinedAt: number
   awakeAt: number
+  tickedAt: number
 }
 
 const heldIntervalMs = 400
@@ -49,7 +52,7 @@ export function createTicker(db: Database): Ticker {
     for (const ofThread of waiting.values()) {
       for (const seat of ofThread.keys()) {
         if (startedAt - seat.awakeAt > lostAfterMs) leave(seat)
-        else present.push(seat)
+        else present.push(Object.assign(seat, { tickedAt }))
       }
     }
     const hasWords = db.has('words')
@@ -88,19 +91,26 @@ export function createTicker(db: Database): Ticker {
     return Math.min(intervalMs, idleIntervalMs)
   }
 
-  function join(key: string, subscriber: Subscriber): TimedSeat {
+  function join({ key, scope }: Place, subscriber: Subscriber): TimedSeat {
     if (subscriber.role !== 'run' && waiting.size >= maxFollowed && !waiting.has(key)) {
       throw unavailable(
         `A store follows at most ${maxFollowed} threads at once. Try again later, or in another process.`,
       )
     }
-    const seat = { key, subscriber, stamp: 0, joinedAt: Date.now(), awakeAt: Date.now() }
+    const now = Date.now()
+    const seat = { key, scope, subscriber, stamp: 0, joinedAt: now, awakeAt: now, tickedAt: now }
     seats.set(subscriber, seat)
     return seat
   }
 
-  return async (key, subscriber, until) => {
-    const seat = seats.get(subscriber) ?? join(key, subscriber)
+  return async (place, subscriber, until) => {
+    const { key } = place
+    const seat = seats.get(subscriber) ?? join(place, subscriber)
+    // A watch with a slow reader is seldom waiting when a tick comes, so it has to check its scope by a read of its own.
+    if (seat.isOutside || (needsScopeCheck(seat) && tickedAt - seat.tickedAt > 2 * heldIntervalMs)) {
+      Object.assign(seat, { isOutside: false, tickedAt })
+      return { hasEntries: true }
+    }
     let timer: ReturnType<typeof setTimeout> | undefined
     try {
       return await new Promise<Hint | undefined>((resolve, reject) => {

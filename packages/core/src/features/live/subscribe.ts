@@ -55,8 +55,7 @@ export function subscribe(thread: Thread, subscriber: Subscriber): Subscription 
   registrations.set(id, ofThread)
   return {
     async next(limitMs = Infinity) {
-      const hint =
-        registration.hasEntries || registration.hasWords ? undefined : await waitForHint(thread, registration, limitMs)
+      const hint = registration.hasEntries ? undefined : await waitForHint(thread, registration, limitMs)
       const hasEntries = registration.hasEntries || !!hint?.hasEntries
       registration.hasEntries = registration.hasWords = false
       return { ...hint, hasEntries }
@@ -75,6 +74,8 @@ async function waitForHint(
 ): Promise<Hint | undefined> {
   const { subscriber } = registration
   const woken = new Promise<undefined>((resolve) => (registration.wake = () => resolve(undefined)))
+  // The store is asked even if there are words already, since the thread may have left the subscriber's scope.
+  if (registration.hasWords) registration.wake?.()
   const holder = subscriber.holder()
   // A holder in this process reads the tail for all, and announces what it finds.
   const mustPoll = !live && (subscriber.words ?? !runHere(id, holder))
