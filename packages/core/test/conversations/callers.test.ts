@@ -184,6 +184,19 @@ describe('a caller whose context cannot be had', () => {
     expect((await run(agent, 'hi', { thread, whilePaused: 'refuse', ...as('u2') })).text).toBe('Re: hi')
   })
 
+  test("holds up no other's message with an aborted turn that a decision has woken", async () => {
+    const { agent, thread } = desk({ tools: [spyTool('ship', {}, never)] })
+    const controller = new AbortController()
+    await begin(agent, 'refund 40, ship', { thread, signal: controller.signal, ...as('u1') })
+    controller.abort()
+    await pass(10)
+    await send(thread, approve((await readThread(thread)).pending[0].id))
+    await send(thread, 'hi', { caller: 'u2' })
+    const broken = (caller) => (caller === 'u1' ? Promise.reject(new Error('The account is gone.')) : 'fine')
+    await rejection(run(agent, resume(), { thread, contextFor: broken }), PluginError)
+    expect((await run(agent, resume(), { thread, contextFor: broken })).text).toBe('Re: hi')
+  })
+
   test('by the deadline is told so, and not that the thread is busy', async () => {
     const { agent, thread } = desk()
     const running = run(agent, 'hi', { thread, contextFor: never, deadline: Date.now() + 1000 })

@@ -91,7 +91,10 @@ export function checkPage(world: World, { name, startedAt, delivery: { message, 
   for (const { text, turnId } of page!.unanswered) {
     if ((world.ledger.messages.get(turnId)?.text ?? text) !== text) continue
     // One whose own request was still waiting is left to that.
-    const requests = world.processes.filter(({ delivery }) => delivery.message?.text === text)
+    const sender = world.ledger.messages.get(turnId)?.sender
+    const requests = world.processes.filter(
+      (each) => each.delivery.message?.text === text || (each === sender && each.name !== name),
+    )
     if (requests.some(({ settledAt = Infinity }) => settledAt >= startedAt)) continue
     check(world, 'input-once', texts.has(text!) || isUnusable(text), `${name} passes over "${text}"`)
   }

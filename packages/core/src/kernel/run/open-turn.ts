@@ -14,6 +14,7 @@ import { warn } from '../scope/contexts.ts'
 import { note } from '../scope/facts.ts'
 import { enterAgent, type RunInfo, type Scope } from '../scope/scope.ts'
 import { cancellingFacts } from '../state/closing.ts'
+import { nextWork } from '../state/due.ts'
 import { storedError, type Fact, type StoredError } from '../state/entries.ts'
 import { decidedCall, isCancelRequested, sentMessage } from '../state/inbox.ts'
 import { isHalted, limitReached, maxTakeovers } from '../state/status.ts'
@@ -152,8 +153,9 @@ async function interruptAndThrow(
   error: unknown,
 ): Promise<never> {
   const isFoundWork = !input.message && input.decisions.length === 0
-  // A retryable error in place of an abort would make the turn due again.
-  const wasStopped = facts.length === 0 && isHalted(state, state.lastTurn as Turn)
+  // A retryable error in place of an abort would make the turn due again, unless a later decision already has.
+  const isDue = nextWork(state, Date.now()).some((work) => 'turn' in work)
+  const wasStopped = facts.length === 0 && !isDue && isHalted(state, state.lastTurn as Turn)
   if (error instanceof PluginError && isFoundWork && !wasStopped) {
     await untilStopped(hardStop, writeAtOnce(options.thread, state, facts, { ...storedError(error), retryable: true }))
   }
