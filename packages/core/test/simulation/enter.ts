@@ -7,7 +7,8 @@ export function enter(ledger: Ledger, process: Process, entry: AnyEntry): void {
   const takesMessage = entry.type === 'turn' && !entry.background
   if (takesMessage || ['step', 'ask', 'decision', 'result'].includes(entry.type)) {
     ledger.progress++
-    ledger.idleLeases = 0
+    // The run that begins a turn may be the first that gets it no further.
+    ledger.idleLeases = Number(takesMessage)
   }
   enterLease(ledger, process, entry)
   enterTurn(ledger, process, entry)

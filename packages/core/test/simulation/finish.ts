@@ -107,5 +107,8 @@ export async function askOnceMore(world: World, release: Release): Promise<void>
   const news = [...world.ledger.calls.values()].filter(wasGiven)
   if (news.some(({ result }) => Object(result?.output).text === poison)) reply = await ask('next')
   const { result, error } = reply
-  check(world, 'answers', result?.status === 'done', `the last message gets no answer: ${error ?? result?.reason}`)
+  // Its turn may be left open by such work, and be superseded, once the answer is stored.
+  const isAnswered =
+    result?.status === 'done' || (result?.reason === 'superseded' && world.ledger.responses.has(result.text))
+  check(world, 'answers', isAnswered, `the last message gets no answer: ${error ?? result?.reason}`)
 }

@@ -96,11 +96,11 @@ export function connect(world: World, process: Process): Thread {
     if (process.hasStored && clock.now >= downUntil && random.chance(0.2)) mayGoDown()
     if (clock.now < downUntil || strikes(world, 'read throws')) {
       // Only a run that holds the thread, or has left input for its holder, must try a read again.
-      if (!process.hasStored || process.delivery.cancel) refuse('a read failed')
+      if (!process.hasStored || process.delivery.cancel || process.isTidying) refuse('a read failed')
       fail()
     }
     // One that has begun no work and now reads all of the new thread is like a request that came late, and is not judged.
-    if (world.successor && from === 0 && !process.wrote) kill(process)
+    if (world.successor && from === 0 && (!process.wrote || !process.hasStored || process.isTidying)) kill(process)
     if (process.dead) return never()
     process.onRead?.()
     process.onRead = undefined

@@ -154,7 +154,7 @@ async function interruptAndThrow(
 ): Promise<never> {
   const isFoundWork = !input.message && input.decisions.length === 0
   // A retryable error in place of an abort would make the turn due again, unless a later decision already has.
-  const isDue = nextWork(state, Date.now()).some((work) => 'turn' in work)
+  const isDue = nextWork(state, Date.now(), false).some((work) => 'turn' in work)
   const wasStopped = facts.length === 0 && !isDue && isHalted(state, state.lastTurn as Turn)
   if (error instanceof PluginError && isFoundWork && !wasStopped) {
     await untilStopped(hardStop, writeAtOnce(options.thread, state, facts, { ...storedError(error), retryable: true }))
