@@ -293,7 +293,7 @@ test('beside cachedContent, the instructions open the conversation and the tools
   })
   expect(Object.keys(requests[0].body)).toEqual(['cachedContent', 'contents', 'generationConfig'])
   expect(requests[0].body.contents[0].parts[0]).toEqual({ text: 'Be brief.' })
-  expect(events[0]).toMatchObject({ code: 'tool_left_out' })
+  expect(events.slice(0, 2)).toMatchObject([{ code: 'tool_left_out' }, { code: 'setting_changed' }])
 })
 
 test.each([

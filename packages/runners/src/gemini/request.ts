@@ -47,6 +47,9 @@ export function geminiRequest(
     outputSchema && !asksInPrompt && !(isForced && tools.tools) ? responseSchemaFor(outputSchema) : undefined
   const instructions = asksInPrompt ? askingForJson(context.instructions, outputSchema) : context.instructions
 
+  const takesInstruction = !isCached && !isEarlyGemma(model)
+  if (instructions && !takesInstruction)
+    warn('setting_changed', "The instructions were sent as the user's first words, as Gemini takes none here.")
   if (asksInPrompt)
     warn('setting_changed', 'outputSchema was asked for in the prompt, as this model cannot enforce it here.')
   if (/xhigh|max/.test(`${params.reasoningEffort}`) || (params.reasoningEffort === 'none' && !isOlder)) {
@@ -60,7 +63,7 @@ export function geminiRequest(
   return {
     body: {
       ...(!isCached && tools),
-      ...conversation(instructions, context.items, model, endpoint.source, !isCached && !isEarlyGemma(model)),
+      ...conversation(instructions, context.items, model, endpoint.source, takesInstruction),
       generationConfig,
     },
     restoreAnswer: output?.restore ?? (outputSchema && ((json) => json)),
