@@ -108,7 +108,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
     ['a run waits only briefly after an abort', 'kernel/run/interruptions.ts', 'graceMs = 2000', 'graceMs = 1e12'],
   ],
   answers: [
-    ['what a provider refuses is left out', 'kernel/step/take-step.ts', 'mayHoldRefusedItems(frame) ?', 'false ?'],
+    ['what a provider refuses is left out', 'kernel/step/take-step.ts', 'mayHoldRefusedItems(frame) &&', 'false &&'],
     ['a turn that cannot go on refuses no message', 'kernel/run/opening.ts', 'hasFailedForGood(state, turn) || ', ''],
   ],
   reopens: [

@@ -107,7 +107,8 @@ function buildTool(world: World, name: string, traits: Traits): Tool {
   async function execute(input: any, ctx: ToolContext) {
     const process = clock.current!
     if (process.dead) return never()
-    if (strikes(world, 'tool is unavailable')) {
+    const isApproved = world.ledger.calls.get(ctx.toolCallId)?.approval
+    if (strikes(world, 'tool is unavailable', isApproved ? 0.7 : undefined)) {
       throw Object.assign(new Error('simulated outage of a server'), { code: 'tool_unavailable', toolName: name })
     }
     const attempt = observeAttempt(world, process, name, input, ctx)

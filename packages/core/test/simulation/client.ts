@@ -9,6 +9,8 @@ import { count, deleteThread, strikes, type World } from './world.ts'
 /** Uses the app while faults strike. Then they stop, the thread must come to rest, and a message must get an answer. */
 export async function play(first: World): Promise<void> {
   const { clock, random, leaseMs, talks, interjects } = first
+  // A decision seldom waits long enough to be repeated, so every page tries.
+  if (first.page) first.faults.add('decision is repeated without the right')
   let world = first
   let client = newClient(firstRelease(world))
   const replies: Promise<Reply>[] = []
@@ -27,7 +29,7 @@ export async function play(first: World): Promise<void> {
 
   for (let left = random.between(2, 9); left > 0; left--) {
     const { ledger } = world
-    if (ledger.lastTurn?.ended && ledger.turns.size >= (talks ? 3 : 2)) break
+    if (ledger.lastTurn?.ended && ledger.turns.size >= (talks ? 4 : 2)) break
     const delivery = nextDelivery(world, client)
     const reply = send(delivery)
     if (strikes(world, 'duplicate delivery')) {

@@ -59,7 +59,7 @@ export const faultRates = {
   'guard blocks a message': 0.1,
   'guard throws on a message': 0.1,
   'guard makes a message too large': 0.1,
-  'decision is repeated without the right': 0.5,
+  'decision is repeated without the right': 0.8,
 }
 
 /** A kind of fault. */

@@ -24,6 +24,7 @@ export function observeEntry(world: World, process: Process, entry: AnyEntry): v
   if (lease && lease.until <= clock.now) {
     check(world, 'lease', !isHealthy(lease.holder), `${lease.holder.name} let its lease lapse for no reason`)
   }
+  if (entry.type === 'postpone') count(world, 'a call waits for an unavailable tool')
   if (entry.type === 'start') checkSequence(world, process, ledger.calls.get(entry.callId)!)
   if (entry.type === 'child') {
     const call = ledger.calls.get(entry.callId)!

@@ -31,10 +31,15 @@ function chooseDelivery(world: World, client: Client): Delivery {
 }
 
 /** Ann writes most, and the page is hers. Bob shares her thread, and Max is the manager. */
-function chooseCaller({ random, contexts, talks }: World, { decisions, page, isWorker }: Delivery): string | undefined {
+function chooseCaller(
+  { random, contexts, talks, interjects }: World,
+  { decisions, page, isWorker }: Delivery,
+): string | undefined {
   if (contexts === 'plain, without callers' || isWorker) return undefined
   if (decisions && !page?.lacksRight && random.chance(contexts === 'plain' ? 0.3 : 0.8)) return 'max'
-  return page || !talks ? 'ann' : random.pick(['ann', 'ann', 'ann', 'bob', 'bob', undefined])
+  return page || !talks || (interjects && random.chance(0.7))
+    ? 'ann'
+    : random.pick(['ann', 'ann', 'ann', 'bob', 'bob', undefined])
 }
 
 /** Where there is a page, it carries what its protocol has a form for, unless that is only sent. */
@@ -96,7 +101,8 @@ function talk(world: World, client: Client): Delivery {
 
   const message = { ...newMessage(world, client).message! }
   const earlier = [...ledger.messages].filter(([, { turn }]) => turn && !turn.rewound)
-  if (earlier.length > 0 && random.chance(0.15)) message.rewind = random.pick(earlier.slice(-2))[0]
+  const hasDelivered = [...ledger.calls.values()].some(({ deliveredIn }) => deliveredIn.length > 0)
+  if (earlier.length > 0 && random.chance(hasDelivered ? 0.6 : 0.15)) message.rewind = random.pick(earlier.slice(-2))[0]
   else if (lastTurn && random.chance(0.08)) message.text = undefined
   else if (random.chance(0.06)) message.isRecord = true
   const whilePaused = random.pick([undefined, undefined, undefined, undefined, 'cancel', 'refuse'] as const)

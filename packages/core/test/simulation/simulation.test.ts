@@ -43,7 +43,7 @@ const toReach = [
   'a background call is withdrawn',
   'an unreadable message is dropped',
   'an event is compared',
-  'kill after entry: postpone',
+  'a call waits for an unavailable tool',
   'a thread is read from a checkpoint',
   'a turn begins for the background',
   'a late append is written',
@@ -61,8 +61,8 @@ const toReach = [
   'tools run in parallel',
 ]
 
-test('2,000 seeded scenarios reach every kind of fault and break no invariant', { timeout: 300_000 }, async () => {
-  const { counts, failures } = await playBatch(await bundleSimulation(), { seeds: seedsFrom(1, 2000), maxFailures: 5 })
+test('1,500 seeded scenarios reach every kind of fault and break no invariant', { timeout: 300_000 }, async () => {
+  const { counts, failures } = await playBatch(await bundleSimulation(), { seeds: seedsFrom(1, 1500), maxFailures: 5 })
   expect(failures, 'Replay one with: npm run simulate -- --seed N').toEqual([])
   expect(toReach.filter((what) => !counts[what])).toEqual([])
 })

@@ -147,7 +147,7 @@ export function connect(world: World, process: Process): Thread {
     survives(world, process, 'an append')
     await travel()
     if (written && strikes(world, 'append throws after writing')) fail()
-    if (written) Object.assign(process, { hasStored: true, failingSince: undefined })
+    if (written && !process.isTidying) Object.assign(process, { hasStored: true, failingSince: undefined })
     return written
   }
 

@@ -60,7 +60,7 @@ export interface Process extends Owner {
   storeErrors: number
   /** When the first of those came that the store has not recovered from. */
   failingSince?: number
-  /** The store has told it of a write of its own. */
+  /** The store has told it that its lease or its input is written. */
   hasStored?: boolean
   /** Its last append was a brief one outside any turn, for which nobody sits out an outage. */
   isTidying?: boolean
@@ -160,7 +160,7 @@ export function createWorld(seed: number, counts: Counts, trace?: World['trace']
     leaseMs: random.pick([1000, 5000, 30_000]),
     faults: new Set((Object.keys(faultRates) as Fault[]).filter(() => random.chance(share))),
     curse: random.chance(0.06) ? random.pick(['tools kill', 'model calls kill', 'time is short'] as const) : undefined,
-    talks: random.chance(0.5) || !!page || !!flaw?.includes('throws'),
+    talks: random.chance(0.4) || seed % 5 === 0 || !!page || !!flaw?.includes('throws'),
     interjects: seed % 5 === 0,
     indexed: random.chance(0.7),
     flaw,
