@@ -96,6 +96,7 @@ export const features = {
   'large-results': steps(() => ({ plugins: [largeResults({ maxChars: 400 })] })),
   'state-keys': growingState((step) => ({ [`note_${step}`]: `Saw ${step}` })),
   'state-list': growingState((step, { state }) => ({ notes: [...(state.notes ?? []), `Saw ${step}`] })),
+  'state-objects': growingState((step, { state }) => ({ rows: [...(state.rows ?? []), { step, tags: ['a', 'b'] }] })),
   'parallel-calls': { usual: 30, agent: (size) => agentOf([looks(size)]) },
   'sequential-calls': {
     usual: 30,
