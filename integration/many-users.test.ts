@@ -4,10 +4,11 @@ import Database from 'better-sqlite3'
 import { approve, send } from 'pawl'
 import { sqlite } from 'pawl/storage'
 import { mockRunner } from 'pawl/testing'
-import { expect, test, vi } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { saveSamples } from '../test/samples.ts'
 
 const folder = saveSamples('docs/many-users.md')
+saveSamples('docs/recipes.md', folder)
 symlinkSync(resolve('node_modules'), join(folder, 'node_modules'))
 const { createSupport } = await import(join(folder, 'support.ts'))
 
@@ -83,4 +84,19 @@ test("in the guide's app, a note reaches only its user's next chat, until it is 
   expect([await isShownTo('ann', 't2'), await isShownTo('bob', 't3')]).toEqual([true, false])
   await store.scope({ tenant: 'acme' }).notes('ann').clear()
   expect(await isShownTo('ann', 't4')).toBe(false)
+})
+
+test('the recipe for retention deletes every page of old threads, and spares those that are recent or wait', async () => {
+  const { expire } = await import(join(folder, 'retention.ts'))
+  vi.useFakeTimers({ toFake: ['Date'] })
+  onTestFinished(() => void vi.useRealTimers())
+  const { runner, store, say } = await withRefundWaiting()
+  for (let n = 0; n < 60; n++) runner.enqueueResponse({ content: 'Hello.' })
+  await send(store.thread('due'), 'Still there?')
+  for (let n = 0; n < 60; n++) await say('bob', `old-${n}`, 'Hi')
+  vi.setSystemTime(Date.now() + 91 * 86_400_000)
+  await say('bob', 'recent', 'Hi')
+
+  await expire(store, 90)
+  expect((await store.list()).threads.map(({ id }) => id).sort()).toEqual(['due', 'recent', 't1'])
 })
