@@ -133,6 +133,21 @@ describe("whileBusy: 'wait'", () => {
     expect((await soon(run(agent, 'second', { thread, ...wait }))).text).toBe('Re: second')
   })
 
+  test('messages that waited in a process that died are due as soon as the turn ahead of them is done', async () => {
+    const { agent, thread, hold } = desk()
+    const process = mortal(thread)
+    const gate = hold('first')
+    for (const text of ['first', 'second', 'third']) await begin(agent, text, { thread: process.thread, ...wait })
+    process.die()
+    gate.open()
+
+    await pass((await readThread(thread)).dueAt - Date.now())
+    for (const text of ['Re: first', 'Re: second', 'Re: third']) {
+      expect((await readThread(thread)).dueAt).toBeLessThanOrEqual(Date.now())
+      expect((await run(agent, resume(), { thread })).text).toBe(text)
+    }
+  })
+
   test('withdraws the message on an abort', async () => {
     const { agent, thread, gate, host } = await busyDesk()
     const controller = new AbortController()

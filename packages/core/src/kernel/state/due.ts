@@ -1,11 +1,11 @@
 import type { ThreadSummary } from '../../define/contracts/thread.ts'
-import { decidedCall, placeEndsAt } from './inbox.ts'
+import { decidedCall, placeEndsAt, waitersAhead } from './inbox.ts'
 import { isHalted, isPaused, maxFailures, statusOf } from './status.ts'
 import { backgroundCalls, callerOf, openCalls, unfinishedTurn } from './tree.ts'
 import type { Background, Call, QueuedInput, ThreadState, Turn } from './types.ts'
 import { firstEndOf, pendingRequests, waitsOf, waitsToRetry } from './waits.ts'
 
-// A thread is due at the earliest `dueAt` of its work, but not while a run holds it. `resume()` chooses from the same list.
+// A thread is due with its first work, once its holder and those waiting for it are gone. `resume()` uses the same list.
 
 /** Something that a run could do, for one caller: carry on a turn, make a turn of a message, or move a background call. */
 export type Work = ({ turn: Turn } | { message: QueuedInput } | { call: Call }) & {
@@ -38,7 +38,8 @@ export function nextWork(state: ThreadState, now: number, mayPassTurn: boolean):
 export function summarize(state: ThreadState, now: number): ThreadSummary {
   const { lastTurn, lease, usageByModel } = state
   const status = lastTurn ? statusOf(state, lastTurn, now) : { status: 'empty' as const }
-  const dueAt = Math.ceil(Math.max(Math.min(...workOf(state).map((work) => work.dueAt)), lease?.until ?? 0))
+  const keptUntil = lease ? [lease.until, ...waitersAhead(state).map((input) => placeEndsAt(state, input))] : []
+  const dueAt = Math.ceil(Math.max(Math.min(...workOf(state).map((work) => work.dueAt)), ...keptUntil, 0))
   return {
     ...status,
     pending: pendingRequests(state, lastTurn),
@@ -80,12 +81,11 @@ function turnDueAt(state: ThreadState, turn: Turn): number {
   const inputTimes = state.inbox.flatMap(({ cancel, decision, at }) =>
     cancel || (decision && at >= since && !decidedCall(state, decision).background) ? at : [],
   )
-  const inputTime = Math.min(...inputTimes)
-  if (isHalted(state, turn)) return inputTime
+  if (isHalted(state, turn)) return Math.min(...inputTimes)
   // If its run has died, it is due when the lease lapses.
   if (state.lease || !leftBy) return state.lease?.until ?? 0
-  if (leftBy.error) return Math.min(inputTime, leftBy.at + backoffMs(turn.failures, leftBy.error.retryAfterMs))
-  return Math.min(inputTime, leftBy.deadline ? leftBy.at : firstEndOf(waitsOf(openCalls(root))))
+  if (leftBy.error) return Math.min(...inputTimes, leftBy.at + backoffMs(turn.failures, leftBy.error.retryAfterMs))
+  return Math.min(...inputTimes, leftBy.deadline ? leftBy.at : firstEndOf(waitsOf(openCalls(root))))
 }
 
 function workOnMessage(state: ThreadState, input: QueuedInput): Work {

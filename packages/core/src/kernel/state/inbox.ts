@@ -51,7 +51,7 @@ export function decidedCall(state: ThreadState, { id }: Decision): Call {
 }
 
 /** The messages that runs are waiting to run, ahead of the one with this id or, if the inbox lacks that, all of them. */
-export function waitersAhead(state: ThreadState, turnId: string | undefined): QueuedInput[] {
+export function waitersAhead(state: ThreadState, turnId?: string): QueuedInput[] {
   const own = sentMessage(state, turnId)
   return state.inbox.slice(0, own && state.inbox.indexOf(own)).filter(({ waiter }) => waiter)
 }
