@@ -56,7 +56,7 @@ function release(layers, changes = {}) {
   const tools = [...(changes.isRemoved && inner === refund ? [] : [inner]), ...(changes.moreTools ?? [])]
   const root = async (request) =>
     request.items.at(-1).content === 'Thanks' ? { items: [say('Bye')] } : runner(made)(request)
-  return { pay, work, agent: createAgent({ name: changes.name ?? 'support', runner: root, tools }) }
+  return { pay, work, agent: createAgent({ name: changes.name ?? 'support', runner: root, tools, plugins: changes.plugins }) }
 }
 
 const places = [[], ['agent'], ['durable'], ['agent', 'durable'], ['durable', 'agent']]
@@ -246,6 +246,26 @@ test('no hook that may have an effect runs, in a sub-agent or for a queued messa
   hook.mockClear()
   expect(await checkDeploy(store, agent)).toEqual({ checked: 1, problems: [] })
   expect(hook).not.toHaveBeenCalled()
+})
+
+test("no budget's check is asked, at any depth, since one may count against a user's limit", async () => {
+  const budget = { check: vi.fn(() => false) }
+  const tools = [spyTool('refund', { approval: true })]
+  const inner = asTool(createAgent({ name: 'inner', runner: calling(call('refund')), tools, budget }))
+  const agent = createAgent({ runner: calling(call('inner', { input: 'Go.' })), tools: [inner], budget })
+  const { store } = await waiting(agent)
+  budget.check.mockClear()
+  expect(await checkDeploy(store, agent)).toEqual({ checked: 1, problems: [] })
+  expect(budget.check).not.toHaveBeenCalled()
+})
+
+test('a stricter approval hook is no problem, as a call that was approved as it stood is not put to it again', async () => {
+  const { store, thread, pending } = await waiting(release([]).agent)
+  const forbid = () => Promise.reject(new Error('Refunds are closed.'))
+  const next = release([], { refund: { approval: forbid }, plugins: [{ name: 'policy', approval: forbid }] })
+  expect(await checkDeploy(store, next.agent)).toEqual({ checked: 1, problems: [] })
+  await run(next.agent, approve(pending[0].id), { thread })
+  expect(next.pay).toHaveBeenCalledOnce()
 })
 
 test("tools that depend on the context are found with each caller's own", async () => {

@@ -25,7 +25,7 @@ export interface RunInfo {
   context: unknown
   /** Whether a message may join the turn. With a plain context and no callers, nothing says that its sender has these rights. */
   mayBeSteered?: boolean
-  /** Set by `checkDeploy`, whose plugin takes the place of the agents' own around calls, model calls and events. */
+  /** Set by `checkDeploy`, whose plugin replaces the agents' budgets and their hooks on calls, models and events. */
   isRehearsal?: boolean
   warn(scope: HookScope, warning: Warning): void
 }
@@ -90,9 +90,9 @@ export interface Budget {
 
 /** The scope of `agent` at work in `frame`, bound by the plugins and budgets of the scope above it. */
 export function enterAgent(above: Omit<Scope, 'agent' | 'frame' | 'memo'>, agent: Agent, frame: Frame): Scope {
-  const { plugins, budget } = agent['~config']
+  const { plugins = [], budget } = above.info.isRehearsal ? {} : agent['~config']
   const scope: Scope = { ...above, agent, frame, memo: {} }
-  if (plugins.length > 0 && !above.info.isRehearsal) scope.plugins = [...new Set([...above.plugins, ...plugins])]
+  if (plugins.length > 0) scope.plugins = [...new Set([...above.plugins, ...plugins])]
   if (budget) scope.budgets = [...above.budgets, { owner: scope, unlogged: new Set() }]
   return scope
 }
