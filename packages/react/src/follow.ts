@@ -1,6 +1,8 @@
 import { APICallError, type UIMessage } from 'ai'
 import { mayPass, readEvents, request, type Backoff } from './connection.ts'
+import { metadataOf } from './posts.ts'
 import type { Settings } from './types.ts'
+import { indexOf, progressOf } from './view.ts'
 
 /** An event of the follow route, or a page of history. */
 export interface Frame {
@@ -30,7 +32,7 @@ export function mergeFrame(stored: Stored | undefined, { removed = [], reset, ..
     )
     return {
       ...frame,
-      messages: [...held.slice(0, older), ...frame.messages],
+      messages: [...held.slice(0, older), ...frame.messages.map((message) => withWordsSoFar(message, held))],
       before: (older ? stored : frame)?.before,
     }
   }
@@ -38,6 +40,12 @@ export function mergeFrame(stored: Stored | undefined, { removed = [], reset, ..
   for (const id of removed) byId.delete(id)
   for (const message of frame.messages) byId.set(message.id, message)
   return { ...frame, messages: [...byId.values()], before: stored?.before }
+}
+
+/** A connection's first frame has only what is stored of a running answer. Until its words follow, those shown stay. */
+function withWordsSoFar(message: UIMessage, held: UIMessage[]): UIMessage {
+  const shown = metadataOf(message).status === 'running' ? held[indexOf(held, message.id)] : undefined
+  return shown && metadataOf(shown).status === 'running' && progressOf(shown) > progressOf(message) ? shown : message
 }
 
 /** What hears of a followed thread. */

@@ -35,7 +35,8 @@ function withAnswer(messages: UIMessage[], answer: UIMessage): UIMessage[] {
   return messages.with(at, { ...answer, metadata: { ...metadataOf(answer), createdAt } })
 }
 
-function progressOf(message: UIMessage): number {
+/** A number that grows as an answer is written. */
+export function progressOf(message: UIMessage): number {
   const { status } = metadataOf(message)
   let progress = status === 'done' || status === 'stopped' ? 1 : 0
   for (const part of message.parts) {

@@ -94,6 +94,18 @@ test('after a cut connection the page says that it is offline, and then catches 
   expect([tab.chat.isOffline, runner.mock.calls.length]).toEqual([false, 1])
 })
 
+test("an answer's words stay on the page while it connects again", async () => {
+  const { tab, cut, expectSettled, answerTo } = await inMidAnswer({}, 60)
+  const from = tab.renders.length
+  for (let cuts = 0; cuts < 2; cuts++) {
+    cut()
+    await pass(2000)
+  }
+  await expectSettled([tab], ['a', answerTo('a')])
+  const answers = tab.renders.slice(from).map((lines) => lines[1] ?? '')
+  expect(answers).toEqual(answers.toSorted())
+})
+
 test('a turn is carried on after its deadline', async () => {
   const { loadTab, expectSettled, answerTo } = setUp({ timeLimitMs: 5000 }, { plugins: [hangOnCall(1)] })
   const tab = await loadTab()
