@@ -1,12 +1,15 @@
 import { ConfigError } from 'pawl'
 import type { Store, Labels, ThreadRow } from 'pawl/storage'
+import * as v from 'valibot'
 import { formatCost, formatTokens, moment, preview, statusBadge, totalTokens, type Prices } from './format.ts'
 import { html, linkTo, type Child, type Html } from './html.ts'
 import type { Page } from './page.ts'
 
 const statuses = ['running', 'paused', 'interrupted', 'done', 'stopped'] as const
 
-/** The filters, as the address holds them. Each label is `name=value`. */
+const labelPairSchema = v.pipe(v.string(), v.parseJson(), v.strictTuple([v.string(), v.string()]))
+
+/** The filters, as the address holds them. */
 type Filters = {
   label: string[]
   status: string | undefined
@@ -45,12 +48,20 @@ export async function listPage(
 export function labelLinks(labels: Labels, filters?: Filters): Child {
   return Object.entries(labels).map(([name, value]) => {
     const others = filters?.label.filter((text) => parseLabel(text)[0] !== name) ?? []
-    const link = linkTo({ ...filters, label: [...others, `${name}=${value}`] })
+    const link = linkTo({ ...filters, label: [...others, spellLabel(name, value)] })
     return html`<a class="chip" href="${link}"><span>${name}</span> ${preview(value, 60)}</a>`
   })
 }
 
+/** A label as a person would type it. One that would then be misread, as with a space at its end, is a JSON pair. */
+function spellLabel(name: string, value: string): string {
+  const isPlain = /^[\w-]+$/.test(name) && /^\S(.*\S)?$/.test(value)
+  return isPlain ? `${name}=${value}` : JSON.stringify([name, value])
+}
+
 function parseLabel(text: string): [name: string, value: string] {
+  const pair = v.safeParse(labelPairSchema, text)
+  if (pair.success) return pair.output
   const at = text.includes('=') ? text.indexOf('=') : text.indexOf(':')
   if (at < 1) throw new ConfigError(`Write the label "${preview(text, 60)}" with its name and value, as in user=42.`)
   return [text.slice(0, at).trim(), text.slice(at + 1).trim()]
@@ -62,8 +73,9 @@ function filterForm(filters: Filters): Html {
     html`<label class="button"><input type="checkbox" name="${name}" ${filters[name] && 'checked'} /> ${title}</label>`
   const chosen = filters.label.map((text) => {
     const without = linkTo({ ...filters, label: filters.label.filter((other) => other !== text) })
+    const shown = preview(parseLabel(text).join('='), 60)
     return html`<input type="hidden" name="label" value="${text}" />
-      <a class="chip" href="${without}" aria-label="Remove the filter ${text}">${preview(text, 60)} <span>×</span></a>`
+      <a class="chip" href="${without}" aria-label="Remove the filter ${shown}">${shown} <span>×</span></a>`
   })
   return html`<form class="filters" aria-label="Filters">
     <input name="label" aria-label="Label" placeholder="Label, as in user=42" pattern=".+[=:].*" />

@@ -88,6 +88,7 @@ details[open] { background: var(--sunk); }
 .name b { margin-right: 0.25rem; color: var(--ink); font-weight: 600; }
 .name b::before { display: inline-block; width: 0.5rem; height: 0.5rem; margin-right: 0.5rem; border-radius: 2px; background: var(--tone); content: ''; vertical-align: 1px; }
 .name i { display: inline-block; width: 1rem; height: 2.1rem; margin: -1rem 0 -0.7rem 0.2rem; border-left: 1px solid var(--line); }
+.name i:nth-child(n + 7) { width: 0; margin-left: 0.125rem; }
 .bad .name b { color: var(--tone); }
 summary .number { color: var(--faint); font-size: 0.75rem; }
 svg { width: 100%; height: 2rem; overflow: visible; fill: var(--tone); }

@@ -102,6 +102,25 @@ test('threads are filtered by label, status, waiting and due, with their tokens 
   expect((await setUp({}, store).open()).text).not.toContain('Cost')
 })
 
+test.each([
+  ['title', 'Cut off at a '],
+  ['title', 'Two\nlines'],
+  ['a=b', 'c'],
+  [' a', '["x","y"]'],
+])('the label %j with the value %j leads to the threads that have it', async (name, value) => {
+  const { store, open } = setUp()
+  await send(store.scope({ [name]: value }).thread('labelled'), 'Hello')
+  await send(store.thread('other'), 'Hello')
+  expect((await open((await open()).link(textOf(`${name} ${value}`)))).threads).toEqual(['labelled'])
+})
+
+test('an id that is pasted with spaces leads to its thread, unless one has that very id', async () => {
+  const { store, get } = setUp()
+  for (const id of ['t', ' t']) await send(store.thread(id), 'Hello')
+  expect((await get('?thread=+t+')).headers.get('location')).toBe('?thread=t')
+  expect((await get('?thread=+t')).status).toBe(200)
+})
+
 test('every thread and every turn can be reached, a page at a time', async () => {
   const { store, open } = setUp()
   for (let n = 0; n < 51; n++) await send(store.scope({ user: 'u' }).thread(`t${n}`), 'Hello')
