@@ -1,6 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { postgres } from 'pawl/storage'
 import pg from 'pg'
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
 import { checkLayout, eventually, openBeside, readText, textOf, useBrowser } from '../support/browser.ts'
@@ -68,11 +69,13 @@ test('a chat gets a title, a streamed document, an approved email and the time f
   await button('Approve').waitFor()
   // The picture in the example's README is next-chat-1100-light.png.
   await checkLayout(page, 'next-chat', { width: 1100, height: 960 })
+  await chat.say('Email the notes to team@example.com')
+  await textOf(answers.last()).toBe('That email is still waiting for your approval.')
   await chat.say('What time is it here?')
   await textOf(answers.last()).toMatch(/^Your browser says that it is .* Japan Standard Time\.$/)
   await button('Approve').click()
   await textOf(answers.last()).toBe('The email is on its way.')
-  await textOf(page.getByLabel('Email')).toMatch(/^Launch notes Sent To team@example\.com/)
+  await textOf(page.getByLabel('Email')).toMatch(/^Launch notes Sent To team@example\.com[^|]*$/)
   await expectSameAfterReload(chat)
 
   const inspected = await fetch(`${app.url}inspect?thread=${page.url().split('/').at(-1)}`, { headers: operator })
@@ -121,6 +124,13 @@ test('Stop in a second tab ends the answer in both, at the same word, and its ma
   }
   await expectSameAfterReload(chat)
   expect([stoppedAt < 900, chat.garbled()]).toEqual([true, []])
+})
+
+test('a chat gets its title in a second tab too', async () => {
+  const { page, say } = await app.openChat()
+  const other = await openBeside(page)
+  await say('Count to 2')
+  await textOf(other.locator('h1, nav li')).toBe('Count to 2 | Count to 2')
 })
 
 test('a document that is stopped looks the same after a reload, and the next message is answered', async () => {
@@ -220,4 +230,12 @@ test('with DATABASE_URL, the chat and its one email are in PostgreSQL', async ()
   }
   expect((await pool.query('SELECT recipient FROM emails')).rows).toEqual([{ recipient: 'team@example.com' }])
   expect((await pool.query('SELECT status FROM pawl_threads')).rowCount).toBe(1)
+
+  // The chat keeps its title when it is no longer on the list's first page.
+  const store = postgres(pool)
+  const [{ labels }] = (await store.list()).threads
+  for (let count = 0; count < 50; count++) await store.setLabels(`newer-${count}`, { ...labels, title: 'Newer' })
+  await chat.page.reload()
+  expect(await readText(chat.page.getByRole('navigation'))).not.toContain('Email')
+  expect(await readText(chat.page.locator('h1'))).toBe('Email team@example.com')
 })

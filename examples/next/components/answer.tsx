@@ -17,7 +17,8 @@ export function Answer({ message, chat, canRegenerate }: { message: Message; cha
       case 'tool-write_document':
         return <Document key={key} part={part} parts={parts} isRunning={isRunning} />
       case 'tool-send_email':
-        return <Email key={key} part={part} chat={chat} />
+        // A repeat of an email that already waits asks for no approval, and gets no second card.
+        return emailStates[part.state] && <Email key={key} part={part} chat={chat} />
       case 'tool-get_local_time':
         return (
           <span key={key} className="chip">

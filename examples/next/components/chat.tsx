@@ -2,7 +2,7 @@
 
 import { useRouter } from 'next/navigation'
 import { useThread } from 'pawl/react'
-import { useRef, useState } from 'react'
+import { useEffect, useRef, useState } from 'react'
 import type { Message } from '@/lib/agent'
 import { Answer } from './answer'
 import { Composer } from './composer'
@@ -23,14 +23,12 @@ interface Props {
 }
 
 /** One chat. `useThread` loads it, follows it in every tab, and gets each message to the server whatever the network does. */
-export function Chat({ id, title = 'New chat', modelNames }: Props) {
+export function Chat({ id, title, modelNames }: Props) {
   const router = useRouter()
   const scroller = useRef<HTMLDivElement>(null)
   const [picked, setPicked] = useState<string>()
   const chat = useThread<Message>({
     id,
-    // The server has given the chat a title, so the list of chats has changed.
-    onData: ({ type }) => type === 'data-title' && router.refresh(),
     onToolCall({ toolCall: { toolName, toolCallId } }) {
       if (toolName !== 'get_local_time') return
       const output = new Date().toLocaleTimeString('en-US', {
@@ -46,6 +44,12 @@ export function Chat({ id, title = 'New chat', modelNames }: Props) {
   const lastUsed = messages.findLast(({ role }) => role === 'user')?.metadata?.model
   const model = picked ?? modelNames.find((name) => name === lastUsed) ?? modelNames[0]
 
+  // The first message, from this tab or another, gives the chat its title and its place in the list.
+  const hasBegun = messages.some(({ role }) => role === 'assistant')
+  useEffect(() => {
+    if (hasBegun && !title) router.refresh()
+  }, [hasBegun, title, router])
+
   function send(parts: Message['parts']): void {
     void chat.sendMessage({ parts, metadata: { model } })
     scroller.current?.scrollTo(0, 0)
@@ -57,7 +61,7 @@ export function Chat({ id, title = 'New chat', modelNames }: Props) {
         <button className="quiet" popoverTarget="chats" aria-label="Chats">
           <Icon name="menu" />
         </button>
-        <h1>{title}</h1>
+        <h1>{title ?? 'New chat'}</h1>
       </header>
       <div className="scroller" ref={scroller}>
         <div className="conversation">

@@ -58,4 +58,4 @@ export const agent = createAgent({
 })
 
 /** A message on the page, with the types of this agent's tools. */
-export type Message = ThreadMessage<typeof agent, { title: string }, { model: string }>
+export type Message = ThreadMessage<typeof agent, {}, { model: string }>

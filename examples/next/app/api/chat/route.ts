@@ -23,13 +23,12 @@ async function handle(request: Request): Promise<Response> {
     expose: ({ type, path }) => path.length === 0 || type === 'text.delta',
     waitUntil: after,
     timeLimitMs: maxDuration * 1000,
-    async onMessage({ thread, message, isFirst, write }) {
+    async onMessage({ thread, message, isFirst }) {
       if (await isOverLimit(user, 'message'))
         return new Response('That is too many messages. Wait a minute.', { status: 429 })
       if (!isFirst) return
-      const title = textOf(message.content).slice(0, 60).toWellFormed() || 'Attachment'
+      const title = textOf(message.content).slice(0, 60).toWellFormed().trim() || 'Attachment'
       await chats.setLabels(thread.id, { title })
-      write({ name: 'title', id: 'title', data: title })
     },
   })(request)
 }

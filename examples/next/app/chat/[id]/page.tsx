@@ -13,13 +13,15 @@ interface Props {
 export default async function ChatPage({ params, searchParams }: Props) {
   const [{ id }, { older }, user] = await Promise.all([params, searchParams, currentUser()])
   if (!user || !/^[\w-]{1,64}$/.test(id)) notFound()
-  const { threads, cursor } = await database().store.scope({ user }).list({ cursor: older })
+  const store = database().store.scope({ user })
+  // This chat may be on another page of the list.
+  const [{ threads, cursor }, current] = await Promise.all([store.list({ cursor: older }), store.list({ id })])
   const chats = threads.map((thread) => ({ id: thread.id, title: thread.labels.title ?? 'New chat' }))
 
   return (
     <>
       <ChatList chats={chats} currentId={id} olderCursor={cursor} />
-      <Chat key={id} id={id} title={chats.find((chat) => chat.id === id)?.title} modelNames={modelNames} />
+      <Chat key={id} id={id} title={current.threads[0]?.labels.title} modelNames={modelNames} />
     </>
   )
 }
