@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { readFile } from 'node:fs/promises'
 import { createInterface } from 'node:readline'
-import { createAgent, memoryThread, readThread, run, user } from 'pawl'
+import { asTool, createAgent, memoryThread, readThread, run, user } from 'pawl'
 import { inspector } from 'pawl/inspect'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { memoryStore } from '../../examples/inspect/memory-store.ts'
@@ -82,6 +82,20 @@ test('each page fits a phone and a desktop, and a thread downloads whole', async
   await page.keyboard.press('Enter')
   await page.locator('summary', { hasText: 'until_pickup' }).click()
   await checkLayout(page, 'asleep', { width: 1200, height: 800 })
+})
+
+test('a call beneath eight sub-agents still shows its name on a phone', async () => {
+  let agent = createAgent({ runner: scripted(call('look_up')), tools: [spyTool('look_up')] })
+  for (let depth = 0; depth < 8; depth++) {
+    agent = createAgent({ runner: scripted(call('ask', { input: 'Go.' })), tools: [asTool(agent, { name: 'ask' })] })
+  }
+  const store = memoryStore()
+  await run(agent, 'Go.', { thread: store.thread('t') })
+  const url = await serve(inspector(store, { authorize: () => true }))
+  const page = await openPage(`${url}?thread=t`, { viewport: { width: 390, height: 844 } })
+  const name = page.locator('.name b', { hasText: 'look_up' })
+  const [text, room] = [await name.boundingBox(), await name.locator('..').boundingBox()]
+  expect(text.x + text.width).toBeLessThanOrEqual(room.x + room.width)
 })
 
 test('a running turn updates by itself, keeps the open row and the focus, and says when it cannot', async () => {
