@@ -199,16 +199,19 @@ test("a guest cannot read another's chat or the inspector, and a flood is refuse
   expect((await fetch(`${app.url}inspect`)).status).toBe(401)
 })
 
-test('regenerating without end meets a limit too', async () => {
-  const { page } = await app.openChat()
-  const post = async (data) => (await page.request.post(new URL('/api/chat', page.url()).href, { data })).text()
-  const messages = [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'Count to 1' }] }]
-  let reply = await post({ id: 'again', messages })
-  for (let tries = 0; tries < 55 && !reply.includes('"budget"'); tries++) {
-    reply = await post({ id: 'again', messages, trigger: 'regenerate-message' })
+test('regenerating without end meets the limit too, and the last answer stays', async () => {
+  const chat = await app.openChat()
+  await chat.say('Count to 1')
+  await textOf(chat.answers).toBe('1')
+  for (let tries = 0; tries < 11 && !(await readText(chat.notice)); tries++) {
+    const posted = chat.page.waitForResponse((response) => response.request().method() === 'POST')
+    await chat.button('Regenerate').click()
+    await posted
+    await chat.button('Regenerate').waitFor()
   }
-  await page.goto(new URL('/chat/again', page.url()).href)
-  await textOf(page.getByRole('log')).toContain('That is too many requests.')
+  await textOf(chat.notice).toBe('That is too many messages. Wait a minute.')
+  await textOf(chat.log).toBe('Count to 1 Edit 1 Regenerate')
+  expect(await chat.box.inputValue()).toBe('')
 })
 
 test('with DATABASE_URL, the chat and its one email are in PostgreSQL', async () => {

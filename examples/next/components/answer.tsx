@@ -36,7 +36,6 @@ export function Answer({ message, chat, canRegenerate }: { message: Message; cha
       {parts.map(show)}
       <div className="row actions">
         {metadata?.reason === 'cancelled' && <small>Stopped.</small>}
-        {metadata?.reason === 'budget' && <small className="error">That is too many requests. Wait a minute.</small>}
         {canRegenerate && (
           <button className="quiet" onClick={() => chat.regenerate({ messageId: id })}>
             Regenerate

@@ -3,7 +3,6 @@ import type { ThreadMessage } from 'pawl/react'
 import * as v from 'valibot'
 import { database } from './database'
 import { runnerFor } from './models'
-import { isOverLimit } from './rate-limit'
 
 const writer = createAgent({
   name: 'writer',
@@ -48,7 +47,6 @@ export const agent = createAgent({
   instructions: 'You are a helpful assistant. Answer in plain text, without Markdown.',
   runner: runnerFor(),
   tools: [writeDocument, sendEmail, getLocalTime],
-  budget: { check: ({ caller = '' }) => isOverLimit(caller, 'model call') },
   // The picked model is stored with each message, so a turn that the cron job carries on keeps it.
   dynamicParams({ history }) {
     const messages = history.filter((item) => item.type === 'message')

@@ -45,7 +45,10 @@ export function inspector(store: Readable, options: InspectorOptions): (request:
       const [listed] = (await store.list({ id })).threads
       // An id that is copied from a log often brings a space with it.
       if (!listed && id !== id.trim()) {
-        return new Response(null, { status: 303, headers: { ...privateHeaders, location: linkTo({ thread: id.trim() }) } })
+        return new Response(null, {
+          status: 303,
+          headers: { ...privateHeaders, location: linkTo({ thread: id.trim() }) },
+        })
       }
       if (query.get('has') === versionOf(listed)) return new Response(null, { status: 204, headers: privateHeaders })
       return await respondWith(await threadPage(store.thread(id), listed, query.get('before') ?? undefined, prices))

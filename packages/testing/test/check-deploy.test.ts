@@ -56,7 +56,11 @@ function release(layers, changes = {}) {
   const tools = [...(changes.isRemoved && inner === refund ? [] : [inner]), ...(changes.moreTools ?? [])]
   const root = async (request) =>
     request.items.at(-1).content === 'Thanks' ? { items: [say('Bye')] } : runner(made)(request)
-  return { pay, work, agent: createAgent({ name: changes.name ?? 'support', runner: root, tools, plugins: changes.plugins }) }
+  return {
+    pay,
+    work,
+    agent: createAgent({ name: changes.name ?? 'support', runner: root, tools, plugins: changes.plugins }),
+  }
 }
 
 const places = [[], ['agent'], ['durable'], ['agent', 'durable'], ['durable', 'agent']]

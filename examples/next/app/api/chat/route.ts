@@ -24,8 +24,7 @@ async function handle(request: Request): Promise<Response> {
     waitUntil: after,
     timeLimitMs: maxDuration * 1000,
     async onMessage({ thread, message, isFirst }) {
-      if (await isOverLimit(user, 'message'))
-        return new Response('That is too many messages. Wait a minute.', { status: 429 })
+      if (await isOverLimit(user)) return new Response('That is too many messages. Wait a minute.', { status: 429 })
       if (!isFirst) return
       const title = textOf(message.content).slice(0, 60).toWellFormed().trim() || 'Attachment'
       await chats.setLabels(thread.id, { title })
