@@ -1,9 +1,10 @@
 import { createOpenAI } from '@ai-sdk/openai'
-import { content, createAgent, memoryThread, run, tool } from 'pawl'
+import { content, createAgent, memoryThread, record, regenerate, run, tool } from 'pawl'
 import { aiSdk } from 'pawl/ai-sdk'
 import { anthropic } from 'pawl/anthropic'
 import { chat } from 'pawl/chat'
 import { gemini } from 'pawl/gemini'
+import { fromOpenAI } from 'pawl/import'
 import { compaction } from 'pawl/plugins'
 import { responses } from 'pawl/responses'
 import * as v from 'valibot'
@@ -166,6 +167,24 @@ test.each(names)("%s gets its own signatures back, and no other's", (name) => {
   const signers = new Set(sent[name].flatMap(({ text }) => text.match(/(?<=signed-by-)\w+/g) ?? []))
   // The AI SDK's model for Chat Completions has no reasoning to sign.
   expect([...signers]).toEqual(name === 'aiSdk' ? [] : [name])
+})
+
+test.each(names)('%s makes valid requests from imports that reuse an id, across checkpoints', async (name) => {
+  const { create, text, expectValid } = providers[name]
+  const { fetch, requests } = replying(text)
+  const plugins = [compaction({ runner: async () => ({ items: [assistant('THE SUMMARY')] }), maxTokens: 2500 })]
+  const [agent, thread] = [createAgent({ runner: create(fetch), plugins }), memoryThread()]
+  const imported = fromOpenAI([
+    { role: 'user', content: 'Look. '.repeat(200) },
+    { role: 'assistant', tool_calls: [{ id: 'call:0', type: 'function', function: { name: 'old', arguments: '{}' } }] },
+    { role: 'tool', tool_call_id: 'call:0', content: 'Nothing' },
+    { role: 'assistant', content: 'I saw nothing.' },
+  ])
+  for (let lap = 0; lap < 16; lap++) {
+    for (const input of [record(imported), regenerate(), 'And?']) await run(agent, input, { thread })
+  }
+  expect((await thread.read()).some(({ type }) => type === 'checkpoint')).toBe(true)
+  requests.forEach(expectValid)
 })
 
 test("Gemini's requests type-check against Google's client", () => {

@@ -58,6 +58,10 @@ export function exchangesOf(turns: TurnView[]): Exchange[] {
     if (replaced) {
       // Any turns in between moved background calls on, and gave no answer.
       const between = exchanges.splice(exchanges.indexOf(replaced) + 1).flatMap((each) => each.events)
+      if (replaced.turn.recorded) {
+        replaced.input = replaced.input.slice(0, replaced.input.findLastIndex((item) => !isOfAnswer(item)) + 1)
+        replaced.messages = shownMessages(replaced.messageId, replaced.input, replaced.turn.startedAt)
+      }
       replaced.turn = turn
       replaced.events = [...withoutAnswer(replaced.events, turn), ...between, ...events]
       replaced.steered.push(...steered)
@@ -77,6 +81,11 @@ export function exchangesOf(turns: TurnView[]): Exchange[] {
     }
   }
   return exchanges
+}
+
+/** Whether an item at the end of a recorded turn goes when its answer is written again. */
+function isOfAnswer(item: Item): boolean {
+  return item.type === 'message' ? item.role === 'assistant' : item.type !== 'tool_result'
 }
 
 /** A turn that has ended will never write its cut-off response again, so that stays as its user last saw it. */

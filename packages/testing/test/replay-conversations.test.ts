@@ -1,5 +1,5 @@
 import { answer, approve, asTool, createAgent, durableTool, handoff, memoryThread, readThread } from 'pawl'
-import { content, regenerate, rewind, run, send, user } from 'pawl'
+import { cancel, content, regenerate, rewind, run, send, user } from 'pawl'
 import { compaction, guard, largeResults } from 'pawl/plugins'
 import { replayRunner } from 'pawl/testing'
 import * as v from 'valibot'
@@ -161,6 +161,19 @@ test.each([
   const responses = [1, 2].flatMap((n) => [ask('expert', `Task ${n}`), say(`Answer ${n}.`), say(`Said ${n}.`)])
   const recorded = await record({ responses, talk: talk(before) })
   await expect(talk(now)(replayRunner(recorded), memoryThread())).rejects.toThrow('not in the recording')
+})
+
+test('a turn that follows a stopped answer is played again', async () => {
+  const thread = memoryThread()
+  function stopped({ emit }) {
+    emit({ type: 'text.delta', delta: 'One mom' })
+    return send(thread, cancel()).then(() => new Promise(() => {}))
+  }
+  await run(createAgent({ runner: stopped }), 'Go', { thread })
+  const again = memoryThread(await thread.read())
+  await run(createAgent({ runner: inOrder(say('Two.')) }), 'Go on', { thread })
+  expect((await readThread(thread)).items[1].cutShort).toBe(true)
+  expect((await run(createAgent({ runner: replayRunner(thread) }), 'Go on', { thread: again })).text).toBe('Two.')
 })
 
 test('a difference after a handoff names the agent that was in charge', async () => {

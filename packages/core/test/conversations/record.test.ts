@@ -101,6 +101,41 @@ test('its last answer can be regenerated', async () => {
   expect(await texts(thread)).toEqual(['Hello.', 'done'])
 })
 
+test('regenerating a recorded reply leaves the answer before it', async () => {
+  const agent = createAgent({ runner: scripted() })
+  const { thread } = await run(createAgent({ runner: scripted(say('First.')) }), 'Hello.')
+  for (const input of [record(reply), regenerate(), regenerate()]) await run(agent, input, { thread })
+  expect(await texts(thread)).toEqual(['Hello.', 'First.', 'done'])
+})
+
+test('a model is told that an answer was stopped, even one that was recorded or put back', async () => {
+  const runner = scripted()
+  const agent = createAgent({ runner })
+  const { thread } = await run(agent, record(['Hello.', { ...say('One mom'), cutShort: true }]))
+  await rejection(run(createAgent({ runner: () => Promise.reject(new Error('Down')) }), regenerate(), { thread }))
+  await run(agent, 'Go on.', { thread })
+  expect(runner.requests.at(-1).items[1].content).toBe('One mom\n\n[The user stopped this answer here.]')
+})
+
+test('an imported call has one id of its own, whether or not the thread is read from a checkpoint', async () => {
+  const unloading = {
+    name: 'unloading',
+    wrapRunner: ({ items }, next, ctx) => (ctx.unload(items[2], 'A summary'), next()),
+  }
+  const runner = scripted()
+  const agent = createAgent({ runner })
+  const imported = record(['Look.', { type: 'tool_call', id: 'same', name: 'look', arguments: '{}' }])
+  const { thread } = await run(agent, 'Hello.')
+  await run(agent, imported, { thread })
+  await run(createAgent({ runner, plugins: [unloading] }), 'More.', { thread })
+  for (const turnId of ['again', 'again']) await run(agent, imported, { thread, turnId })
+  await run(agent, 'And?', { thread })
+  const idsIn = (items) => items.flatMap(({ type, id }) => (type === 'tool_call' ? id : []))
+  const ids = idsIn(runner.requests.at(-1).items)
+  expect((await thread.read()).some(({ type }) => type === 'checkpoint')).toBe(true)
+  expect([new Set(ids).size, ids]).toEqual([2, idsIn((await readThread(thread)).items)])
+})
+
 test.each([[[]], [[resume()]], [[{ type: 'tool_result', toolCallId: 'x', toolName: 'a', ok: true }]]])(
   'it refuses %j',
   (items) => {

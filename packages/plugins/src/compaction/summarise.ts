@@ -59,7 +59,8 @@ export function transcriptOf(item: Item, { limit, count }: Summariser): string {
   if (item.type === 'tool_call') return line(`call ${item.name}`, item.arguments)
   const { text, media } = contentsOf(item)
   const label = item.type === 'message' ? item.role : `${item.ok ? 'result' : 'error'} ${item.toolName}`
-  return line(label, [text, ...media.map(({ type, filename }) => `[${filename ?? type}]`)].join(' '))
+  const stopped = item.type === 'message' && item.cutShort ? ['[stopped by the user]'] : []
+  return line(label, [text, ...media.map(({ type, filename }) => `[${filename ?? type}]`), ...stopped].join(' '))
 }
 
 /** Folds a transcript into the summary so far, in as many requests as the limit demands. */

@@ -20,6 +20,10 @@ export interface Conversation {
   hasEarlier: boolean
 }
 
+function isCutShort(item: Item): boolean {
+  return item.type === 'message' && !!item.cutShort
+}
+
 /** Whether `compaction()` is asking for a summary, which no thread holds as a response. */
 export function isSummaryRequest(request: RunnerContext): boolean {
   return summaryRequestKey in request
@@ -35,7 +39,11 @@ export async function conversationOf(request: MarkedRequest): Promise<Conversati
 
   const results = new Map(own.flatMap((item) => (item.type === 'tool_result' ? [[item.toolCallId, item]] : [])))
   const start = hasEarlier ? Math.max(request.items.indexOf(own[0]!), 0) : 0
-  const asStored = (item: Item): Item => (item.type === 'tool_result' && results.get(item.toolCallId)) || item
+  const stoppedAnswers = own.filter(isCutShort).values()
+  function asStored(item: Item): Item {
+    if (isCutShort(item)) return stoppedAnswers.next().value ?? item
+    return (item.type === 'tool_result' && results.get(item.toolCallId)) || item
+  }
   const sent = request.items.slice(start).filter((item) => !(openingKey in item))
   return { items: sent.map(asStored), hasEarlier }
 }

@@ -85,6 +85,18 @@ export function mayBeOlderCall({ older }: ThreadState, callId: string): boolean 
   return !!older && (older.callMarks.length >= maxCallMarksLength || hasMark(older.callMarks, callId, callMarkLength))
 }
 
+/** A message as its entry stores it. A fold from a checkpoint cannot tell that a call's id is taken, so it is changed here. */
+export function withFreeCallIds(state: ThreadState, input: Item[]): { input: Item[]; transformed?: true } {
+  const free = (id: string): string =>
+    state.callIds.has(id) || mayBeOlderCall(state, id) ? `${id}_at${state.length}` : id
+  if (input.every((item) => item.type !== 'tool_call' || free(item.id) === item.id)) return { input }
+  const renamed = input.map((item) => {
+    if (item.type === 'tool_call') return { ...item, id: free(item.id) }
+    return item.type === 'tool_result' ? { ...item, toolCallId: free(item.toolCallId) } : item
+  })
+  return { input: renamed, transformed: true }
+}
+
 // Taking a new turn id for an old one costs a read of the whole log, so turns get long marks. Taking a new call id for an
 // old one only adds a suffix to it. So after a thousand calls every id is taken for old, and those marks stop growing.
 const turnMarkLength = 4

@@ -41,18 +41,18 @@ function forget(state: ThreadState, frame: Frame): void {
   memory.unloaded = frame.unloadedAtStart
 }
 
-/** The turn whose answer `regenerate()` replaces: the last, unless that was begun for the background and gave nothing. */
+/** The turn whose answer `regenerate()` replaces: the last, unless that answered no message and gave nothing. */
 export function lastAnsweringTurn({ turns }: ThreadState): Turn | undefined {
-  const isSilent = (turn: Turn): boolean =>
-    !!turn.isForBackground && turn.root.steps.length === 0 && !turn.root.interjections
+  const isSilent = ({ isForBackground, replacedItems, replaces, root }: Turn): boolean =>
+    !!(isForBackground || (replacedItems && replaces === undefined)) && root.steps.length === 0 && !root.interjections
   return [...turns.values()].findLast((turn) => !turn.isRewound && !isSilent(turn))
 }
 
 /** Takes a turn's answer out of the history, with any earlier try at it that was sent back as invalid, and gives it. */
-export function dropAnswer({ memory, steps, repairedStep = -1 }: Frame): Item[] {
+export function dropAnswer({ memory, steps, repairedStep = -1 }: Frame, from: number): Item[] {
   const { history } = memory
   let length = history.length
-  while (length > 0 && history[length - 1] && isFromModel(history[length - 1] as Item)) length--
+  while (length > from && history[length - 1] && isFromModel(history[length - 1] as Item)) length--
   const triedAt = steps[repairedStep]?.start ?? length
   // Anything but the one request for a repair, such as a call's result, must stay.
   if (history.slice(triedAt, length).filter((item) => !isFromModel(item)).length === 1) length = triedAt

@@ -1,6 +1,7 @@
 import type { Ending } from '../../define/contracts/result.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
+import { withFreeCallIds } from '../../features/checkpoints/checkpoint.ts'
 import { scopeOfMember, screensLeft } from '../../features/handoff/team.ts'
 import { isSuspended, type Suspended } from '../call/executor.ts'
 import { PauseError } from '../scope/clock.ts'
@@ -72,7 +73,7 @@ function arrivalsFor(root: Scope): Arrivals {
         const join: Fact = {
           type: 'join',
           turnId: queued.turnId ?? '',
-          input: items,
+          ...withFreeCallIds(state, items),
           ...(transformed && { transformed }),
         }
         // Its sender may withdraw it until the very moment that it joins.

@@ -1,4 +1,5 @@
 import type { Message } from '../../define/contracts/sort-input.ts'
+import { withFreeCallIds } from '../../features/checkpoints/checkpoint.ts'
 import { nextInCharge } from '../../features/handoff/team.ts'
 import { goingBackTo } from '../../features/rewind/going-back.ts'
 import { decide } from '../loop/decide.ts'
@@ -30,7 +31,7 @@ export function beginningFacts(
 ): Fact[] {
   const { items: input = [], rewind, regenerate, recorded, transformed } = message ?? {}
   const inCharge = nextInCharge(state, { items: input, rewind }, agent)
-  const begin: Fact<'turn'> = { type: 'turn', turnId, input }
+  const begin: Fact<'turn'> = { type: 'turn', turnId, ...withFreeCallIds(state, input) }
   if (!message) begin.background = true
   if (regenerate) begin.regenerate = true
   if (recorded) begin.recorded = true

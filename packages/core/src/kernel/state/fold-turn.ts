@@ -61,7 +61,8 @@ export function beginTurn(state: ThreadState, entry: LogEntry<'turn'>): void {
   if (turnNamed(state, turnId)) fail('its turn id is taken')
   if (rewind !== undefined) rewindTo(state, rewind, turnId)
   const replaced = regenerate && lastAnsweringTurn(state)
-  const replacedItems = replaced && dropAnswer(replaced.root)
+  // Before version 3 it also dropped any answer just before that turn, and later entries count on those positions.
+  const replacedItems = replaced && dropAnswer(replaced.root, entry.v >= 3 ? replaced.root.start : 0)
   if (note !== undefined) state.memory.history.push({ type: 'message', role: 'system', content: note })
   // Keys start from the writer's id, which is random and begins one turn at most. Many threads may share a turn id.
   const root = beginFrame(state.memory, wellFormed(input, state.callIds), { key: writer, path: [] })
@@ -83,19 +84,14 @@ export function endTurn(state: ThreadState, { v: version, stopped, partialText }
   if (version >= 3) keepAnAnswer(state.memory, turn)
 }
 
-const cutShortNote = '[The user stopped this answer here.]'
-
 /** After a Stop, the history has the words that the user read. After a `regenerate()` that gave none, the old answer. */
 function keepAnAnswer(memory: Memory, turn: Turn): void {
   const { end, leftBy, partialText, replacedItems, root } = turn
   const hasFailed = !!leftBy?.error && leftBy.error.code !== 'aborted'
-  // The arrays are replaced and not changed, as `summarizeAfter` folds an ending into a shallow copy of the state.
+  // The history is replaced and not changed, as `summarizeAfter` folds an ending into a shallow copy of the state.
   if (partialText && end?.stopped === 'cancelled' && !hasFailed) {
     const item: MessageItem = { type: 'message', role: 'assistant', content: partialText, cutShort: true }
-    const from = memory.history.length
-    const shown = { ...item, content: `${partialText}\n\n${cutShortNote}` }
     memory.history = memory.history.concat(item)
-    memory.substitutes = [...(memory.substitutes ?? []), { from, to: from + 1, item: shown }]
   } else if (replacedItems && root.steps.length === 0) {
     memory.history = memory.history.concat(replacedItems)
     turn.replaces = undefined

@@ -120,14 +120,17 @@ function askRunner(response: OpenResponse, request: RunnerContext): Promise<Runn
 // Runners keep an item's wire text by its identity, so each message must always give the same copy.
 const copiesForModel = new WeakMap<Item, Item>()
 
-/** Items without what their messages hold for the app and its pages. */
+const cutShortNote = '\n\n[The user stopped this answer here.]'
+
+/** Items without what their messages hold for the app and its pages, and with a note on each answer that was stopped. */
 function forModel(items: readonly Item[]): readonly Item[] {
   const hasAppData = (item: Item): item is MessageItem =>
-    item.type === 'message' && (item.metadata ?? item.data) !== undefined
+    item.type === 'message' && (item.metadata ?? item.data ?? item.cutShort) !== undefined
   if (!items.some(hasAppData)) return items
   return items.map((item) => {
     if (!hasAppData(item)) return item
     const { metadata: _metadata, data: _data, ...copy } = item
+    if (copy.cutShort && typeof copy.content === 'string') copy.content += cutShortNote
     if (!copiesForModel.has(item)) copiesForModel.set(item, copy)
     return copiesForModel.get(item) as Item
   })
