@@ -170,12 +170,14 @@ function pageOf(state: ThreadState, last: number, before: string | undefined): {
 }
 
 function describeTurn(state: ThreadState, turn: Turn, timeline: Timeline, now: number): Omit<TurnView, 'pending'> {
-  const { id, root, isRewound, replaces, message } = turn
+  const { id, root, isRewound, replaces, replacedItems, message } = turn
   const calls = callsOf(root).flatMap(withCallsBeneath)
   const innerCalls = calls.flatMap((call) =>
     call.innerKey === undefined ? [] : { path: call.path, key: call.innerKey, ...describeCall(timeline, call) },
   )
-  const keptSteps = state.turns.get(replaces ?? '')?.root.steps.filter(({ start }) => start < root.start).length
+  const keptSteps = state.turns
+    .get(replaces ?? '')
+    ?.root.steps.filter(({ start, items }) => start < root.start && !replacedItems?.includes(items[0] as Item)).length
   return {
     turnId: id,
     ...(message.caller !== undefined && { caller: message.caller }),

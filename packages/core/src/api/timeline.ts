@@ -52,7 +52,8 @@ export function recordTimes(timeline: Timeline, state: ThreadState): (entry: Log
   // Both are by the id of the call that a frame serves.
   const readyAt = new Map<string | undefined, number>()
   const patches = new Map<string | undefined, State>()
-  let run = { writer: '', at: 0 }
+  // The run that wrote a checkpoint took its lease before it.
+  let run = { writer: state.lease?.writer, at: 0 }
 
   return (entry) => {
     const { type, at } = entry

@@ -117,6 +117,18 @@ test('a model is told that an answer was stopped, even one that was recorded or 
   expect(runner.requests.at(-1).items[1].content).toBe('One mom\n\n[The user stopped this answer here.]')
 })
 
+test('it keeps what the user had read of an aborted answer', async () => {
+  const [thread, controller] = [memoryThread(), new AbortController()]
+  function runner({ emit }) {
+    emit({ type: 'text.delta', delta: 'One mom' })
+    return tick().then(() => (controller.abort(), new Promise(() => {})))
+  }
+  const agent = createAgent({ runner })
+  await rejection(run(agent, 'Hello.', { thread, signal: controller.signal }))
+  await run(agent, record(reply), { thread })
+  expect(await texts(thread)).toEqual(['Hello.', 'One mom', reply.content])
+})
+
 test('an imported call has one id of its own, whether or not the thread is read from a checkpoint', async () => {
   const unloading = {
     name: 'unloading',
@@ -128,6 +140,7 @@ test('an imported call has one id of its own, whether or not the thread is read 
   const { thread } = await run(agent, 'Hello.')
   await run(agent, imported, { thread })
   await run(createAgent({ runner, plugins: [unloading] }), 'More.', { thread })
+  await run(agent, 'This turn begins with a checkpoint.', { thread })
   for (const turnId of ['again', 'again']) await run(agent, imported, { thread, turnId })
   await run(agent, 'And?', { thread })
   const idsIn = (items) => items.flatMap(({ type, id }) => (type === 'tool_call' ? id : []))

@@ -44,7 +44,7 @@ function forget(state: ThreadState, frame: Frame): void {
 /** The turn whose answer `regenerate()` replaces: the last, unless that answered no message and gave nothing. */
 export function lastAnsweringTurn({ turns }: ThreadState): Turn | undefined {
   const isSilent = ({ isForBackground, replacedItems, replaces, root }: Turn): boolean =>
-    !!(isForBackground || (replacedItems && replaces === undefined)) && root.steps.length === 0 && !root.interjections
+    replacedItems ? replaces === undefined : !!isForBackground && root.steps.length === 0 && !root.interjections
   return [...turns.values()].findLast((turn) => !turn.isRewound && !isSilent(turn))
 }
 

@@ -88,8 +88,10 @@ export function endTurn(state: ThreadState, { v: version, stopped, partialText }
 function keepAnAnswer(memory: Memory, turn: Turn): void {
   const { end, leftBy, partialText, replacedItems, root } = turn
   const hasFailed = !!leftBy?.error && leftBy.error.code !== 'aborted'
+  // `record()` ends an aborted turn as superseded, so as to keep its requests.
+  const wasStopped = end?.stopped === 'cancelled' || (end?.stopped === 'superseded' && !!leftBy && !leftBy.deadline)
   // The history is replaced and not changed, as `summarizeAfter` folds an ending into a shallow copy of the state.
-  if (partialText && end?.stopped === 'cancelled' && !hasFailed) {
+  if (partialText && wasStopped && !hasFailed) {
     const item: MessageItem = { type: 'message', role: 'assistant', content: partialText, cutShort: true }
     memory.history = memory.history.concat(item)
   } else if (replacedItems && root.steps.length === 0) {
