@@ -144,7 +144,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
     ['a run hears of a cancel without appending', 'features/live/hold.ts', 'await log.catchUp()', '{}'],
     ['an end is dropped if a cancel comes first', 'kernel/log/log.ts', "unlessInput ? 'droppable' : 'final'", "'final'"],
     ["a new message keeps none of an aborted turn's calls", 'kernel/run/new-turn.ts', 'isOver = isHalted(state, turn)', 'isOver = false'],
-    ['an aborted turn is not due', 'kernel/state/due.ts', 'if (isHalted(state, turn)) return inputTime', ''],
+    ['an aborted turn is not due', 'kernel/state/due.ts', 'if (isHalted(state, turn))', 'if (false)'],
   ],
   'fails-alone': [
     ['an abort spares a background call', 'kernel/loop/background.ts', 'stopper: clock.runStopper, ', ''],
@@ -152,7 +152,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
   'wake-up': [
     ['a waiting message makes the thread due', 'kernel/state/due.ts', '[...messages, ...calls]', 'calls'],
     ['a background call makes the thread due', 'kernel/state/due.ts', '[...messages, ...calls]', 'messages'],
-    ['a sent decision makes the thread due', 'kernel/state/due.ts', 'Math.min(...inputTimes)', 'Infinity'],
+    ['a sent decision makes the thread due', 'kernel/state/due.ts', 'cancel || (decision &&', 'cancel || (false &&'],
     ['a sent decision wakes its background call', 'kernel/state/due.ts', ', ...decisionTimes', ''],
     ['a lapsed lease makes the thread due', 'kernel/state/due.ts', '!leftBy) return state.lease?.until ?? 0', '!leftBy) return Infinity'],
     ['a retryable error makes the thread due', 'kernel/state/due.ts', 'leftBy.at + backoffMs(', 'Infinity + backoffMs('],
