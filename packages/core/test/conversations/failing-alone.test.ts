@@ -595,3 +595,22 @@ describe('a run whose thread is deleted', () => {
     await rejection(soon(watching), StorageError)
   })
 })
+
+test('a background call that is held by a sequential call of the turn runs once that has ended', async () => {
+  const inner = memoryThread()
+  let hasApproved = false
+  // The approval comes just as the held call leaves its step.
+  const thread = threadThrough(async (operation, _kind, entries) => {
+    if (!hasApproved && entries?.some(({ type }) => type === 'background')) {
+      hasApproved = true
+      await send(inner, approve((await readThread(inner)).pending[0].id))
+    }
+    return operation()
+  }, inner)
+  const ship = spyTool('ship', { sequential: true, background: true })
+  const flow = durableTool({ name: 'flow', parameters: v.object({}), execute: (_input, ctx) => ctx.ask('why', {}) })
+  const { agent } = desk({ refund: { sequential: true }, tools: [ship, flow] })
+  await soon(run(agent, 'refund 40, ship, flow', { thread }))
+  await soon(drain(agent, thread))
+  expect(ship.execute).toHaveBeenCalledOnce()
+})

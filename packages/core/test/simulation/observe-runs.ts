@@ -90,12 +90,13 @@ export function checkPage(world: World, { name, startedAt, delivery: { message, 
   if (!message?.text || !texts.has(message.text)) return
   for (const { text, turnId } of page!.unanswered) {
     if ((world.ledger.messages.get(turnId)?.text ?? text) !== text) continue
-    // One whose own request was still waiting is left to that.
+    // One whose own request was still waiting is left to that, and one whose connection was closed is withdrawn.
     const sender = world.ledger.messages.get(turnId)?.sender
     const requests = world.processes.filter(
       (each) => each.delivery.message?.text === text || (each === sender && each.name !== name),
     )
-    if (requests.some(({ settledAt = Infinity }) => settledAt >= startedAt)) continue
+    if (requests.some(({ settledAt = Infinity, controller }) => settledAt >= startedAt || controller.signal.aborted))
+      continue
     check(world, 'input-once', texts.has(text!) || isUnusable(text), `${name} passes over "${text}"`)
   }
 }

@@ -119,7 +119,7 @@ function wakeBackground(state: ThreadState, call: Call, at: number): void {
   if (state.background.length === 0) return
   const top = topCallOf(state, call)
   // The end of a call may also free the sequential calls that came after it in its step.
-  for (const { background } of top.background && top.result ? stepOf(state, top).calls : [top]) {
+  for (const { background } of top.result ? stepOf(state, top).calls : [top]) {
     if (background) background.movableSince ??= at
   }
 }
