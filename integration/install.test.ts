@@ -45,7 +45,8 @@ test('every link of every page in the tarball leads somewhere in it', async () =
   await sh(folder, 'tar', '-xzf', tarball)
   const files = readdirSync(join(folder, 'package'), { recursive: true })
   const pages = files.filter((file) => file.endsWith('.md')).map((file) => join(folder, 'package', file))
-  expect(pages.length).toBeGreaterThan(30)
+  const manual = readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []))
+  expect(files).toEqual(expect.arrayContaining(['README.md', 'CHANGELOG.md', ...manual]))
   expect(pages.flatMap(brokenLinksIn)).toEqual([])
 })
 
