@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { asTool, cancel, createAgent, memoryThread, readThread, run, send, watch } from 'pawl'
 import { describe, expect, test, vi } from 'vitest'
 import { threadThrough, wait } from '../faulty-stores.ts'
-import { call, collect, deferred, say } from '../support.ts'
+import { afterCrash, call, collect, deferred, say } from '../support.ts'
 import { begin, desk, elsewhere, pass, slowTool, soon, useFakeClock } from './desk.ts'
 
 useFakeClock()
@@ -197,4 +197,14 @@ test("a step's words follow the results before them, though its run has not hear
   await model.write('Shipped')
   await pass(100)
   expect(outline().slice(-4)).toEqual(['tool.result', 'step.end', 'step.start', 'Shipped'])
+})
+
+test("a dead run's words are stored when a message supersedes its turn, so that every reader has them", async () => {
+  const thread = await afterCrash((await answering()).thread)
+  const [{ turnId }] = (await readThread(thread)).turns
+  const steps = [{ turnId, path: [], iteration: 1, position: 0, reasoning: '', text: 'One, two' }]
+  const live = { wait: (_subscriber, until) => until, readWords: async () => ({ writer: 'dead', steps }) }
+  const append = Object.assign((...all) => thread.append(...all), { live })
+  await soon(run(desk().agent, 'Go on', { thread: { ...thread, append } }))
+  expect((await readThread(thread)).turns[0]).toMatchObject({ reason: 'superseded', partialText: 'One, two' })
 })
