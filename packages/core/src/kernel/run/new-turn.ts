@@ -68,8 +68,9 @@ function closingFacts(state: ThreadState, keepsCalls: boolean, message?: Message
     ...outdated,
     ...open.filter((call) => !isKept(call)).flatMap(cancel),
     ...toBackground(state, open.filter(isKept), isWaiting),
+    // A dead run's words are only in this state until an entry has them, and they may join the history.
     hasAnswered(state, turn)
-      ? { type: 'end' } // A dead run's words are only in this state until an entry has them, and they may join the history.
+      ? { type: 'end' }
       : { type: 'end', stopped: 'superseded', ...(turn.partialText && { partialText: turn.partialText }) },
   ]
 }
