@@ -36,7 +36,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
     ['a start that never ran is taken back', 'kernel/call/lifecycle.ts', 'job.attempts === 0)', 'false)'],
   ],
   lease: [
-    ['a live lease is respected', 'kernel/run/wait.ts', 'if (timeToWait(run, state) === 0) return undefined', 'return undefined'],
+    ['a live lease is respected', 'kernel/run/wait.ts', 'if (firstWaitMs === 0) return undefined', 'return undefined'],
     ['the lease is checked before work begins', 'kernel/log/log.ts', 'Date.now() >= heldUntil;', 'false;'],
     ['a lease is renewed', 'kernel/log/log.ts', 'setTimeout(renew,', 'setTimeout(() => {},'],
     ['a lease is released', 'kernel/run/hold-turn.ts', "[...end, { type: 'release' }]", "end.length ? end : [{ type: 'release' }]"],

@@ -24,7 +24,7 @@ import { allowsSteering, contextOf } from './callers.ts'
 import { acquire, driveTurn } from './hold-turn.ts'
 import { appendAsSender, inboxItems, withdrawInputs, writeAtOnce } from './inbox.ts'
 import { beginningFacts, unreadableMessageFacts, type NewTurn } from './new-turn.ts'
-import { planOpening, refusalOf, type Opening } from './opening.ts'
+import { planOpening, refusalOf } from './opening.ts'
 import { haltingError, listenersOf, reportNoTurn, reportStoredTurn, reportTurn } from './result.ts'
 import type { Run } from './run-turn.ts'
 import { screen } from './screen.ts'
@@ -41,14 +41,15 @@ export async function openTurn(run: Run, state: ThreadState): Promise<TurnResult
   if (refusal) throw refusal
 
   const { turn } = opening
-  if (!turn) return opening.input ? openMessage(run, state, opening.input) : takeThread(run, state, opening, own)
+  if (!turn && opening.input) return openMessage(run, state, opening.input)
+  if (!turn) return takeThread(run, state, opening, beginningFacts(run, state, opening), own)
   if (turn.end) return reportStoredTurn(run, state, turn)
   if (isCancelRequested(state)) {
     run.options = { ...options, turnId: options.turnId ?? turn.id }
     return void (await untilStopped(hardStop, writeAtOnce(options.thread, state, cancellingFacts(turn))))
   }
   const halt = opening.isUninvited && haltingError(state, turn)
-  return halt ? reportStoredTurn(run, state, turn, halt) : takeThread(run, state, opening, own)
+  return halt ? reportStoredTurn(run, state, turn, halt) : takeThread(run, state, opening, [], own)
 }
 
 /** A run's input as inbox items. There are none for what the thread already has. */
@@ -91,32 +92,30 @@ async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Pr
   }
   if (!isStored) run.input = { ...run.input, message }
   const turn = { turnId, caller: message.caller, message }
+  const facts = beginningFacts(run, state, turn)
   try {
-    if (isStored) toEntry(thread, beginningFacts(run, state, turn).at(-1) as Fact, id)
+    if (isStored) toEntry(thread, facts.at(-1) as Fact, id)
   } catch (tooLarge) {
     return drop(storedError(tooLarge as StorageError))
   }
-  if (!message.recorded) return takeThread(run, state, turn, [])
+  if (!message.recorded) return takeThread(run, state, turn, facts, [])
 
   const warnings = (message.warnings ?? []).map((warning): Fact => ({ type: 'warning', path: [], ...warning }))
-  const facts: Fact[] = [...beginningFacts(run, state, turn), ...warnings, { type: 'end' }]
-  const isWritten = await untilStopped(hardStop, writeAtOnce(thread, state, facts))
+  const isWritten = await untilStopped(hardStop, writeAtOnce(thread, state, [...facts, ...warnings, { type: 'end' }]))
   return isWritten ? reportStoredTurn(run, state, state.lastTurn as Turn) : undefined
 }
 
-/** Notes a turn's beginning and the run's decisions, stores them with the lease, and runs the turn. */
+/** Notes the `facts` that begin a turn, if it is new, and the run's decisions, stores them with the lease, and runs the turn. */
 async function takeThread(
   run: Run,
   state: ThreadState,
-  opening: Opening | NewTurn,
+  { caller, message }: Pick<NewTurn, 'caller' | 'message'>,
+  facts: Fact[],
   own: QueuedInput[],
 ): Promise<TurnResult | undefined> {
   const { options, clock, hasWaited, hardStop } = run
   const { thread, leaseMs, turnId } = options
-  const facts = 'turnId' in opening ? beginningFacts(run, state, opening) : []
-  const context = await contextOf(run, opening.caller).catch((error: unknown) =>
-    interruptAndThrow(run, state, facts, error),
-  )
+  const context = await contextOf(run, caller).catch((error: unknown) => interruptAndThrow(run, state, facts, error))
 
   // Nothing reaches the store before the lease is acquired, so a refusal up to there leaves no trace.
   const log = createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop, runStopper: clock.runStopper })
@@ -140,7 +139,7 @@ async function takeThread(
 
   if (!(await acquire(run, root))) return undefined
   return reportTurn(run, root, state, turn, () => {
-    for (const warning of ('message' in opening && opening.message?.warnings) || []) warn(root, warning)
+    for (const warning of message?.warnings ?? []) warn(root, warning)
     return driveTurn(run, root)
   })
 }

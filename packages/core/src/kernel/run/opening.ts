@@ -35,7 +35,7 @@ export function planOpening(run: Run, state: ThreadState, own: readonly QueuedIn
   const turn = turnNamed(state, options.turnId)
   if (turn) return carryOn(turn, run.hasWaited || (options.thread.onlyIfDue && !input.message))
   const queued = sentMessage(state, options.turnId) ?? own[0]
-  if (queued) return answer(queued)
+  if (queued) return openForMessage(queued)
   throw nothingToResume()
 }
 
@@ -65,7 +65,7 @@ function openForNextWork(run: Run, state: ThreadState): Opening {
   const mayPassTurn = !!turn && !!wrongAgentError(turn, run.agent)
   const openings = nextWork(state, Date.now(), mayPassTurn).map((work) => {
     if ('turn' in work) return carryOn(work.turn)
-    return 'message' in work ? answer(work.message) : openForBackground(run, state, work.caller)
+    return 'message' in work ? openForMessage(work.message) : openForBackground(run, state, work.caller)
   })
   const opening = openings.find((each) => !refusalOf(run, state, each)) ?? openings[0]
   if (opening) return opening
@@ -114,7 +114,7 @@ function carryOn(turn: Turn, isUninvited?: boolean): Opening {
   return { turn, caller: turn.message.caller, isUninvited }
 }
 
-function answer(input: QueuedInput): Opening {
+function openForMessage(input: QueuedInput): Opening {
   return { input, turnId: input.turnId ?? '', caller: input.message?.caller }
 }
 

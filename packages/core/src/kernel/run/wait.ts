@@ -28,8 +28,9 @@ const staggerMs = 100
 export async function waitForThread(run: Run, state: ThreadState, givesUpAt: number): Promise<TurnResult | undefined> {
   const { options, stopper, hardStop } = run
   const { thread, leaseMs, turnId, whileBusy } = options
-  if (timeToWait(run, state) === 0) return undefined
-  if (whileBusy === 'refuse') throw new ThreadBusyError(timeToWait(run, state))
+  const firstWaitMs = timeToWait(run, state)
+  if (firstWaitMs === 0) return undefined
+  if (whileBusy === 'refuse') throw new ThreadBusyError(firstWaitMs)
   run.hasWaited = true
 
   const { message } = run.input
