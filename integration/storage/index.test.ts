@@ -32,7 +32,8 @@ describe.each(databaseNames)('%s', (name) => {
     expect(threads).toHaveLength(count)
     for (const row of threads) {
       const { status, reason, pending, usageByModel, dueAt } = await readThread(store.thread(row.id))
-      const own = { id: row.id, labels: row.labels, updatedAt: expect.any(Number) }
+      const { length: entryCount } = await store.thread(row.id).read()
+      const own = { id: row.id, labels: row.labels, updatedAt: expect.any(Number), entryCount }
       expect(row).toEqual({ ...own, status, reason, pending, usageByModel, dueAt })
     }
   }

@@ -29,7 +29,8 @@ describe.each(['better-sqlite3', 'PostgreSQL'])('%s', (name) => {
         // While a turn runs, the time need move only with its lease.
         const isSinceRenewal = (updatedAt) => updatedAt <= time && updatedAt >= renewedAt
         const updatedAt = entries.at(-1).type === 'release' ? time : expect.toSatisfy(isSinceRenewal)
-        const row = { id: thread.id, labels, updatedAt, status, reason, pending, usageByModel, dueAt }
+        const entryCount = at + entries.length
+        const row = { id: thread.id, labels, updatedAt, entryCount, status, reason, pending, usageByModel, dueAt }
         expect((await store.list({ labels })).threads, `seed ${seed}, entry ${at}`).toEqual([row])
         statuses.add(status)
       }

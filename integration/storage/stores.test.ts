@@ -115,6 +115,7 @@ describe.each(databaseNames)('%s', (name) => {
       const sizes = (some) => some.map((entry) => [entry.type.length, entry.index])
       expect(sizes(await thread.read())).toEqual(sizes(log))
       expect(sizes(await thread.read(0, { fromCheckpoint: true }))).toEqual(sizes(log.slice(3)))
+      expect(sizes(await thread.read(2, { to: log.length - 2 }))).toEqual(sizes(log.slice(2, -2)))
     })
   }
 
@@ -129,6 +130,14 @@ describe.each(databaseNames)('%s', (name) => {
     await expect(read(0)).rejects.toMatchObject({ position: 14 })
     await sql(`DELETE FROM pawl_entries WHERE thread = '${thread.id}' AND position IN (0, 2, 12)`)
     await expect(read(0)).rejects.toMatchObject({ position: 0 })
+  })
+
+  test('a read ends before the position that it is given', async () => {
+    const thread = store.thread(randomUUID())
+    await thread.append(0, entries(12))
+    expect(await thread.read(3, { to: 10 })).toEqual(entries(12).slice(3, 10))
+    expect(await thread.read(3, { to: 99 })).toEqual(entries(12).slice(3))
+    expect(await thread.read(3, { to: 0 })).toEqual([])
   })
 
   test('a checkpoint whose row is cut short reads as an empty one', async () => {

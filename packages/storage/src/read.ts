@@ -16,6 +16,8 @@ export interface Standing {
 export interface ReadOptions {
   /** Begins at the last checkpoint. */
   fromCheckpoint?: boolean | undefined
+  /** Ends before this position. */
+  to?: number | undefined
   /** Unless this holds, the database sends no entries. */
   condition?: Sql | undefined
   /** Is told how the thread stood as each page was read, by the same query, and may throw. */
@@ -74,9 +76,10 @@ async function readPage(
   db: Database,
   key: string,
   start: Sql,
-  { condition, onStanding }: ReadOptions,
+  { to, condition, onStanding }: ReadOptions,
 ): Promise<PageRow[]> {
-  const rest = sql`pawl_entries WHERE thread = ${key} AND position >= ${start}`
+  const range = allOf([sql`position >= ${start}`, to !== undefined && sql`position < ${to}`])
+  const rest = sql`pawl_entries WHERE thread = ${key} AND ${range}`
   const { page } = db
   const totals = page && sql`SELECT position, sum(${page.entrySize}) OVER (ORDER BY position) AS total FROM ${rest}`
   const isInPage =

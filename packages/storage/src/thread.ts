@@ -44,16 +44,18 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
     seenLabels = standing.labels
   }
 
-  const read: Thread['read'] = async (from = 0, options) => {
+  const read: Thread['read'] = async (from = 0, { fromCheckpoint, to } = {}) => {
     if (!isPosition(from)) throw new ConfigError(`read(): "from" must be a whole number of at least 0, not ${from}.`)
+    if (!isPosition(to ?? 0)) throw new ConfigError(`read(): "to" must be a whole number of at least 0, not ${to}.`)
     const { key, isInScope } = (address ??= await addressOf(id, scope))
     await db.need(scope ? 'index' : 'entries')
     const entries = await readEntries(db, key, from, {
-      fromCheckpoint: options?.fromCheckpoint,
+      fromCheckpoint,
+      to,
       condition: isInScope,
       onStanding: scope || (!hasMerged && db.has('index')) ? onStanding : undefined,
     })
-    if (db.isIndexed) inputs.noteRead(entries, from === 0)
+    if (db.isIndexed) inputs.noteRead(entries, from === 0 && to === undefined)
     return entries
   }
 

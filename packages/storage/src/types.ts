@@ -61,6 +61,8 @@ export interface ThreadRow extends Omit<ThreadSummary, 'heldUntil'> {
   labels: Labels
   /** When it was last appended to, in epoch milliseconds. While a turn runs, it moves only as the lease is renewed. */
   updatedAt: number
+  /** How many of the thread's entries the row accounts for. */
+  entryCount: number
 }
 
 /** Which threads to list. */

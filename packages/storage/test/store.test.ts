@@ -15,6 +15,7 @@ test('an id that is not a string, or a position that is not one, is refused befo
   expect(() => store.thread(undefined)).toThrow('thread(): "id" is missing')
   await expect(store.delete(7)).rejects.toThrow('delete(): "id" must be string')
   await expect(store.thread('a').read(-1)).rejects.toThrow(ConfigError)
+  await expect(store.thread('a').read(0, { to: 1.5 })).rejects.toThrow('"to" must be a whole number')
   expect(pool.query).not.toHaveBeenCalled()
 })
 

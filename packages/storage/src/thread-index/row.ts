@@ -56,6 +56,7 @@ export async function toThreadRow(db: Database, row: StoredRow, now: number): Pr
     pending,
     usageByModel,
     updatedAt: Math.floor(Number(row.updated_at) / 1000),
+    entryCount: Number(row.entry_count),
     ...(row.due_at !== null && { dueAt: Number(row.due_at) }),
   }
 }

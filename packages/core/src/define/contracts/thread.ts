@@ -39,9 +39,9 @@ export interface Thread {
   onlyIfDue?: boolean | undefined
   /**
    * The entries from position `from` (default 0) on, including every append that has been acknowledged.
-   * With `fromCheckpoint`, a store may skip those before the last entry whose type is `checkpoint`.
+   * With `fromCheckpoint`, a store may skip those before its last `checkpoint` entry. With `to`, it may end before that position.
    */
-  read(from?: number, options?: { fromCheckpoint?: boolean }): Promise<Entry[]>
+  read(from?: number, options?: { fromCheckpoint?: boolean; to?: number | undefined }): Promise<Entry[]>
   /**
    * Writes all of `entries` or none. Gives `false`, writing nothing, unless the log has exactly `at` entries.
    * It may throw whether or not it wrote: the core tries again and finds out. A `PawlError` is not tried again.
