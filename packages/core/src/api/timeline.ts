@@ -49,9 +49,9 @@ export type Timeline = Map<object | undefined, any>
 export function recordTimes(timeline: Timeline, state: ThreadState): (entry: LogEntry) => void {
   const add = (part: object | undefined, fields: object): void =>
     void timeline.set(part, Object.assign(timeline.get(part) ?? {}, fields))
-  // Both are by the id of the call that a frame serves.
+  // By the id of the call that a frame serves.
   const readyAt = new Map<string | undefined, number>()
-  const patches = new Map<string | undefined, State>()
+  const patches = new Map<Frame, State>()
   // The run that wrote a checkpoint took its lease before it.
   let run = { writer: state.lease?.writer, at: 0 }
 
@@ -67,15 +67,16 @@ export function recordTimes(timeline: Timeline, state: ThreadState): (entry: Log
     if (type === 'ask') add(call, { askedAt: at })
     if (type === 'call') add(state.calls.get(entry.id), { createdAt: at })
     if (type === 'result' && entry.patch) add(call, { state: entry.patch })
-    if (type === 'state') patches.set(entry.parent, { ...patches.get(entry.parent), ...entry.patch })
-    if (type !== 'step') return
+    if (type !== 'state' && type !== 'step') return
 
+    const frame = expectFrame(state, entry)
+    if (type === 'state') return void patches.set(frame, { ...patches.get(frame), ...entry.patch })
     const { parent, model } = entry
-    const step = expectFrame(state, entry).steps.at(-1)
-    add(step, { model, startedAt: Math.max(readyAt.get(parent) ?? 0, run.at), endedAt: at, state: patches.get(parent) })
+    const step = frame.steps.at(-1)
+    add(step, { model, startedAt: Math.max(readyAt.get(parent) ?? 0, run.at), endedAt: at, state: patches.get(frame) })
     for (const made of step?.calls ?? []) add(made, { createdAt: at })
     readyAt.set(parent, at)
-    patches.delete(parent)
+    patches.delete(frame)
   }
 }
 

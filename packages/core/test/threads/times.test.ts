@@ -63,3 +63,15 @@ test('the time between a failed run and the next is no part of a step', async ()
   await run(createAgent({ runner: slow() }), resume(), { thread })
   expect((await readThread(thread)).turns[0].steps.map(spanOf)).toEqual([[60_000, 60_100]])
 })
+
+test('what a hook set for a model call that failed is not put down to a step of the next turn', async () => {
+  const thread = memoryThread()
+  const failing = createAgent({
+    runner: () => Promise.reject(new Error('The model is away.')),
+    dynamicParams: ({ setState }) => void setState({ greeted: true }),
+  })
+  await run(failing, 'Hello', { thread }).catch(() => {})
+  await run(createAgent({ runner: slow() }), 'Hello again', { thread })
+  const { state, turns } = await readThread(thread)
+  expect([state, turns[1].steps.map((step) => step.state)]).toEqual([{ greeted: true }, [undefined]])
+})
