@@ -133,7 +133,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
     ['with a plain context and no callers nothing steers', 'kernel/run/callers.ts', 'caller !== undefined || !usesPlainContext(options, caller)', 'true'],
     ["a background call moves only in its caller's turn", 'kernel/state/tree.ts', 'callerOf(state, call) === state.lastTurn?.message.caller', 'true'],
     ['cached results are kept apart by caller', 'kernel/state/tree.ts', '${JSON.stringify(callerOf(state, call))} ', ''],
-    ['a message is kept for the run that waits to run it', 'kernel/state/due.ts', 'mayBeEarly: !waiter', 'mayBeEarly: true'],
+    ['a message is kept for the run that waits to run it', 'kernel/state/due.ts', 'return !work.message.waiter', 'return true'],
   ],
   'delivered-once': [
     ['a result that a rewind hides is delivered again', 'features/rewind/fold.ts', '!isShown(background.deliveredIn)', '!background.deliveredIn'],

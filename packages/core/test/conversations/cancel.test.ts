@@ -303,3 +303,29 @@ test('a message that joined a turn is told that it was cancelled, if its holder 
   const thread = await afterCrash(held)
   expect((await run(agent, 'faster', { thread, turnId: 'steering' })).reason).toBe('cancelled')
 })
+
+describe('when an answer has failed in mid-sentence,', () => {
+  async function failedDesk() {
+    const built = desk()
+    const gate = built.hold('hello')
+    await begin(built.agent, 'hello', { thread: built.thread })
+    gate.fail(new RunnerError('Overloaded', { retryable: true }))
+    await pass()
+    return built
+  }
+
+  test('a Stop adds none of its words to the history', async () => {
+    const { thread } = await failedDesk()
+    await send(thread, cancel())
+    expect(await transcript(thread)).toEqual(['user: hello'])
+  })
+
+  test('a Stop of the next try keeps the words of that try', async () => {
+    const { agent, thread, hold } = await failedDesk()
+    hold('hello')
+    const { result } = await begin(agent, resume(), { thread })
+    await soon(send(thread, cancel()))
+    await result
+    expect(await transcript(thread)).toEqual(['user: hello', 'assistant: One mom'])
+  })
+})

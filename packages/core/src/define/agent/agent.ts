@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import * as v from 'valibot'
-import type { JsonSchema } from '../contracts/json.ts'
+import { defined, type JsonSchema } from '../contracts/json.ts'
 import {
   anyObject,
   callback,
@@ -148,7 +148,7 @@ export function createAgent(options: unknown): Agent {
       maxToolIterations: maxToolIterations ?? Math.max(defaultMaxToolIterations, ...stepsNeeded),
       toolConcurrency,
       toolList,
-      params: definedParams({ model, temperature, reasoningEffort, maxOutputTokens, outputSchema: schema?.json }),
+      params: defined({ model, temperature, reasoningEffort, maxOutputTokens, outputSchema: schema?.json }),
       output: schema,
     },
   }
@@ -183,11 +183,6 @@ function warningIfIdle(
       return check(progress)
     },
   }
-}
-
-/** `params` without those that are `undefined`, which would hide an earlier value. */
-export function definedParams(params: ModelParams): ModelParams {
-  return Object.fromEntries(Object.entries(params).filter(([, value]) => value !== undefined))
 }
 
 function createState(current: State): AgentState {

@@ -155,3 +155,10 @@ export function isPlain(value: unknown): value is Record<string, unknown> {
   const prototype = isRecord(value) && Object.getPrototypeOf(value)
   return prototype === null || (!!prototype && Object.getPrototypeOf(prototype) === null)
 }
+
+/** A copy without the fields that are `undefined`, which JSON lacks, and which would hide an earlier value in a spread. */
+export function defined<Fields extends object>(fields: Fields): Fields {
+  const copy = {} as Fields
+  for (const key in fields) if (fields[key] !== undefined) copy[key] = fields[key]
+  return copy
+}

@@ -50,6 +50,7 @@ function addedTo(before: Json | undefined, list: unknown): Json[] | undefined {
 function isSameJson(json: any, other: any): boolean {
   if (json === other || typeof json !== 'object' || !json || !other) return json === other
   if (Object.getPrototypeOf(json) !== Object.getPrototypeOf(other)) return false
+  if (Array.isArray(json)) return json.length === other.length && json.every((item, at) => isSameJson(item, other[at]))
   const keys = Object.keys(other)
   let at = 0
   for (const key in json) if (key !== keys[at++] || !isSameJson(json[key], other[key])) return false

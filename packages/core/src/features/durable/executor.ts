@@ -189,8 +189,8 @@ function createInnerScheduler(scope: Scope, outer: Call): InnerScheduler {
 function noteInnerCall(scope: Scope, outer: Call, { key, name, arguments: text, sleepMs }: Issued): Call {
   const parent = outer.item.id
   const id = claimCallId(scope, `${parent}.${outer.inner?.calls.length}`)
-  const wakeAt = sleepMs !== undefined && { wakeAt: timeAfter(sleepMs) }
-  note(scope, { type: 'call', parent, key, id, name, arguments: text, ...wakeAt })
+  const wakeAt = sleepMs === undefined ? undefined : timeAfter(sleepMs)
+  note(scope, { type: 'call', parent, key, id, name, arguments: text, wakeAt })
   return scope.state.calls.get(id) as Call
 }
 

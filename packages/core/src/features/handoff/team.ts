@@ -1,5 +1,6 @@
-import { definedParams, type Agent } from '../../define/agent/agent.ts'
+import type { Agent } from '../../define/agent/agent.ts'
 import type { AgentPlugin } from '../../define/agent/plugin.ts'
+import { defined } from '../../define/contracts/json.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
 import { ownExecutor } from '../../kernel/call/executor.ts'
 import { enterAgent, type Scope } from '../../kernel/scope/scope.ts'
@@ -38,7 +39,7 @@ function boundBy(first: Agent, member: Agent): Agent {
       plugins: [...own.plugins, ...addedPlugins],
       output,
       maxToolIterations,
-      params: definedParams({ ...own.params, outputSchema: params.outputSchema }),
+      params: defined({ ...own.params, outputSchema: params.outputSchema }),
     },
   }
 }

@@ -26,7 +26,7 @@ export async function recoverWords({ append }: Thread, state: ThreadState): Prom
   if (!turn || !state.lease || heldForMs(state, Date.now()) > 0) return state
   const words = await append.live?.readWords().catch(() => undefined)
   const step = words?.steps.find((each) => each.path.length === 0 && isBeingWritten(state, each))
-  if (step?.text) turn.partialText = step.text.toWellFormed()
+  if (step?.text) Object.assign(turn, { partialText: step.text.toWellFormed(), hasFailedMidAnswer: false })
   return state
 }
 

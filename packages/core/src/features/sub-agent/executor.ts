@@ -83,8 +83,8 @@ async function begin(
     ;(wakeUps.afterResultOf ??= new Set()).add(user.item.id)
     return suspended
   }
-  const start = { ...(keptAs && { keptAs }), ...(history === 'inherit' && { inherits: true as const }) }
-  note(scope, { type: 'child', callId: call.item.id, input: [message], ...start })
+  const inherits = history === 'inherit' || undefined
+  note(scope, { type: 'child', callId: call.item.id, input: [message], keptAs, inherits })
   return undefined
 }
 

@@ -13,7 +13,7 @@ import { misspeltKey, shortenPatch, type StatePatch } from '../../define/contrac
 import { timeAfter } from '../scope/clock.ts'
 import { warn } from '../scope/contexts.ts'
 import { commit, note } from '../scope/facts.ts'
-import { parentField, type Scope } from '../scope/scope.ts'
+import type { Scope } from '../scope/scope.ts'
 import { wakeUp } from '../scope/wake-ups.ts'
 import { cancellationOf, withEffects } from '../state/closing.ts'
 import type { Fact } from '../state/entries.ts'
@@ -51,12 +51,12 @@ export async function commitRequest(
 ): Promise<Suspended | undefined> {
   noteWritten(scope, call, draft)
   const patch = finalPatch(scope, call, draft)
-  const expiry = tool.approvalTtlMs && { expiresAt: timeAfter(tool.approvalTtlMs) }
-  const client = kind === 'answer' && tool.client && { client: true as const }
+  const expiresAt = tool.approvalTtlMs && timeAfter(tool.approvalTtlMs)
+  const client = (kind === 'answer' && tool.client) || undefined
   try {
-    if (patch) note(scope, { type: 'state', ...parentField(scope.frame), patch })
+    if (patch) note(scope, { type: 'state', parent: scope.frame.parentId, patch })
     const id = crypto.randomUUID()
-    note(scope, { type: 'ask', callId: call.item.id, id, kind, input: toReadableJson(input), ...expiry, ...client })
+    note(scope, { type: 'ask', callId: call.item.id, id, kind, input: toReadableJson(input), expiresAt, client })
   } catch (error) {
     if (!(error instanceof StorageError)) throw error
     return commitResult(scope, call, { outcome: failure('invalid_input', `The call did not run. ${error.message}`) })
@@ -86,7 +86,7 @@ export function noteResult(scope: Scope, call: Call, settlement: Settlement): vo
   } catch (error) {
     if (!(error instanceof StorageError)) throw error
     const item = resultItem(call.item, withEffects(call, unstorableOutcome(outcome, error)), durationMs)
-    note(scope, { type: 'result', item, ...(fact.handoff !== undefined && { handoff: fact.handoff }) })
+    note(scope, { type: 'result', item, handoff: fact.handoff })
   }
   // An awaited call may also have been closed beneath this one.
   for (const id of wakeUps.afterResultOf ?? []) {
@@ -110,15 +110,11 @@ function resultFact(
   }
   const patch = finalPatch(scope, call, draft)
   const item = withCause(resultItem(call.item, withEffects(call, outcome), durationMs), draft.cause)
-  const fact: Fact<'result'> = { type: 'result', item }
-  const decision = call.approval?.decision
   const sources = outcome.ok && sourcesBeneath(call)
   if (sources) item.sources = sources
-  if (patch) Object.assign(fact, shortenPatch(scope.frame.memory.state, patch))
   // An amended call's output is not that of the arguments by which the cache knows it.
-  if (isReusable && !isAmended(decision)) fact.cache = true
-  if (handoff !== undefined) fact.handoff = handoff
-  return fact
+  const cache = (isReusable && !isAmended(call.approval?.decision)) || undefined
+  return { type: 'result', item, cache, handoff, ...(patch && shortenPatch(scope.frame.memory.state, patch)) }
 }
 
 /** A `setState` function that throws does not fail its call, whose effect has happened. The developer is told instead. */

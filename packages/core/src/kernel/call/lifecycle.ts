@@ -108,11 +108,8 @@ async function execute(scope: Scope, job: Job): Promise<Settlement | Suspended> 
 function postpone(scope: Scope, { approval, item }: Call): boolean {
   const waitedMs = Date.now() - (approval?.decision?.at ?? -Infinity)
   if (waitedMs >= maxOutageMs) return false
-  note(scope, {
-    type: 'postpone',
-    callId: item.id,
-    retryAt: Date.now() + backoffMs(1, Math.min(waitedMs, maxBackoffMs)),
-  })
+  const retryAt = Date.now() + backoffMs(1, Math.min(waitedMs, maxBackoffMs))
+  note(scope, { type: 'postpone', callId: item.id, retryAt })
   return true
 }
 

@@ -7,7 +7,7 @@ import { untilStopped } from '../../define/contracts/stopper.ts'
 import type { Suspended } from '../call/executor.ts'
 import { advanceCalls } from '../call/schedule.ts'
 import { note } from '../scope/facts.ts'
-import { parentField, type Scope } from '../scope/scope.ts'
+import type { Scope } from '../scope/scope.ts'
 import { openCalls, textOf } from '../state/tree.ts'
 import type { Frame } from '../state/types.ts'
 import { OvertakenError } from '../step/call-runner.ts'
@@ -55,7 +55,7 @@ export async function takeNextAction(scope: Scope, arrivals?: Arrivals): Promise
       const output = await untilStopped(scope.stopper, readOutput(agent, frame))
       if (output.ok) return { status: 'done', output: output.value }
       if (frame.repairedStep !== undefined) throw outputError(output.issues)
-      note(scope, { type: 'repair', ...parentField(frame), text: repairPrompt(output.issues) })
+      note(scope, { type: 'repair', parent: frame.parentId, text: repairPrompt(output.issues) })
       return undefined
     }
     case 'stop':

@@ -70,12 +70,7 @@ function arrivalsFor(root: Scope): Arrivals {
       deliverResults(scope)
       for (let queued; (queued = state.inbox.find(mayJoin));) {
         const { items, transformed, warnings = [] } = queued.message as Message
-        const join: Fact = {
-          type: 'join',
-          turnId: queued.turnId ?? '',
-          ...withFreeCallIds(state, items),
-          ...(transformed && { transformed }),
-        }
+        const join: Fact = { type: 'join', turnId: queued.turnId ?? '', transformed, ...withFreeCallIds(state, items) }
         // Its sender may withdraw it until the very moment that it joins.
         if (!(await untilStopped(scope.stopper, log.commitUnlessInput([join])))) return
         for (const event of eventsOf(state, join)) publish(scope, event)

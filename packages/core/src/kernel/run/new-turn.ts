@@ -1,23 +1,26 @@
+import type { Agent } from '../../define/agent/agent.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
 import { withFreeCallIds } from '../../features/checkpoints/checkpoint.ts'
 import { nextInCharge } from '../../features/handoff/team.ts'
 import { goingBackTo } from '../../features/rewind/going-back.ts'
 import { decide } from '../loop/decide.ts'
 import { toBackground } from '../state/background.ts'
-import { cancellationOf, cancellingFacts } from '../state/closing.ts'
+import { cancellationOf, cancellingFacts, endingFact } from '../state/closing.ts'
 import type { Fact, StoredError } from '../state/entries.ts'
 import { isCancelRequested, sentDecision, turnNamed } from '../state/inbox.ts'
 import { isHalted, isPaused } from '../state/status.ts'
 import { backgroundCalls, callerOf, openCalls, unfinishedTurn } from '../state/tree.ts'
 import type { Call, QueuedInput, ThreadState, Turn } from '../state/types.ts'
 import { isWaitingInLog, waitsOf } from '../state/waits.ts'
-import type { Run } from './run-turn.ts'
+import type { RunOptions } from './options.ts'
 
 /** A turn that is about to begin. With no message, it is begun only for the background. */
 export interface NewTurn {
   turnId: string
   caller: string | undefined
   message?: Message | undefined
+  /** What the model is told before the message. */
+  note?: string
 }
 
 /**
@@ -25,23 +28,29 @@ export interface NewTurn {
  * background, so that a message cancels no request.
  */
 export function beginningFacts(
-  { agent, options }: Run,
+  agent: Agent,
   state: ThreadState,
-  { turnId, caller, message }: NewTurn,
+  { turnId, caller, message, note }: NewTurn,
+  whilePaused?: RunOptions['whilePaused'],
 ): Fact[] {
-  const { items: input = [], rewind, regenerate, recorded, transformed } = message ?? {}
-  const inCharge = nextInCharge(state, { items: input, rewind }, agent)
-  const begin: Fact<'turn'> = { type: 'turn', turnId, ...withFreeCallIds(state, input) }
-  if (!message) begin.background = true
-  if (regenerate) begin.regenerate = true
-  if (recorded) begin.recorded = true
-  if (transformed) begin.transformed = true
-  if (caller !== undefined) begin.caller = caller
-  if (agent.name !== undefined) begin.agent = agent.name
-  if (inCharge !== agent) begin.inCharge = inCharge.name
+  const { items = [], rewind, regenerate, recorded, transformed } = message ?? {}
+  const inCharge = nextInCharge(state, { items, rewind }, agent)
+  const begin: Fact<'turn'> = {
+    type: 'turn',
+    turnId,
+    caller,
+    regenerate,
+    recorded,
+    transformed,
+    ...withFreeCallIds(state, items),
+    background: !message || undefined,
+    note,
+    agent: agent.name,
+    inCharge: inCharge === agent ? undefined : inCharge.name,
+  }
 
   const target = rewind === undefined ? undefined : turnNamed(state, rewind)
-  const keepsCalls = !message || !!recorded || options.whilePaused !== 'cancel'
+  const keepsCalls = !message || !!recorded || whilePaused !== 'cancel'
   if (!target) return [...closingFacts(state, keepsCalls, message), begin]
   const { cancellations, fields } = goingBackTo(state, target, message as Message)
   return [...cancellations, ...closingFacts(state, false), { ...begin, ...fields }]
@@ -68,10 +77,7 @@ function closingFacts(state: ThreadState, keepsCalls: boolean, message?: Message
     ...outdated,
     ...open.filter((call) => !isKept(call)).flatMap(cancel),
     ...toBackground(state, open.filter(isKept), isWaiting),
-    // A dead run's words are only in this state until an entry has them, and they may join the history.
-    hasAnswered(state, turn)
-      ? { type: 'end' }
-      : { type: 'end', stopped: 'superseded', ...(turn.partialText && { partialText: turn.partialText }) },
+    hasAnswered(state, turn) ? { type: 'end' } : endingFact(turn, 'superseded', isOver && !state.lease),
   ]
 }
 
@@ -93,17 +99,16 @@ function isOutdatedBy(state: ThreadState, { recorded, caller }: Message, call: C
 }
 
 /** The facts of a turn that stands for a stored message which cannot be read, so that its sender and the agent are told. */
-export function unreadableMessageFacts(run: Run, state: ThreadState, input: QueuedInput, error: StoredError): Fact[] {
-  const keeping = { ...run, options: { ...run.options, whilePaused: 'keep' as const } }
-  const turn = {
-    turnId: input.turnId ?? '',
-    caller: input.message?.caller,
-    message: { items: [], transformed: true as const },
-  }
-  const facts = beginningFacts(keeping, state, turn)
+export function unreadableMessageFacts(
+  agent: Agent,
+  state: ThreadState,
+  { turnId = '', message }: QueuedInput,
+  error: StoredError,
+): Fact[] {
   const note = 'The user sent a message here that could not be read. Ask them to send it again.'
+  const standIn: Message = { items: [], transformed: true }
   return [
-    ...facts.with(-1, { ...(facts.at(-1) as Fact<'turn'>), note }),
+    ...beginningFacts(agent, state, { turnId, caller: message?.caller, message: standIn, note }),
     { type: 'warning', path: [], code: 'message_dropped', message: `The message was dropped. ${error.message}` },
     { type: 'end', stopped: error.code },
   ]

@@ -42,7 +42,7 @@ export async function openTurn(run: Run, state: ThreadState): Promise<TurnResult
 
   const { turn } = opening
   if (!turn && opening.input) return openMessage(run, state, opening.input)
-  if (!turn) return takeThread(run, state, opening, beginningFacts(run, state, opening), own)
+  if (!turn) return takeThread(run, state, opening, beginningFacts(run.agent, state, opening), own)
   if (turn.end) return reportStoredTurn(run, state, turn)
   if (isCancelRequested(state)) {
     run.options = { ...options, turnId: options.turnId ?? turn.id }
@@ -66,7 +66,7 @@ async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Pr
   const isStored = state.inbox.includes(input)
   const store = (plan: () => Fact[]): Promise<void> => untilStopped(hardStop, appendAsSender(thread, state, plan))
   const drop = async (error: StoredError): Promise<undefined> =>
-    void (await untilStopped(hardStop, writeAtOnce(thread, state, unreadableMessageFacts(run, state, input, error))))
+    void (await untilStopped(hardStop, writeAtOnce(thread, state, unreadableMessageFacts(agent, state, input, error))))
 
   const limit = tries && limitReached(tries)
   if (limit) return drop(tries.error ?? storedError(new NoProgressError(`While it was being read, ${limit}.`)))
@@ -92,7 +92,7 @@ async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Pr
   }
   if (!isStored) run.input = { ...run.input, message }
   const turn = { turnId, caller: message.caller, message }
-  const facts = beginningFacts(run, state, turn)
+  const facts = beginningFacts(agent, state, turn, options.whilePaused)
   try {
     if (isStored) toEntry(thread, facts.at(-1) as Fact, id)
   } catch (tooLarge) {

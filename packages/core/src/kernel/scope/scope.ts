@@ -97,11 +97,6 @@ export function enterAgent(above: Omit<Scope, 'agent' | 'frame' | 'memo'>, agent
   return scope
 }
 
-/** The field that ties an entry to the agent whose frame this is. */
-export function parentField({ parentId }: Frame): { parent?: string } {
-  return parentId === undefined ? {} : { parent: parentId }
-}
-
 /** Takes `wanted` as the id of a call, or a variant of it if the thread or another response of this run has it. */
 export function claimCallId({ state, claimedIds }: Scope, wanted: string): string {
   // An id that may have been used before the checkpoint gets the checkpoint's position as a suffix, which no older id has.

@@ -6,14 +6,27 @@ import type { Call, Turn } from './types.ts'
 
 const maxEffectsNamed = 20
 
-/** The facts that end a turn as `cancelled`. `why` completes "Cancelled because". */
-export function cancellingFacts(
-  turn: Turn,
-  why: string = 'the turn was stopped',
-  partialText: string | undefined = turn.partialText,
-): Fact[] {
+/** The facts that end a turn as `cancelled`. `why` completes "Cancelled because", and `words` are those of the run that holds it. */
+export function cancellingFacts(turn: Turn, why: string = 'the turn was stopped', words?: string): Fact[] {
   const results = openCalls(turn.root).flatMap((call) => cancellationOf(call, why))
-  return [...results, { type: 'end', stopped: 'cancelled', ...(partialText && { partialText }) }]
+  return [...results, endingFact(words ? { partialText: words } : turn, 'cancelled', true)]
+}
+
+/**
+ * Ends a turn with its words so far, which after a crash no entry has yet. After a Stop they join the history, unless it
+ * was an error that cut them short.
+ */
+export function endingFact(
+  { partialText, hasFailedMidAnswer }: Pick<Turn, 'partialText' | 'hasFailedMidAnswer'>,
+  stopped: string,
+  wasStopped: boolean,
+): Fact<'end'> {
+  return {
+    type: 'end',
+    stopped,
+    partialText,
+    cutShort: (wasStopped && !!partialText && !hasFailedMidAnswer) || undefined,
+  }
 }
 
 /** The results that close one open call, and all open calls beneath it. */

@@ -12,10 +12,6 @@ export type Work = ({ turn: Turn } | { message: QueuedInput } | { call: Call }) 
   caller: string | undefined
   /** From when `wake` should have it done. */
   dueAt: number
-  /** Whether `resume()` may do it sooner. A backoff only keeps `wake` from coming too soon. */
-  mayBeEarly: boolean
-  /** Work that has been failing goes last, so that it holds up nothing else. */
-  isFailing: boolean
 }
 
 const firstBackoffMs = 1000
@@ -29,9 +25,27 @@ export function backoffMs(failures: number, askedMs: number = 0): number {
 
 /** What `resume()` would do now, in the order of preference. A run does the first that it may. */
 export function nextWork(state: ThreadState, now: number, mayPassTurn: boolean): Work[] {
-  const possible = workOf(state, mayPassTurn).filter((work) => work.dueAt <= now || work.mayBeEarly)
-  const rank = ({ isFailing, dueAt }: Work): number => (isFailing ? 1 + Number(dueAt > now) : 0)
+  // A backoff only keeps `wake` from coming too soon.
+  const possible = workOf(state, mayPassTurn).filter((work) => work.dueAt <= now || mayBeEarly(state, work))
+  // Work that has been failing goes last, so that it holds up nothing else.
+  const rank = (work: Work): number => (isFailing(work) ? 1 + Number(work.dueAt > now) : 0)
   return possible.sort((a, b) => rank(a) - rank(b))
+}
+
+function mayBeEarly(state: ThreadState, work: Work): boolean {
+  if ('message' in work) return !work.message.waiter
+  return 'turn' in work ? !isPaused(state, work.turn) || waitsToRetry(openCalls(work.turn.root)) : isFailing(work)
+}
+
+function isFailing(work: Work): boolean {
+  if ('message' in work) return hasFailed(work.message)
+  if ('turn' in work) return work.turn.failures > 1 || waitsToRetry(openCalls(work.turn.root))
+  return !work.call.result && (work.call.background?.retryAt !== undefined || waitsToRetry([work.call]))
+}
+
+/** Each try at a message counts as a takeover when it begins, so the first says nothing yet. */
+function hasFailed({ tries }: QueuedInput): boolean {
+  return !!tries && (tries.failures > 0 || tries.takeovers > 1)
 }
 
 /** Where a thread stands at the time `now`. */
@@ -52,7 +66,7 @@ export function summarize(state: ThreadState, now: number): ThreadSummary {
 /** All that needs no further word from a person: the unfinished turn, then the messages, then the background. */
 function workOf(state: ThreadState, mayPassTurn?: boolean): Work[] {
   const turn = unfinishedTurn(state)
-  const own = turn && workOnTurn(state, turn)
+  const own = turn && { turn, caller: turn.message.caller, dueAt: turnDueAt(state, turn) }
   const messages = state.inbox.flatMap((input) => (input.message ? workOnMessage(state, input) : []))
   const calls = backgroundCalls(state).map((call) => workOnCall(state, call))
 
@@ -63,14 +77,6 @@ function workOf(state: ThreadState, mayPassTurn?: boolean): Work[] {
   }
   const others = [...messages, ...calls].filter((work) => !isBehindTurn(work))
   return [...(own ? [own] : []), ...others].filter((work) => work.dueAt < Infinity)
-}
-
-function workOnTurn(state: ThreadState, turn: Turn): Work {
-  const { message, failures } = turn
-  const dueAt = turnDueAt(state, turn)
-  const isRetry = waitsToRetry(openCalls(turn.root))
-  const mayBeEarly = isRetry || !isPaused(state, turn)
-  return { turn, caller: message.caller, dueAt, mayBeEarly, isFailing: isRetry || failures > 1 }
 }
 
 /** A sent cancel or decision makes a turn due. So does the end of its lease, its backoff or its wait, unless it is halted. */
@@ -89,12 +95,9 @@ function turnDueAt(state: ThreadState, turn: Turn): number {
 }
 
 function workOnMessage(state: ThreadState, input: QueuedInput): Work {
-  const { message, waiter, tries } = input
-  // Each try counts as a takeover when it begins, so the first says nothing yet.
-  const isFailing = !!tries && (tries.failures > 0 || tries.takeovers > 1)
-  const retryAt = tries && isFailing ? tries.lastAt + backoffMs(tries.failures) : 0
-  const dueAt = Math.max(placeEndsAt(state, input), retryAt)
-  return { message: input, caller: message?.caller, dueAt, mayBeEarly: !waiter, isFailing }
+  const { message, tries } = input
+  const retryAt = tries && hasFailed(input) ? tries.lastAt + backoffMs(tries.failures) : 0
+  return { message: input, caller: message?.caller, dueAt: Math.max(placeEndsAt(state, input), retryAt) }
 }
 
 function workOnCall(state: ThreadState, call: Call): Work {
@@ -102,8 +105,7 @@ function workOnCall(state: ThreadState, call: Call): Work {
   const turn = unfinishedTurn(state)
   // A result cannot be delivered in the middle of a step, and is no reason to end its own caller's paused turn.
   const mustWait = call.result && turn && turn.message.caller === caller && isPaused(state, turn)
-  const isFailing = !call.result && (call.background?.retryAt !== undefined || waitsToRetry([call]))
-  return { call, caller, dueAt: mustWait ? Infinity : movesAt(state, call), mayBeEarly: isFailing, isFailing }
+  return { call, caller, dueAt: mustWait ? Infinity : movesAt(state, call) }
 }
 
 /** From when a background call can move, or its result be delivered. */

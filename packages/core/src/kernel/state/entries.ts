@@ -2,6 +2,7 @@ import * as v from 'valibot'
 import { messageOf, StorageError, type PawlError, type RunnerError } from '../../define/contracts/errors.ts'
 import { decisionSchema } from '../../define/contracts/input.ts'
 import { dataPartFields, itemSchema, toolResultSchema } from '../../define/contracts/items.ts'
+import { defined } from '../../define/contracts/json.ts'
 import { anyObject, byType, describeMismatch, once, recordOf } from '../../define/contracts/options.ts'
 import { finishReasons } from '../../define/contracts/runner.ts'
 import type { StatePatch } from '../../define/contracts/state.ts'
@@ -103,7 +104,7 @@ function fieldsByType() {
     background: { callId: text, begins: mark, waiting: mark, retry: v.optional(v.object({ afterMs: count })) },
     deliver: { callId: text, id: text },
     fork: {},
-    end: { stopped: optionalText, partialText: optionalText },
+    end: { stopped: optionalText, partialText: optionalText, cutShort: mark },
   }
 }
 
@@ -138,9 +139,9 @@ export function isFromSender({ type }: { type: string }): boolean {
   return type === 'input' || type === 'withdraw' || type === 'try'
 }
 
-/** A fact as an entry. */
+/** A fact as an entry. Some stores refuse a field that is `undefined`. */
 export function stamp(fact: Fact, writer: string): LogEntry {
-  return { v: newestVersion, ...fact, writer, at: Date.now() }
+  return { v: newestVersion, ...defined(fact), writer, at: Date.now() }
 }
 
 /** Checks a stored entry and gives it to `use`. If either refuses it, the error says which entry is damaged. */
@@ -164,6 +165,7 @@ function upgrade(entry: LogEntry): LogEntry {
   if (entry.v >= 3) return entry
   if (entry.type === 'turn' && entry.input.length === 0 && !entry.regenerate) entry.background = true
   if (entry.type === 'input' && entry.message && entry.waiter) entry.message.screenedFor = ''
+  if (entry.type === 'step') entry.usage.cacheWriteTokens = entry.cacheWriteTokens
   if (entry.type !== 'result' || entry.item.ok) return entry
   const { item } = entry
   const { code, error } = item

@@ -1,5 +1,6 @@
 import { hostedEvents, type AgentEvent } from '../../define/contracts/events.ts'
 import { assistantText, filesIn, hostedCallsIn, sourcesIn, type ToolResultItem } from '../../define/contracts/items.ts'
+import { defined } from '../../define/contracts/json.ts'
 import type { Fact } from './entries.ts'
 import { expectFrame, expectTurn, frameOf, stepOf } from './tree.ts'
 import type { Background, Call, Frame, Step, ThreadState } from './types.ts'
@@ -56,25 +57,11 @@ function toolResult({ item, path }: Call, result: ToolResultItem, turnId: string
   return result.cause === undefined ? event : Object.defineProperty(event, 'error', { value: result.cause })
 }
 
-function stepEnd(
-  { agent, items, finishReason, usage }: Step,
-  iteration: number,
-  turnId: string,
-  path: string[],
-): AgentEvent {
-  const sources = sourcesIn(items)
+function stepEnd(step: Step, iteration: number, turnId: string, path: string[]): AgentEvent {
+  const { agent, items, finishReason, usage } = step
   const files = filesIn(items)
-  return {
-    type: 'step.end',
-    iteration,
-    finishReason,
-    usage: { ...usage },
-    ...(sources && { sources }),
-    ...(files[0] && { files }),
-    ...(agent && { agent }),
-    turnId,
-    path,
-  }
+  const extras = defined({ sources: sourcesIn(items), files: files[0] && files, agent })
+  return { type: 'step.end', iteration, finishReason, usage: { ...usage }, ...extras, turnId, path }
 }
 
 /**
@@ -84,17 +71,8 @@ function stepEnd(
 export function storedEventsOf(state: ThreadState, fact: Fact): AgentEvent[] {
   if (fact.type === 'data') {
     const { type, name, id, data, callId: toolCallId } = fact
-    return [
-      {
-        type,
-        name,
-        id,
-        data,
-        toolCallId,
-        turnId: state.lastTurn?.id ?? '',
-        path: state.calls.get(toolCallId)?.path ?? [],
-      },
-    ]
+    const path = state.calls.get(toolCallId)?.path ?? []
+    return [{ type, name, id, data, toolCallId, turnId: state.lastTurn?.id ?? '', path }]
   }
   if (fact.type !== 'step') return eventsOf(state, fact)
   const { steps, path } = expectFrame(state, fact)

@@ -11,8 +11,8 @@ import type { BeforeHooks, Call, Frame, Memory, ThreadState } from './types.ts'
 
 /** A model has answered. */
 export function addStep(state: ThreadState, entry: LogEntry<'step'>): void {
-  const { items, finishReason, cacheWriteTokens, ownTools: names, agent, writer } = entry
-  const usage = addUsage(entry.usage, { cacheWriteTokens })
+  const { items, finishReason, ownTools: names, agent, writer } = entry
+  const usage = addUsage(entry.usage)
   const frame = expectIdle(expectFrame(state, entry))
   const start = frame.memory.history.length
   const ownTools = names && {

@@ -1,11 +1,10 @@
 import { wellFormed } from '../../define/contracts/history.ts'
-import type { MessageItem } from '../../define/contracts/items.ts'
 import { dropAnswer, lastAnsweringTurn, rewindTo } from '../../features/rewind/fold.ts'
 import { beginFrame, newTurn, noSetbacks } from './create.ts'
 import type { LogEntry } from './entries.ts'
 import { dropWaiters, turnNamed } from './inbox.ts'
 import { backgroundCalls, expectIdle, fail, isRunning, openCalls, topCallOf, unfinishedTurn } from './tree.ts'
-import type { Memory, ThreadState, Turn } from './types.ts'
+import type { ThreadState } from './types.ts'
 
 /** A writer takes the thread, or renews its hold. */
 export function takeLease(state: ThreadState, { writer, until, overtakes }: LogEntry<'lease'>): void {
@@ -36,7 +35,7 @@ export function release(state: ThreadState, { deadline, error, partialText, at }
   const turn = unfinishedTurn(state)
   if (!turn) return
   turn.leftBy = { deadline, error, at }
-  turn.partialText = partialText ?? turn.partialText
+  if (partialText) Object.assign(turn, { partialText, hasFailedMidAnswer: !!error && error.code !== 'aborted' })
   if (error) turn.failures++
   if (deadline && !turn.hasProgressed) turn.stalls++
   if (!deadline && openCalls(turn.root).length === 0) state.memory.hasFailed = true
@@ -44,19 +43,8 @@ export function release(state: ThreadState, { deadline, error, partialText, at }
 
 /** A turn begins. */
 export function beginTurn(state: ThreadState, entry: LogEntry<'turn'>): void {
-  const {
-    turnId,
-    input,
-    rewind,
-    regenerate,
-    recorded,
-    transformed,
-    caller,
-    note,
-    agent,
-    inCharge = agent,
-    writer,
-  } = entry
+  const { turnId, input, rewind, regenerate, recorded, transformed, caller, note, writer } = entry
+  const { agent, inCharge = agent } = entry
   if (unfinishedTurn(state)) fail('the turn before it has not ended')
   if (turnNamed(state, turnId)) fail('its turn id is taken')
   if (rewind !== undefined) rewindTo(state, rewind, turnId)
@@ -75,27 +63,18 @@ export function beginTurn(state: ThreadState, entry: LogEntry<'turn'>): void {
 }
 
 /** The turn is done, or stopped. */
-export function endTurn(state: ThreadState, { v: version, stopped, partialText }: LogEntry<'end'>): void {
+export function endTurn(state: ThreadState, { v: version, stopped, partialText, cutShort }: LogEntry<'end'>): void {
+  const { memory } = state
   const turn = unfinishedTurn(state) ?? fail('no turn is open')
-  expectIdle(turn.root)
+  const { steps } = expectIdle(turn.root)
   turn.end = { stopped }
   turn.partialText = partialText ?? turn.partialText
-  // Older entries refer to items by their position, so their endings must add none.
-  if (version >= 3) keepAnAnswer(state.memory, turn)
-}
-
-/** After a Stop, the history has the words that the user read. After a `regenerate()` that gave none, the old answer. */
-function keepAnAnswer(memory: Memory, turn: Turn): void {
-  const { end, leftBy, partialText, replacedItems, root } = turn
-  const hasFailed = !!leftBy?.error && leftBy.error.code !== 'aborted'
-  // `record()` ends an aborted turn as superseded, so as to keep its requests.
-  const wasStopped = end?.stopped === 'cancelled' || (end?.stopped === 'superseded' && !!leftBy && !leftBy.deadline)
   // The history is replaced and not changed, as `summarizeAfter` folds an ending into a shallow copy of the state.
-  if (partialText && wasStopped && !hasFailed) {
-    const item: MessageItem = { type: 'message', role: 'assistant', content: partialText, cutShort: true }
-    memory.history = memory.history.concat(item)
-  } else if (replacedItems && root.steps.length === 0) {
-    memory.history = memory.history.concat(replacedItems)
+  if (cutShort && partialText) {
+    memory.history = memory.history.concat({ type: 'message', role: 'assistant', content: partialText, cutShort })
+  } else if (turn.replacedItems && steps.length === 0 && version >= 3) {
+    // `regenerate()` gave no answer, so the old one comes back. Older entries count on positions, so their endings add nothing.
+    memory.history = memory.history.concat(turn.replacedItems)
     turn.replaces = undefined
   }
 }

@@ -135,6 +135,8 @@ export interface Turn extends Setbacks {
   replacedItems?: Item[] | undefined
   /** What listeners had been sent of a response that never ended. */
   partialText?: string | undefined
+  /** Whether it was an error that ended that response. */
+  hasFailedMidAnswer?: boolean
   end?: { stopped?: string | undefined } | undefined
   /** How its last run let go of it, if that run did not end it. */
   leftBy?: Release | undefined

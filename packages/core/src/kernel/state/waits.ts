@@ -1,3 +1,4 @@
+import { defined } from '../../define/contracts/json.ts'
 import type { PendingRequest } from '../../define/contracts/result.ts'
 import { isCancelRequested, sentDecision } from './inbox.ts'
 import { backgroundCalls, callerOf, openCalls, openCallsBeneath, requestOf, topCallOf } from './tree.ts'
@@ -73,17 +74,6 @@ export function describeRequest(
 ): PendingRequest {
   const { item, path, agent } = call
   const { id, kind, input, expiresAt, client } = request
-  const caller = callerOf(state, call)
-  return {
-    id,
-    kind,
-    toolName: item.name,
-    toolCallId: item.id,
-    input,
-    path: [...path],
-    ...(agent && { agent }),
-    ...(caller !== undefined && { caller }),
-    ...(expiresAt && { expiresAt }),
-    ...(client && { client }),
-  }
+  const asked = { id, kind, toolName: item.name, toolCallId: item.id, input, path: [...path] }
+  return defined({ ...asked, agent, caller: callerOf(state, call), expiresAt, client })
 }

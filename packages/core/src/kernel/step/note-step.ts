@@ -5,7 +5,6 @@ import { addUsage } from '../../define/contracts/usage.ts'
 import { noteResult } from '../call/commit.ts'
 import { note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
-import type { Fact } from '../state/entries.ts'
 import { openCalls } from '../state/tree.ts'
 import { isChosen, type StepPlan } from './plan.ts'
 import type { Stretch } from './refused-history.ts'
@@ -17,23 +16,24 @@ const maxNamesListed = 10
 export function noteStep(scope: Scope, plan: StepPlan, result: RunnerResult, leftOut: Stretch[] | undefined): void {
   const { frame } = scope
   const { items, finishReason = 'stop', usage, provider, usageByModel: otherModels } = result
-  const model = result.model ?? plan.params.model
   const stray = plan.toolList.providerTools.find(
     ({ name, hosted }) => hosted && items.some((item) => isCallOf(item, name)),
   )
   if (stray) throw new ConfigError(`The provider does not run "${stray.name}" itself. Give that tool an execute.`)
   const ownTools = plan.ownTools.filter((name) => items.some((item) => isCallOf(item, name)))
-  const step: Fact<'step'> = { type: 'step', items, finishReason, usage: addUsage(usage) }
-  step.usage.modelCalls = usage?.modelCalls ?? 1
-  // Set one by one, which is much cheaper than conditional spreads.
-  if (frame.parentId !== undefined) step.parent = frame.parentId
-  if (scope.agent.name) step.agent = scope.agent.name
-  if (model) step.model = model
-  if (provider) step.provider = provider
-  if (otherModels) step.otherModels = otherModels
-  if (ownTools[0]) step.ownTools = ownTools
-  if (leftOut) step.leftOut = leftOut
-  note(scope, step)
+  note(scope, {
+    type: 'step',
+    parent: frame.parentId,
+    items,
+    finishReason,
+    usage: addUsage({ ...usage, modelCalls: usage?.modelCalls ?? 1 }),
+    agent: scope.agent.name,
+    model: result.model || plan.params.model,
+    provider,
+    otherModels,
+    ownTools: ownTools.length > 0 ? ownTools : undefined,
+    leftOut,
+  })
   for (const call of openCalls(frame)) {
     const outcome = refusalOf(plan, finishReason, call.item.name)
     if (outcome) noteResult(scope, call, { outcome })

@@ -7,7 +7,7 @@ import { addUsage } from '../../define/contracts/usage.ts'
 import { warn } from '../scope/contexts.ts'
 import { note } from '../scope/facts.ts'
 import { emit, publish } from '../scope/listeners.ts'
-import { claimCallId, parentField, type Scope } from '../scope/scope.ts'
+import { claimCallId, type Scope } from '../scope/scope.ts'
 import { parentOf, unfinishedTurn } from '../state/tree.ts'
 import { keepMatching, startEarly, type ReadyCalls } from './head-starts.ts'
 import type { StepPlan } from './plan.ts'
@@ -101,13 +101,9 @@ export function noteSpent(response: OpenResponse, spent: OpenResponse['spent'] =
   response.spent = undefined
   if (!spent || !unfinishedTurn(state)) return
   // A sub-agent's call may have ended first, as by a timeout.
-  const parent = parentOf(state, frame)?.result ? {} : parentField(frame)
+  const parent = parentOf(state, frame)?.result ? undefined : frame.parentId
   const model = spent.model || response.plan.params.model || 'unknown'
-  note(scope, {
-    type: 'spend',
-    ...parent,
-    usageByModel: { [model]: addUsage({ modelCalls: 1, ...spent.usage }) },
-  })
+  note(scope, { type: 'spend', parent, usageByModel: { [model]: addUsage({ modelCalls: 1, ...spent.usage }) } })
 }
 
 /** The response's items, with call ids that are unique in the thread and agree with the events so far. */

@@ -1,10 +1,10 @@
 import * as v from 'valibot'
-import { definedParams, modelSettings, type Agent } from '../../define/agent/agent.ts'
+import { modelSettings, type Agent } from '../../define/agent/agent.ts'
 import { callHook, type AgentPlugin, type StepParams, type StepProgress } from '../../define/agent/plugin.ts'
 import { ConfigError } from '../../define/contracts/errors.ts'
 import { wellFormed } from '../../define/contracts/history.ts'
 import { itemSchema, type Item } from '../../define/contracts/items.ts'
-import { isRecord } from '../../define/contracts/json.ts'
+import { defined, isRecord } from '../../define/contracts/json.ts'
 import { anyObject, callback, checkOptions, once } from '../../define/contracts/options.ts'
 import type { ModelParams, ProviderToolDefinition, Runner, ToolChoice } from '../../define/contracts/runner.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
@@ -119,7 +119,7 @@ function applyParams(plan: StepPlan, changes: StepParams): void {
   const { tools, history, instructions, runner, ...params } = changes
   plan.runner = runner ?? plan.runner
   if (params.body) params.body = { ...plan.params.body, ...params.body }
-  plan.params = { ...plan.params, ...definedParams(params) }
+  plan.params = { ...plan.params, ...defined(params) }
   plan.instructions = instructions ?? plan.instructions
   if (tools) plan.toolList = listTools([{ from: 'dynamicParams', tools }])
   if (history) plan.history = checkHistory(plan.history, history)

@@ -5,7 +5,7 @@ import { checkOptions } from '../../define/contracts/options.ts'
 import { toPatch, toUpdater, type StatePatch } from '../../define/contracts/state.ts'
 import { turnContext, visibleState } from '../scope/contexts.ts'
 import { note } from '../scope/facts.ts'
-import { parentField, type HookScope, type Scope } from '../scope/scope.ts'
+import type { HookScope, Scope } from '../scope/scope.ts'
 import { parentOf } from '../state/tree.ts'
 
 /** What a hook that runs before or around a model call is told. */
@@ -14,11 +14,7 @@ export function stepContext(scope: Scope): StepContext {
   const setState: StepContext['setState'] = (patch) => {
     // A hook that outlives its agent has nowhere to write.
     if (parentOf(state, frame)?.result) return
-    note(scope, {
-      type: 'state',
-      ...parentField(frame),
-      patch: resolvePatch(scope, frame.memory.state, patch),
-    })
+    note(scope, { type: 'state', parent: frame.parentId, patch: resolvePatch(scope, frame.memory.state, patch) })
   }
   return Object.assign(turnContext(scope), {
     setState,
@@ -33,7 +29,7 @@ function unload(scope: Scope, firstKept: Item, summary: string): boolean {
   const upTo = history.lastIndexOf(firstKept, frame.start)
   const isUserMessage = firstKept?.type === 'message' && firstKept.role === 'user'
   if (!isUserMessage || upTo <= (unloaded?.upTo ?? 0) || parentOf(state, frame)?.result) return false
-  note(scope, { type: 'unload', ...parentField(frame), upTo, summary })
+  note(scope, { type: 'unload', parent: frame.parentId, upTo, summary })
   return true
 }
 
