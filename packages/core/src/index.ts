@@ -44,7 +44,7 @@ export {
   type MessageInput,
 } from './define/contracts/input.ts'
 export { record } from './define/contracts/sort-input.ts'
-export { content, isContent, type Content } from './define/contracts/content.ts'
+export { content, dataPart, isContent, type Content } from './define/contracts/content.ts'
 export {
   ConfigError,
   DecisionError,

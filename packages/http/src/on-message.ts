@@ -1,6 +1,6 @@
-import type { DataPart, MessageItem } from 'pawl'
+import { dataPart, type DataPart, type MessageItem } from 'pawl'
 import type { Exchange } from './exchanges.ts'
-import { dataPart, toItem, type SentMessage } from './user-message.ts'
+import { toItem, type SentMessage } from './user-message.ts'
 import type { Visit } from './visit.ts'
 
 type Written = Required<DataPart>
@@ -36,7 +36,7 @@ export async function admitMessage(
   const written = new Map<string, Written>()
 
   function write(given: unknown): void {
-    const { name, id = crypto.randomUUID(), data } = dataPart(given as DataPart)
+    const { name, id = crypto.randomUUID(), data } = dataPart(given)
     written.set(`${name} ${id}`, { name, id, data })
     writes.add({ name, id, data })
   }

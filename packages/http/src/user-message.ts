@@ -1,4 +1,4 @@
-import { record, type DataPart, type Item, type MessageItem, type Part } from 'pawl'
+import { dataPart, type DataPart, type Item, type MessageItem, type Part } from 'pawl'
 import * as v from 'valibot'
 import { checkSent, malformed } from './failures.ts'
 import { isWithinDepth, maxDepth } from './nesting.ts'
@@ -65,12 +65,6 @@ function toSentMessage({ id, parts, metadata, data = [] }: v.InferOutput<Message
   if (!first) throw malformed('The user message is empty.')
   const content = kept.length === 1 && first.type === 'text' ? first.text : kept
   return { id, content, ...(metadata != null && { metadata }), ...(data.length > 0 && { data: data.map(checkData) }) }
-}
-
-/** A data part as a thread would store it. It throws if core would refuse the part. */
-export function dataPart(part: DataPart): DataPart {
-  const [message] = record({ type: 'message', role: 'user', content: '', data: [part] }).items
-  return (message as MessageItem).data?.[0] as DataPart
 }
 
 function checkData(part: DataPart): DataPart {

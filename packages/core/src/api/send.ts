@@ -25,7 +25,7 @@ export type Receipt = {
 /** The options of `send`. */
 export interface SendOptions<Context = unknown> extends Pick<
   RunOptions<unknown, NoInfer<Context>>,
-  'caller' | 'context' | 'contextFor'
+  'caller' | 'context' | 'contextFor' | '~admit'
 > {
   /** For a message, the id of its turn, which makes a repeat harmless. For `cancel()`, the turn to end. */
   turnId?: string | undefined
@@ -37,7 +37,7 @@ export interface SendOptions<Context = unknown> extends Pick<
 
 const optionsSchema = once(() =>
   v.strictObject({
-    ...v.pick(runOptionsSchema(), ['turnId', 'caller', 'context', 'contextFor']).entries,
+    ...v.pick(runOptionsSchema(), ['turnId', 'caller', 'context', 'contextFor', '~admit']).entries,
     whileBusy: v.optional(v.picklist(['wait', 'steer'])),
     agent: v.optional(agentSchema()),
   }),

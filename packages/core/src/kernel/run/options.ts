@@ -2,6 +2,7 @@ import * as v from 'valibot'
 import { agentSchema } from '../../define/agent/agent.ts'
 import type { AgentPlugin } from '../../define/agent/plugin.ts'
 import type { AgentEvent } from '../../define/contracts/events.ts'
+import type { Item } from '../../define/contracts/items.ts'
 import { callback, checkOptions, once, refuseSynonyms, timerMs, type Synonyms } from '../../define/contracts/options.ts'
 import type { Thread } from '../../define/contracts/thread.ts'
 import { threadSchema } from '../log/store.ts'
@@ -43,6 +44,8 @@ export interface RunOptions<Output = unknown, Context = any> {
   onEvent?: ((event: AgentEvent<Output>) => unknown) | undefined
   /** Internal, for `checkDeploy`. */
   '~rehearsal'?: AgentPlugin
+  /** Internal, for the HTTP handlers. Sees a message after every `transformInput` hook, and may throw to refuse it. */
+  '~admit'?: ((items: Item[]) => Promise<Item[]>) | undefined
 }
 
 const yearMs = 365 * 24 * 3600 * 1000
@@ -65,6 +68,7 @@ export const runOptionsSchema = once(() =>
     caller: idSchema(),
     contextFor: callback(),
     '~rehearsal': v.optional(v.unknown()),
+    '~admit': callback(),
     signal: signalSchema(),
     deadline: v.optional(
       v.pipe(

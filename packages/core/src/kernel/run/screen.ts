@@ -17,7 +17,7 @@ export interface Blocked {
 }
 
 /** What it takes to screen a message. `send` has it too. */
-type Screener = Pick<Run, 'agent'> & Parameters<typeof contextOf>[0]
+type Screener = Pick<Run, 'agent'> & Parameters<typeof contextOf>[0] & { options: Pick<Run['options'], '~admit'> }
 
 /** Gives a message to each `transformInput` hook that has not seen it yet, with its own caller's context. It stores nothing. */
 export async function screen(
@@ -31,7 +31,11 @@ export async function screen(
   const context = await contextOf(run, caller)
   const inCharge = nextInCharge(state, message, agent)
   const plugins = screensLeft(message, agent, inCharge)
-  if (plugins.length === 0) return message
+  const admit = async (screened: Message): Promise<Message> => ({
+    ...screened,
+    items: (await options['~admit']?.(screened.items)) ?? screened.items,
+  })
+  if (plugins.length === 0) return admit(message)
   const warnings = [...(message.warnings ?? [])]
   // These hooks see the thread's state and nothing of its history. Like any other, they are told of the agent in charge.
   const scope: HookScope = {
@@ -55,12 +59,12 @@ export async function screen(
     if ('blocked' in returned) return returned
     items = returned
   }
-  return {
+  return admit({
     ...message,
     ...(canonicalJson(items) !== canonicalJson(message.items) && { items, transformed: true }),
     ...(warnings.length > 0 && { warnings }),
     screenedFor: inCharge.name ?? '',
-  }
+  })
 }
 
 function checkReturned(returned: readonly Item[] | Blocked): Item[] | Blocked {
