@@ -120,7 +120,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
   'input-once': [
     ['a message outlasts the turn that it waits behind', 'kernel/state/inbox.ts', 'return !turnNamed(state, turnId)', 'return !turnNamed(state, turnId) && !state.lastTurn?.end'],
     ['a sender whose append is refused tries again', 'kernel/run/inbox.ts', 'entry.writer === writer', 'true'],
-    ['a waiter withdraws only its own input', 'kernel/run/inbox.ts', 'ids.includes(id)', 'true'],
+    ['a waiter withdraws only its own input', 'kernel/run/run-turn.ts', '!!mayBeWithdrawn && sentIds.includes(id)', 'true'],
   ],
   guarded: [
     ['a message meets the guard of the agent in charge', 'features/handoff/team.ts', ', ...added]', ']'],

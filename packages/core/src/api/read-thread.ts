@@ -211,7 +211,7 @@ function describeInput(state: ThreadState, queued: QueuedInput, now: number): Th
   const named = {
     ...(turnId !== undefined && { turnId }),
     ...(message?.caller !== undefined && { caller: message.caller }),
-    ...(waiter && placeEndsAt(state, queued) > now && { awaited: true as const }),
+    ...(message && waiter && placeEndsAt(state, queued) > now && { awaited: true as const }),
     at,
   }
   if (!message) return { ...named, input: [decision ?? cancel()] }

@@ -9,7 +9,7 @@ import type { Thread } from '../define/contracts/thread.ts'
 import { loadStateFor } from '../kernel/log/load.ts'
 import { threadSchema } from '../kernel/log/store.ts'
 import { allowsSteering } from '../kernel/run/callers.ts'
-import { appendAsSender, cancelTurn, fromCaller, itemsToStore } from '../kernel/run/inbox.ts'
+import { appendAsSender, cancelTurn, fromCaller, itemsToStore, repeatsToStore } from '../kernel/run/inbox.ts'
 import { runOptionsSchema, type RunOptions } from '../kernel/run/options.ts'
 import { screen } from '../kernel/run/screen.ts'
 import { messageNamed } from '../kernel/state/inbox.ts'
@@ -73,6 +73,9 @@ export async function send<Context>(
     input.message = screened
   }
   const steers = options.whileBusy === 'steer' && allowsSteering(options, caller)
-  await appendAsSender(thread, state, () => itemsToStore(state, input, { turnId, steers }))
+  await appendAsSender(thread, state, () => [
+    ...itemsToStore(state, input, { turnId, steers }),
+    ...repeatsToStore(state, input, turnId),
+  ])
   return input.message ? { turnId } : {}
 }

@@ -177,6 +177,23 @@ describe("whileBusy: 'wait'", () => {
     expect((await readThread(thread)).inbox).toMatchObject([{ input: [{ by: 'first' }] }])
   })
 
+  test.each(['message', 'decision'])('does not withdraw a %s that send() has acknowledged since', async (kind) => {
+    const { agent, thread, id, hold } = await backgroundDesk()
+    hold('hello')
+    await begin(agent, 'hello', { thread })
+    const [input, named] = kind === 'message' ? ['second', { turnId: 'twice' }] : [approve(id), {}]
+    const controller = new AbortController()
+    const { result } = await begin(agent, input, { thread, signal: controller.signal, ...named })
+    await send(thread, input, named)
+    const { length } = await thread.read()
+    await send(thread, input, named)
+    expect(await thread.read()).toHaveLength(length)
+
+    controller.abort()
+    await rejection(soon(result), TurnAbortedError)
+    expect((await readThread(thread)).inbox).toMatchObject([{ input: [kind === 'message' ? user('second') : input] }])
+  })
+
   test('withdraws the message when its stream is left', async () => {
     const { agent, thread } = await busyDesk()
     const events = stream(agent, 'second', { thread, ...wait })[Symbol.asyncIterator]()

@@ -13,7 +13,7 @@ import type { Fact, LogEntry, StoredError } from '../state/entries.ts'
 import { summarizeAfter } from '../state/fold.ts'
 import { heldForMs, isCancelRequested, messageNamed, sentDecision, turnNamed } from '../state/inbox.ts'
 import { findRequest, topCallOf, unfinishedTurn } from '../state/tree.ts'
-import type { Call, PersonRequest, ThreadState } from '../state/types.ts'
+import type { Call, PersonRequest, QueuedInput, ThreadState } from '../state/types.ts'
 
 // All input takes one road. `send` stores it in the inbox, and so does a run that has to wait. A run that need not wait
 // makes the same items, and acts on them without storing them.
@@ -39,7 +39,7 @@ export function inboxItems(
   const item = (fields: Partial<Fact<'input'>>): Fact<'input'> => ({
     type: 'input',
     id: crypto.randomUUID(),
-    ...(turnId !== undefined && { turnId }),
+    turnId,
     ...fields,
   })
   if (!message) return newDecisions(state, decisions).map((decision) => item({ decision }))
@@ -102,7 +102,7 @@ export function itemsToStore(
 ): Fact<'input'>[] {
   const items = inboxItems(state, input, turnId)
   const [item] = items
-  if (!item?.message) return items
+  if (!item?.message) return items.map((each) => ({ ...each, waiter }))
   if (state.inbox.filter(({ message }) => message).length >= maxInboxMessages) {
     throw new InboxFullError(
       `${maxInboxMessages} messages are waiting in the thread, which is the limit. Run them with resume(), then send this again.`,
@@ -110,7 +110,18 @@ export function itemsToStore(
   }
   const { rewind, regenerate, recorded } = item.message
   const mayJoin = steers && rewind === undefined && !regenerate && !recorded && heldForMs(state, Date.now()) > 0
-  return [{ ...item, ...(waiter && { waiter }), ...(mayJoin && { steers: state.lease?.writer }) }]
+  return [{ ...item, waiter, steers: mayJoin ? state.lease?.writer : undefined }]
+}
+
+/** What `send` stores for the input that a waiting run has left before it, so that this run cannot take it back. */
+export function repeatsToStore(
+  { inbox }: ThreadState,
+  { message, decisions }: SortedInput,
+  turnId: string | undefined,
+): Fact<'input'>[] {
+  const isRepeated = (queued: QueuedInput): boolean =>
+    message ? !!queued.message && queued.turnId === turnId : decisions.some(({ id }) => id === queued.decision?.id)
+  return inbox.filter((queued) => queued.mayBeWithdrawn && isRepeated(queued)).map(({ id }) => ({ type: 'input', id }))
 }
 
 /**
@@ -140,11 +151,13 @@ export async function appendAsSender(
   }
 }
 
-/** Takes the inputs with these ids out of the inbox, as far as they are still there. */
-export function withdrawInputs(thread: Thread, state: ThreadState, ids: readonly string[]): Promise<void> {
-  return appendAsSender(thread, state, () =>
-    state.inbox.flatMap(({ id }) => (ids.includes(id) ? { type: 'withdraw' as const, id } : [])),
-  )
+/** Takes the inputs that match out of the inbox. */
+export function withdrawInputs(
+  thread: Thread,
+  state: ThreadState,
+  matches: (input: QueuedInput) => boolean,
+): Promise<void> {
+  return appendAsSender(thread, state, () => state.inbox.filter(matches).map(({ id }) => ({ type: 'withdraw', id })))
 }
 
 /**

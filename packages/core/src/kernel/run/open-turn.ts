@@ -87,7 +87,11 @@ async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Pr
     throw error
   })
   if ('blocked' in message) {
-    if (isStored) await untilStopped(hardStop, withdrawInputs(thread, state, [id]))
+    if (isStored)
+      await untilStopped(
+        hardStop,
+        withdrawInputs(thread, state, (each) => each.id === id),
+      )
     return reportNoTurn(run, state, 'blocked', message.blocked)
   }
   if (!isStored) run.input = { ...run.input, message }

@@ -86,5 +86,9 @@ export async function runTurn(
 }
 
 async function withdraw({ options: { thread }, sentIds }: Run): Promise<void> {
-  await withdrawInputs(thread, await loadState(thread), sentIds)
+  await withdrawInputs(
+    thread,
+    await loadState(thread),
+    ({ id, mayBeWithdrawn }) => !!mayBeWithdrawn && sentIds.includes(id),
+  )
 }

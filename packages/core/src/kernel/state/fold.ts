@@ -11,6 +11,9 @@ import { joinTurn, pruneInbox, recordInput, recordTry, withdrawInput } from './i
 import { expectFrame, expectOpenCall, fail } from './tree.ts'
 import type { ThreadState } from './types.ts'
 
+/** The entries after which an input in the inbox may have served its purpose. */
+const meetsInputs = new Set(['turn', 'join', 'decision', 'result', 'fork', 'end'])
+
 /**
  * Applies the next entry. It does no I/O and reads no clock, so equal entries give equal state in any process. It
  * changes `state` in place, so that a long thread costs no more than its length. Throws on an entry that cannot follow.
@@ -20,7 +23,7 @@ export function fold(state: ThreadState, entry: LogEntry): void {
   if (needsLease && state.lease?.writer !== entry.writer) fail('its writer does not hold the lease')
   apply(state, entry)
   noteProgress(state, entry)
-  if (needsLease) pruneInbox(state)
+  if (meetsInputs.has(entry.type)) pruneInbox(state)
   state.length++
   state.lastWriter = entry.writer
 }

@@ -53,18 +53,19 @@ export function decidedCall(state: ThreadState, { id }: Decision): Call {
 /** The messages that runs are waiting to run, ahead of the one with this id or, if the inbox lacks that, all of them. */
 export function waitersAhead(state: ThreadState, turnId?: string): QueuedInput[] {
   const own = sentMessage(state, turnId)
-  return state.inbox.slice(0, own && state.inbox.indexOf(own)).filter(({ waiter }) => waiter)
+  return state.inbox.slice(0, own && state.inbox.indexOf(own)).filter(({ waiter, message }) => waiter && message)
 }
 
 // Anyone may write these entries, so the holder of the lease may fold one later than a reader does: after facts of its
 // own that the store puts behind it. Both orders give the same state, since an input is dropped when its purpose is
 // met, whether that happens before it is recorded or after.
 
-/** Somebody has left an input in the thread. */
+/** Somebody has left an input in the thread, or has sent one again that a waiting run had left. */
 export function recordInput(state: ThreadState, entry: LogEntry<'input'>): void {
   const { id, turnId, message, decision, cancel, waiter, steers, at } = entry
-  const input: QueuedInput = { id, turnId, message, decision, cancel, waiter, steers, at }
+  const input: QueuedInput = { id, turnId, message, decision, cancel, waiter, steers, at, mayBeWithdrawn: !!waiter }
   if (isStillWanted(state, input)) state.inbox = [...state.inbox, input]
+  else state.inbox = state.inbox.map((each) => (each.id === id ? { ...each, mayBeWithdrawn: false } : each))
 }
 
 /** An input is taken back by its sender, or dropped by the holder because it cannot be used. */

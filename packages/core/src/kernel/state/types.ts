@@ -69,6 +69,8 @@ export interface Older {
 /** An input in the inbox. */
 export interface QueuedInput extends Omit<Fact<'input'>, 'type'> {
   at: number
+  /** Whether only a waiting run has sent it, which takes it back if it is aborted. */
+  mayBeWithdrawn?: boolean
   /** For a message: how the tries at making a turn of it have gone, if there were any. */
   tries?: (Setbacks & { lastAt: number; error?: StoredError | undefined }) | undefined
 }
