@@ -2,7 +2,7 @@ import { ConfigError, RunnerError, type RunnerResult } from 'pawl'
 import { connect } from '../transport/connection.ts'
 import type { StreamRequest } from '../transport/send.ts'
 import { reportFailure } from '../transport/report.ts'
-import { defaultRetries, retryDelayMs } from '../transport/retries.ts'
+import { countRetries } from '../transport/retries.ts'
 import { watchAttempts, type CallContext, type Spent } from '../wire/attempts.ts'
 import { cutShort } from '../wire/failures.ts'
 import { parseJson, type Payload } from '../wire/json.ts'
@@ -36,11 +36,12 @@ export async function callWithRetries(
   model: AiSdkModel,
   call: Payload,
   { signal, emit }: CallContext,
-  { retries = defaultRetries, idleTimeoutMs }: Pick<StreamRequest, 'retries' | 'idleTimeoutMs'>,
+  { retries, idleTimeoutMs }: Pick<StreamRequest, 'retries' | 'idleTimeoutMs'>,
   createReader: (emit: CallContext['emit']) => PartReader,
 ): Promise<RunnerResult> {
   const attempts = watchAttempts(emit)
-  for (let count = 1; ; count++) {
+  const nextDelay = countRetries(attempts, retries)
+  for (;;) {
     attempts.restart()
     const reader = createReader(attempts.emit)
     const connection = connect<Payload>(signal, () => attempts.spend(reader.spent()), idleTimeoutMs)
@@ -56,7 +57,7 @@ export async function callWithRetries(
       signal.throwIfAborted()
       if (thrown instanceof ConfigError) throw thrown
       const error = toRunnerError(thrown as Payload, model, started?.response?.headers)
-      const delayMs = count > retries ? undefined : retryDelayMs(error, count, attempts)
+      const delayMs = nextDelay(error)
       if (delayMs === undefined) throw error
       await sleep(delayMs, signal)
     }

@@ -1,7 +1,7 @@
 import type { DeferredRequest, Item, Runner, RunnerContext, RunnerResult } from 'pawl'
 import * as v from 'valibot'
 import { withRecovery } from '../recovery/index.ts'
-import { createEndpoint, type HttpRunnerOptions } from '../transport/endpoint.ts'
+import { baseEndpoint, type HttpRunnerOptions } from '../transport/endpoint.ts'
 import type { ReaderFactory } from '../transport/send.ts'
 import { warn } from '../wire/attempts.ts'
 import { digest } from '../wire/digest.ts'
@@ -32,7 +32,7 @@ const goOn: Item = { type: 'message', role: 'user', content: 'Continue.' }
 
 /** A runner for Anthropic's Messages API, with prompt caching on. */
 export function anthropic(options: AnthropicOptions): Runner {
-  const endpoint = createEndpoint(
+  const endpoint = baseEndpoint(
     {
       name: 'anthropic',
       baseURL: 'https://api.anthropic.com/v1',

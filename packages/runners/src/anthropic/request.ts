@@ -1,5 +1,5 @@
 import type { ReasoningEffort, RunnerContext, ToolChoice } from 'pawl'
-import type { Endpoint } from '../transport/endpoint.ts'
+import type { BaseEndpoint } from '../transport/endpoint.ts'
 import { warnOfSetting } from '../wire/attempts.ts'
 import { lastContainer } from '../wire/items.ts'
 import { asCount, defined, isPayload, type Payload } from '../wire/json.ts'
@@ -69,7 +69,7 @@ export function messagesFields(
   { tools, output }: WireSchemas,
   offered: OfferedTool[],
   extra: Payload,
-  { source, provider }: Endpoint,
+  { source, provider }: BaseEndpoint,
 ): Payload {
   const { params, items } = context
   const { effort, ...asked } = thinkingFor(context, model, extra)

@@ -1,7 +1,7 @@
 import type { Runner, RunnerContext, RunnerResult } from 'pawl'
 import * as v from 'valibot'
 import { withRecovery } from '../recovery/index.ts'
-import { createEndpoint, type Endpoint, type HttpRunnerOptions } from '../transport/endpoint.ts'
+import { baseEndpoint, type BaseEndpoint, type HttpRunnerOptions } from '../transport/endpoint.ts'
 import { warnOfSetting } from '../wire/attempts.ts'
 import { bodyJson, wireJson, type Payload } from '../wire/json.ts'
 import { apiOf, hasOwnType } from '../wire/provider-tools.ts'
@@ -22,7 +22,7 @@ export interface ChatOptions extends HttpRunnerOptions {
 
 /** A runner for OpenAI's Chat Completions API, and for the many servers that are compatible with it. */
 export function chat(options: ChatOptions): Runner {
-  const endpoint: Endpoint = createEndpoint(
+  const endpoint: BaseEndpoint = baseEndpoint(
     {
       name: 'chat',
       baseURL: 'https://api.openai.com/v1',

@@ -1,6 +1,6 @@
 import type { DeferredRequest, Runner, RunnerContext, RunnerResult } from 'pawl'
 import { withRecovery } from '../recovery/index.ts'
-import { createEndpoint, type HttpRunnerOptions } from '../transport/endpoint.ts'
+import { baseEndpoint, type HttpRunnerOptions } from '../transport/endpoint.ts'
 import { restoreAnswer } from '../wire/answer.ts'
 import { noText } from '../wire/items.ts'
 import { bodyJson, wireJson } from '../wire/json.ts'
@@ -22,7 +22,7 @@ export type ResponsesOptions = HttpRunnerOptions
 
 /** A runner for OpenAI's Responses API. It sends the whole thread each time, and has the server store nothing. */
 export function responses(options: ResponsesOptions): Runner {
-  const endpoint = createEndpoint(
+  const endpoint = baseEndpoint(
     {
       name: 'responses',
       baseURL: 'https://api.openai.com/v1',

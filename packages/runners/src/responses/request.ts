@@ -1,5 +1,5 @@
 import type { RunnerContext, ToolChoice } from 'pawl'
-import type { Endpoint } from '../transport/endpoint.ts'
+import type { BaseEndpoint } from '../transport/endpoint.ts'
 import { warnOfSetting } from '../wire/attempts.ts'
 import { defined, type Payload } from '../wire/json.ts'
 import type { OfferedTool } from '../wire/provider-tools.ts'
@@ -31,7 +31,7 @@ function wireChoice(choice: ToolChoice | undefined, offered: OfferedTool[]): unk
 }
 
 /** Whether OpenAI's own code is behind an endpoint. Other servers have only part of this API. */
-export function isOpenAi({ provider }: Endpoint): boolean {
+export function isOpenAi({ provider }: BaseEndpoint): boolean {
   return provider === 'openai' || provider === 'azure.ai.openai'
 }
 
@@ -41,7 +41,7 @@ export function responsesFields(
   model: string,
   { tools, output }: WireSchemas,
   offered: OfferedTool[],
-  endpoint: Endpoint,
+  endpoint: BaseEndpoint,
 ): Payload {
   const { instructions, params } = context
   const extra = endpoint.fieldsFor(params)

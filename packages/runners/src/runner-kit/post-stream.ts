@@ -2,8 +2,10 @@ import { checkOptions, type RunnerContext } from 'pawl'
 import * as v from 'valibot'
 import { httpUrl, optional, sharedOptions } from '../transport/options.ts'
 import { sendRequest, type ReaderFactory, type SseRequest, type StreamRequest } from '../transport/send.ts'
+import type { CallContext } from '../wire/attempts.ts'
 import { isPayload } from '../wire/json.ts'
-import { guardedClassify, guardedReader } from '../transport/guards.ts'
+import { framerFor } from './framing.ts'
+import { guardedClassify, guardedReader } from './guards.ts'
 
 /** The platform's own error for a header that it cannot send would quote the value. */
 function areHeaders(headers: unknown): boolean {
@@ -15,7 +17,12 @@ function areHeaders(headers: unknown): boolean {
   }
 }
 
-function checkRequest(owner: string, request: StreamRequest): void {
+async function checkAndSend<Result>(
+  owner: string,
+  request: StreamRequest,
+  context: CallContext,
+  createReader: ReaderFactory<Result>,
+): Promise<Result> {
   const schema = v.strictObject({
     url: httpUrl(),
     headers: v.custom(areHeaders, 'must be an object of strings that a header can hold, or a function that gives one'),
@@ -26,6 +33,10 @@ function checkRequest(owner: string, request: StreamRequest): void {
     ...sharedOptions(),
   })
   checkOptions(owner, schema, request)
+  const { headers: given, framing, classify } = request
+  const headers = async () => Object.fromEntries(new Headers(typeof given === 'function' ? await given() : given))
+  const checked = { ...request, headers, framer: framerFor(framing), classify: guardedClassify(classify) }
+  return sendRequest(checked, context, guardedReader(createReader))
 }
 
 /**
@@ -37,8 +48,7 @@ export async function postStream<Result>(
   context: Pick<RunnerContext, 'signal' | 'emit'>,
   createReader: ReaderFactory<Result>,
 ): Promise<Result> {
-  checkRequest('postStream()', request)
-  return sendRequest({ ...request, classify: guardedClassify(request.classify) }, context, guardedReader(createReader))
+  return checkAndSend('postStream()', request, context, createReader)
 }
 
 /** `postStream` for Server-Sent Events. */
@@ -47,6 +57,5 @@ export async function postSse<Result>(
   context: Pick<RunnerContext, 'signal' | 'emit'>,
   createReader: ReaderFactory<Result>,
 ): Promise<Result> {
-  checkRequest('postSse()', request)
-  return sendRequest(request, context, guardedReader(createReader))
+  return checkAndSend('postSse()', request, context, createReader)
 }

@@ -2,13 +2,12 @@ import { checkOptions, ConfigError, type ModelParams, type RunnerContext, type R
 import * as v from 'valibot'
 import { namingModel, type CallContext } from '../wire/attempts.ts'
 import { digest } from '../wire/digest.ts'
-import { asList, defined, isPayload, wireJson, type Payload } from '../wire/json.ts'
+import { asList, isPayload, wireJson, type Payload } from '../wire/json.ts'
 import { providerAt } from '../wire/provider-name.ts'
 import { offeredTools, withHostedCalls, type OfferedTool } from '../wire/provider-tools.ts'
-import { guardedClassify, guardedReader } from './guards.ts'
 import { requestHeaders, withHeaders, type Credentials, type KeyHeader } from './headers.ts'
 import { httpUrl, optional, refuseRequest, sharedOptions, toolsBelongToAgent } from './options.ts'
-import { sendRequest, type ReaderFactory, type StreamRequest } from './send.ts'
+import { sendRequest, type CheckedRequest, type ReaderFactory, type StreamRequest } from './send.ts'
 
 /** The options that every runner that speaks HTTP takes. */
 export interface HttpRunnerOptions extends Credentials, Pick<StreamRequest, 'fetch' | 'retries' | 'idleTimeoutMs'> {
@@ -80,7 +79,11 @@ export interface Endpoint {
   ): Promise<RunnerResult>
 }
 
-function isHeaders(value: unknown): boolean {
+/** An endpoint without what only a user's own runner needs. */
+export type BaseEndpoint = Omit<Endpoint, 'post'>
+
+/** Whether a value can be the `headers` option. */
+export function isHeaders(value: unknown): boolean {
   return isPayload(value) && (value instanceof Headers || Object.values(value).every((one) => typeof one === 'string'))
 }
 
@@ -90,22 +93,6 @@ function isBody(body: Payload, { reserved }: Api): boolean {
   } catch {
     return false
   }
-}
-
-function checkApi(api: Api): void {
-  const text = v.string()
-  const textOrFunction = optional((value) => /string|function/.test(typeof value), 'a string or a function')
-  const schema = v.strictObject({
-    name: text,
-    baseURL: httpUrl(),
-    path: v.nonOptional(textOrFunction),
-    reserved: v.array(text),
-    framing: v.optional(v.picklist(['sse', 'ndjson'])),
-    ...v.entriesFromList(['classify', 'isHostedTool', 'isOwnTool'], v.optional(v.function())),
-    headers: optional(isHeaders, 'an object of strings'),
-    keyHeader: textOrFunction,
-  })
-  checkOptions('createEndpoint()', schema, api)
 }
 
 function checkEndpoint(owner: string, api: Api, options: HttpRunnerOptions, ownOptions?: v.ObjectEntries): void {
@@ -141,54 +128,44 @@ function urlFor({ path }: Api, baseURL: string, model: string): URL {
   return url
 }
 
-/**
- * Gives a runner the options of the built-in ones: `model`, `apiKey`, `baseURL`, `headers`, `body`, `fetch`, `retries`
- * and `idleTimeoutMs`. `ownOptions` has a Valibot schema for each further one. Throws a `ConfigError` if one is wrong.
- */
-export function createEndpoint(api: Api, options: HttpRunnerOptions, ownOptions?: v.ObjectEntries): Endpoint {
-  checkApi(api)
+/** Checks a runner's options, and makes its endpoint. `ownOptions` has a schema for each option beyond the usual. */
+export function baseEndpoint(
+  api: Omit<Api, 'framing'> & Pick<CheckedRequest, 'framer'>,
+  options: HttpRunnerOptions,
+  ownOptions?: v.ObjectEntries,
+): BaseEndpoint {
   const owner = `${api.name}()`
   checkEndpoint(owner, api, options, ownOptions)
   const { baseURL = api.baseURL, fetch, retries, idleTimeoutMs } = options
-  const { framing, isOwnTool = api.isHostedTool } = api
+  const { framer, classify, isOwnTool = api.isHostedTool } = api
   const base = urlFor(api, baseURL, '')
-  const classify = guardedClassify(api.classify)
   const usualHeaders = requestHeaders(owner, base, api, options)
   const provider = providerAt(base.hostname)
   const { tools, ...fields } = options.body ?? {}
+  const hostedTools = asList(tools)
 
-  const endpoint: Endpoint = {
+  return {
     host: base.host,
     // A gateway's path tells providers apart, but may hold an account's id, which should not be stored.
     source: `${api.name}:${base.host}:${digest(base.pathname)}`,
     provider,
     fields,
-    hostedTools: asList(tools),
+    hostedTools,
     fieldsFor({ body }) {
       if (!body || isBody(body, api)) return body ? { ...fields, ...body } : fields
       throw new ConfigError(`${owner}: a step's "body" must be JSON without ${api.reserved.join(', ')}.`)
     },
-    toolsFor: (context) => offeredTools(owner, context, endpoint.hostedTools, isOwnTool),
+    toolsFor: (context) => offeredTools(owner, context, hostedTools, isOwnTool),
     modelFor({ model = options.model }) {
       if (model) return model
       throw new ConfigError(`${owner} has no model. Give it or the agent a "model", or return one from dynamicParams.`)
     },
-    async post(model, request, context, createReader) {
-      if (!isPayload(request)) {
-        throw new ConfigError(`${owner} must give post() its request as an object, which post() writes as JSON.`)
-      }
-      // A runner that has no provider tools never asks for them, and so has not warned of them yet.
-      if (!isOwnTool && context.providerTools) endpoint.toolsFor(context as RunnerContext)
-      const body = wireJson({ ...endpoint.fieldsFor(context.params ?? {}), ...defined(request) })
-      return endpoint.send(model, body, context, guardedReader(createReader))
-    },
     async send(model, body, context, createReader, moreHeaders) {
       const url = typeof api.path === 'string' ? base.href : urlFor(api, baseURL, model).href
       const headers = moreHeaders ? withHeaders(usualHeaders, moreHeaders) : usualHeaders
-      const request = { url, headers, body, framing, classify, fetch, retries, idleTimeoutMs }
+      const request = { url, headers, body, framer, classify, fetch, retries, idleTimeoutMs }
       const result = withHostedCalls(await sendRequest(request, namingModel(context, model), createReader))
       return { ...result, model: result.model || model, provider }
     },
   }
-  return endpoint
 }

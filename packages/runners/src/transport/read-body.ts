@@ -23,41 +23,29 @@ const maxErrorCharacters = 2 ** 16
 /** The start of JSON, of a comment or of an event's field, or nothing at all. */
 const cutBeforeAnEvent = /^\s*([{:]|$|[a-z]+(:|\s*$))/
 
-function eventTooLarge(): never {
-  throw tooLarge(`An event or JSON body has more than ${maxEventCharacters} characters`)
+/** Throws if an event is too long to read. */
+export function checkEventLength(characters: number): void {
+  if (characters > maxEventCharacters)
+    throw tooLarge(`An event or JSON body has more than ${maxEventCharacters} characters`)
+}
+
+function throwIfError(payload: unknown): void {
+  const first = (Array.isArray(payload) ? payload[0] : payload) as Payload | undefined
+  if (first?.error || (first?.type ?? first?.object) === 'error') throw new Reported(first)
 }
 
 /** Takes a body's chunks, then `undefined`. Gives the result as soon as it is complete, which may be sooner. */
 export type BodySink<Result> = (chunk: Uint8Array | undefined) => Result | undefined
 
 /** Splits text into events. */
-type Framer = (onEvent: (event: EventSourceMessage) => void) => { feed(text: string): void }
+export type Framer = (onEvent: (event: EventSourceMessage) => void) => { feed(text: string): void }
 
-const framers: Record<'sse' | 'ndjson', Framer> = {
-  sse: (onEvent) =>
-    createParser({
-      maxBufferSize: maxEventCharacters,
-      onError: ({ type }) => type === 'max-buffer-size-exceeded' && eventTooLarge(),
-      onEvent,
-    }),
-  ndjson(onEvent) {
-    let unfinished = ''
-    let hasBegun = false
-    return {
-      feed(text) {
-        const lines = text.split('\n')
-        lines[0] = unfinished + lines[0]
-        unfinished = lines.pop()!
-        if (unfinished.length > maxEventCharacters) eventTooLarge()
-        for (const line of lines) {
-          // Until a line is an object, the body may be a page, or one JSON value over many lines.
-          hasBegun ||= line.startsWith('{') && isPayload(parseJson(line))
-          if (hasBegun) onEvent({ data: line.trim() })
-        }
-      },
-    }
-  },
-}
+const sseFramer: Framer = (onEvent) =>
+  createParser({
+    maxBufferSize: maxEventCharacters,
+    onError: ({ type }) => type === 'max-buffer-size-exceeded' && checkEventLength(Infinity),
+    onEvent,
+  })
 
 /** Reads the body of a response that failed, and throws the error that it describes. */
 export function refusalSink(status: number): BodySink<never> {
@@ -71,12 +59,9 @@ export function refusalSink(status: number): BodySink<never> {
 }
 
 /** Reads a body as a stream of events, or as JSON if it holds no event: content types are too often wrong to go by. */
-export function bodySink<Result>(
-  reader: ResponseReader<Result>,
-  framing: keyof typeof framers = 'sse',
-): BodySink<Result> {
+export function bodySink<Result>(reader: ResponseReader<Result>, createFramer: Framer = sseFramer): BodySink<Result> {
   const decoder = new TextDecoder('utf-8', { ignoreBOM: true })
-  const framer = framers[framing](onEvent)
+  const framer = createFramer(onEvent)
   let bytes = 0
   /** The body so far, until an event shows that it is a stream. */
   let plain: string | undefined = ''
@@ -84,15 +69,10 @@ export function bodySink<Result>(
   let complete = false
   let sawDone = false
 
-  function throwIfError(payload: unknown): void {
-    const first = (Array.isArray(payload) ? payload[0] : payload) as Payload | undefined
-    if (first?.error || (first?.type ?? first?.object) === 'error') throw new Reported(first)
-  }
-
   function onEvent({ event, data }: EventSourceMessage): void {
     plain = undefined
     if (complete || !data) return
-    if (data.length > maxEventCharacters) eventTooLarge()
+    checkEventLength(data.length)
     if (data.startsWith('[DONE]')) {
       complete = sawDone = true
       return
@@ -106,22 +86,6 @@ export function bodySink<Result>(
       throw ended ? cutShort() : malformed('an event is not a JSON object.')
   }
 
-  function readPlain(text: string): Result {
-    const body = parseJson(text)
-    throwIfError(body)
-    if (body === undefined && isPayload(parseJson(text.split('\n', 1)[0]!))) {
-      throw malformed('it is lines of JSON, not Server-Sent Events. Check the base URL.')
-    }
-    if (framing === 'ndjson' && /^(data|event):/m.test(text)) {
-      throw malformed('it is Server-Sent Events, not lines of JSON. Check the base URL.')
-    }
-    if (body === undefined && cutBeforeAnEvent.test(text)) throw cutShort()
-    if (isPayload(body)) reader.json?.(body)
-    const result = reader.end(false)
-    if (result !== undefined) return result
-    throw malformed(`it is not this API's answer. Check the base URL and any proxy. It says: ${text.trim()}`)
-  }
-
   function take(chunk: Uint8Array | undefined): Result | undefined {
     ended = !chunk
     bytes += chunk?.length ?? 0
@@ -133,8 +97,8 @@ export function bodySink<Result>(
     framer.feed(text)
     if (plain !== undefined) {
       plain += text
-      if (plain.length > maxEventCharacters) eventTooLarge()
-      if (ended) return readPlain(plain)
+      checkEventLength(plain.length)
+      if (ended) return readPlain(reader, plain)
     }
     if (!complete && !ended) return undefined
     const result = reader.end(sawDone)
@@ -150,4 +114,18 @@ export function bodySink<Result>(
       throw error instanceof PawlError ? error : malformed(String(error), error)
     }
   }
+}
+
+/** Reads a whole body that held no event. */
+function readPlain<Result>(reader: ResponseReader<Result>, text: string): Result {
+  const body = parseJson(text)
+  throwIfError(body)
+  if (body === undefined && isPayload(parseJson(text.split('\n', 1)[0]!))) {
+    throw malformed('it is lines of JSON, not Server-Sent Events. Check the base URL.')
+  }
+  if (body === undefined && cutBeforeAnEvent.test(text)) throw cutShort()
+  if (isPayload(body)) reader.json?.(body)
+  const result = reader.end(false)
+  if (result !== undefined) return result
+  throw malformed(`it is not this API's answer. Check the base URL and any proxy. It says: ${text.trim()}`)
 }

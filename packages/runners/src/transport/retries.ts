@@ -1,15 +1,19 @@
 import { RunnerError } from 'pawl'
 import type { Attempts } from '../wire/attempts.ts'
 
-/** Further attempts after a failure that may pass, unless the `retries` option says otherwise. */
-export const defaultRetries = 2
-
 const longestBackoffMs = 8000
 const longestWaitMs = 60_000
 
-/** How long to wait before retry number `count`, counted from 1. It is `undefined` if the call must not be repeated. */
-export function retryDelayMs(error: unknown, count: number, attempts: Attempts): number | undefined {
-  if (!(error instanceof RunnerError && error.retryable) || attempts.hasHostedCall()) return undefined
-  const backoffMs = Math.min(250 * 2 ** count, longestBackoffMs) * (1 - Math.random() / 4)
-  return Math.min(error.retryAfterMs ?? backoffMs, longestWaitMs)
+/** Takes each failure of one call, and says how long to wait before trying again, or `undefined` to give up. */
+export type NextDelay = (error: unknown) => number | undefined
+
+/** Allows a call `retries` further attempts after failures that may pass. */
+export function countRetries(attempts: Attempts, retries: number = 2): NextDelay {
+  let count = 0
+  return (error) => {
+    const mayPass = error instanceof RunnerError && error.retryable
+    if (!mayPass || ++count > retries || attempts.hasHostedCall()) return undefined
+    const backoffMs = Math.min(250 * 2 ** count, longestBackoffMs) * (1 - Math.random() / 4)
+    return Math.min(error.retryAfterMs ?? backoffMs, longestWaitMs)
+  }
 }

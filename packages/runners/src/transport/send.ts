@@ -1,10 +1,10 @@
-import ky from 'ky'
-import { ConfigError, type RunnerContext } from 'pawl'
+import ky, { type BeforeRequestHook } from 'ky'
+import { ConfigError, type RunnerContext, type RunnerError } from 'pawl'
 import type { Classify } from '../wire/provider-error.ts'
 import { watchAttempts, type CallContext } from '../wire/attempts.ts'
-import { connect } from './connection.ts'
-import { bodySink, refusalSink, type ResponseReader } from './read-body.ts'
-import { defaultRetries, retryDelayMs } from './retries.ts'
+import { connect, type Connection } from './connection.ts'
+import { bodySink, refusalSink, type Framer, type ResponseReader } from './read-body.ts'
+import { countRetries, type NextDelay } from './retries.ts'
 
 /** A POST whose answer is a stream of Server-Sent Events. */
 export interface SseRequest {
@@ -33,66 +33,96 @@ export interface StreamRequest extends Omit<SseRequest, 'headers'> {
 /** Makes the reader of one attempt. It must use the `emit` that it is given, which tells what a retry has to void. */
 export type ReaderFactory<Result> = (emit: RunnerContext['emit']) => ResponseReader<Result>
 
-/** Posts a request whose options have been checked, and reads its stream. */
+/** A request whose options have been checked. Without a `framer`, its answer is Server-Sent Events. */
+export type CheckedRequest = Omit<StreamRequest, 'framing'> & { framer?: Framer | undefined }
+
+/** Posts a request, and reads its stream. */
 export async function sendRequest<Result>(
-  request: StreamRequest,
+  request: CheckedRequest,
   { signal, emit }: CallContext,
   createReader: ReaderFactory<Result>,
 ): Promise<Result> {
-  const { url, headers, retries = defaultRetries } = request
   const attempts = watchAttempts(emit)
-  let result: Result | undefined
-  let delayMs: number | undefined
+  const nextDelay = countRetries(attempts, request.retries)
+  let reader: ResponseReader<Result>
+  let connection: Connection<Uint8Array>
+  let sentHeaders: Record<string, string> = {}
+  let response: Response | undefined
 
-  // A whole attempt is made in ky's hook, so that its one loop also retries a stream that breaks. That skips its copy
-  // of the request too. The signal is the connection's, as ky's own is lost to garbage collection in mid-stream.
-  async function attempt({ method, redirect, headers: prepared }: Request): Promise<Response> {
-    const { fetch: send = fetch, body, framing, classify, idleTimeoutMs } = request
+  async function post(): Promise<Response> {
+    const { fetch: send = fetch, url, headers, body } = request
+    sentHeaders = typeof headers === 'function' ? await headers() : { ...headers }
+    connection.signal.throwIfAborted()
+    // Following a redirect would hand a key in a custom header to another host.
+    return send(url, { method: 'POST', redirect: 'manual', headers: sentHeaders, body, signal: connection.signal })
+  }
+
+  async function open(): Promise<void> {
     attempts.restart()
-    const reader = createReader(attempts.emit)
-    const connection = connect<Uint8Array>(signal, () => attempts.spend(reader.spent?.()), idleTimeoutMs)
-    let sentHeaders: Record<string, string> = {}
-    let response: Response | undefined
-
-    async function start(): Promise<Response> {
-      sentHeaders = Object.fromEntries(typeof headers === 'function' ? new Headers(await headers()) : prepared)
-      connection.signal.throwIfAborted()
-      return send(url, { method, redirect, headers: sentHeaders, body, signal: connection.signal })
-    }
-
+    reader = createReader(attempts.emit)
+    connection = connect(signal, () => attempts.spend(reader.spent?.()), request.idleTimeoutMs)
+    response = undefined
     try {
-      response = await connection.open(start, (started) => started.body)
-      result = await connection.read(response.ok ? bodySink(reader, framing) : refusalSink(response.status))
-      return new Response()
+      response = await connection.open(post, (started) => started.body)
+      if (!response.ok) await connection.read(refusalSink(response.status))
     } catch (thrown) {
-      signal.throwIfAborted()
-      if (thrown instanceof ConfigError) throw thrown
-      // Most calls never fail, so the code that explains a failure is loaded by the first that does.
-      const { reportFailure, secretsIn } = await import('./report.ts')
-      const target = new URL(url)
-      throw reportFailure(thrown, target, secretsIn(sentHeaders, target), response, classify)
+      throw await explain(thrown)
     }
   }
 
+  async function explain(thrown: unknown): Promise<RunnerError> {
+    signal.throwIfAborted()
+    if (thrown instanceof ConfigError) throw thrown
+    // Most calls never fail, so the code that explains a failure is loaded by the first that does.
+    const { reportFailure, secretsIn } = await import('./report.ts')
+    const target = new URL(request.url)
+    return reportFailure(thrown, target, secretsIn(sentHeaders, target), response, request.classify)
+  }
+
+  // The stream is read outside ky, whose request would otherwise stay in memory for as long as the model writes.
+  let broken: RunnerError | undefined
+  for (;;) {
+    await openWithRetries(request.url, signal, open, nextDelay, broken)
+    try {
+      return await connection!.read(bodySink(reader!, request.framer))
+    } catch (thrown) {
+      broken = await explain(thrown)
+    }
+  }
+}
+
+/**
+ * Has ky call `open` until the server accepts the request. After a stream has `broken`, that stands for ky's first
+ * attempt, so that every failure is retried by the same rules.
+ */
+async function openWithRetries(
+  url: string,
+  signal: AbortSignal,
+  open: (() => Promise<void>) | undefined,
+  nextDelay: NextDelay,
+  broken: RunnerError | undefined,
+): Promise<void> {
+  let delayMs: number | undefined
+  // Fetching from this hook spares ky's copies of the headers and the body, and lets the connection give the signal:
+  // ky's own is lost to garbage collection in mid-stream.
+  const attempt: BeforeRequestHook = async (_request, _options, { retryCount }) => {
+    if (broken && retryCount === 0) throw broken
+    await open!()
+    return new Response()
+  }
   try {
     await ky.post(url, {
-      headers: typeof headers === 'function' ? {} : headers,
-      // Following a redirect would hand a key in a custom header to another host.
-      redirect: 'manual',
       signal,
-      timeout: false,
       hooks: { beforeRequest: [attempt] },
       retry: {
-        limit: retries,
+        limit: Infinity,
         methods: ['post'],
-        shouldRetry: ({ error, retryCount }) => (delayMs = retryDelayMs(error, retryCount, attempts)) !== undefined,
+        shouldRetry: ({ error }) => (delayMs = nextDelay(error)) !== undefined,
         delay: () => delayMs!,
       },
     })
-    return result as Result
   } finally {
-    // On V8, ky's options last until a full collection. Through `attempt` they would keep each step's body too.
-    request = { url, headers, body: '' }
-    result = undefined
+    // On V8, ky's options last until a full collection. Through `open` they would keep each step's body too.
+    open = undefined
   }
 }

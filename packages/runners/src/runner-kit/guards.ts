@@ -1,5 +1,5 @@
 import { PawlError, RunnerError } from 'pawl'
-import type { ReaderFactory, StreamRequest } from './send.ts'
+import type { ReaderFactory, StreamRequest } from '../transport/send.ts'
 
 /** Runs the caller's own code, whose mistakes must not pass for a response that cannot be read. */
 function callersOwn<Value>(what: string, work: () => Value): Value {
