@@ -10,6 +10,7 @@ import {
   repeatedCalls,
   run,
   send,
+  stateKey,
   stepCountIs,
   tool,
 } from 'pawl'
@@ -38,6 +39,9 @@ const lookThat = (work) =>
 const looks = (count) => range(count, (step) => call('look', { step }))
 const rowsOf = (count) => range(count, (id) => ({ id, name: `Row ${id}`, tags: ['a', 'b'] }))
 const rowsSchema = v.array(v.object({ id: v.number(), name: v.string(), tags: v.array(v.string()) }))
+const rows = stateKey('rows', rowsSchema, [])
+const addRow = (id, ctx) => rows.set(ctx, (earlier) => [...earlier, { id, name: `Row ${id}`, tags: ['a', 'b'] }])
+const count = stateKey('count', v.number(), 0)
 const summarising = (maxTokens) => compaction({ runner: async () => ({ items: [say('The work so far.')] }), maxTokens })
 
 /** A model that gives each of `responses` in turn, and then the last word. */
@@ -97,6 +101,11 @@ export const features = {
   'state-keys': growingState((step) => ({ [`note_${step}`]: `Saw ${step}` })),
   'state-list': growingState((step, { state }) => ({ notes: [...(state.notes ?? []), `Saw ${step}`] })),
   'state-objects': growingState((step, { state }) => ({ rows: [...(state.rows ?? []), { step, tags: ['a', 'b'] }] })),
+  'typed-state': {
+    usual: 100,
+    agent: (size) => agentOf(looks(size), { tools: [lookThat(({ step }, ctx) => addRow(step, ctx))] }),
+  },
+  'state-updates': inOneCall(100, (size, ctx) => void range(size, () => count.set(ctx, (n) => n + 1))),
   'parallel-calls': { usual: 30, agent: (size) => agentOf([looks(size)]) },
   'sequential-calls': {
     usual: 30,

@@ -23,6 +23,29 @@ test('parallel calls that pass a function lose no update', async () => {
   expect((await readThread((await run(agentWith(add, calls), 'Go')).thread)).state).toEqual({ cart: ['a', 'b', 'c'] })
 })
 
+test('many updates in one call are each applied a few times, however often the state is read', async () => {
+  const count = stateKey('count', v.number(), 0)
+  let applied = 0
+  function addUp(_, ctx) {
+    for (let n = 0; n < 100; n++) count.set(ctx, (sum) => (applied++, sum + 1))
+    return count.get(ctx)
+  }
+  const { thread, toolResults } = await run(agentWith(addUp), 'Go')
+  expect([toolResults[0].output, (await readThread(thread)).state]).toEqual([100, { count: 100 }])
+  expect(applied).toBeLessThanOrEqual(300)
+})
+
+test('a call that has read its own update still gets that of a parallel call which ends first', async () => {
+  async function add({ item }, ctx) {
+    cart.set(ctx, (items) => [...items, item])
+    expect(cart.get(ctx)).toContain(item)
+    if (item === 'slow') await tick()
+  }
+  const calls = ['slow', 'quick'].map((item) => call('act', { item }, item))
+  const { thread } = await run(agentWith(add, calls), 'Go')
+  expect((await readThread(thread)).state).toEqual({ cart: ['quick', 'slow'] })
+})
+
 test('changing what get gave changes nothing, in this thread or another', async () => {
   const agent = agentWith((_, ctx) => cart.get(ctx).push('pen'))
   await run(agent, 'One')

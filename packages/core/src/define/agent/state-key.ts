@@ -12,8 +12,8 @@ export interface StateKey<Value> {
   /** A copy of the value, which is the initial one until something has been set. */
   get(ctx: { readonly state: State }): Value
   /**
-   * Sets the value, and throws if it does not fit the schema. A function is given the current value, and again when the
-   * call's result is stored, so that parallel calls lose no update. It must have no effects.
+   * Sets the value, and throws if it does not fit the schema. A function is given the current value, and again
+   * later, so that parallel calls lose no update. It must have no effects.
    */
   set(ctx: Pick<StepContext, 'state' | 'setState'>, next: Value | ((current: Value) => Value)): void
 }

@@ -99,5 +99,5 @@ export function copyData<T>(value: T, copies: Map<unknown, object> = new Map()):
 export function isPlainData(value: unknown): boolean {
   if (typeof value === 'number') return Number.isFinite(value)
   if (typeof value !== 'object' || value === null) return typeof value !== 'bigint'
-  return (Array.isArray(value) || isPlain(value)) && Object.values(value).every(isPlainData)
+  return Array.isArray(value) ? value.every(isPlainData) : isPlain(value) && Object.values(value).every(isPlainData)
 }

@@ -120,7 +120,7 @@ function resultFact(
 /** A `setState` function that throws does not fail its call, whose effect has happened. The developer is told instead. */
 function finalPatch(scope: Scope, { item }: Call, draft: Draft): StatePatch | undefined {
   const { patch, thrown } = applyUpdates(scope, draft)
-  if (draft.updates && !patch) {
+  if (draft.lastUpdate && !patch) {
     draft.cause ??= thrown
     const message = `"${item.name}" changed no state, because a function that it gave to setState() threw. The error is the cause of its result.`
     warn(scope, { code: 'state_not_set', message })

@@ -181,7 +181,7 @@ async function attempt(scope: Scope, job: Job, input: unknown): Promise<Executed
     const returned = await untilOver(timed, job, tool.execute?.(input, toolContext(timed, { ...job, draft })))
     return outcomeOfReturn(timed, job, returned)
   })
-  if (outcome.ok) job.draft.updates = draft.updates
+  if (outcome.ok) job.draft.lastUpdate = draft.lastUpdate
   if (wasUnavailable(job)) job.attempts--
   return outcome
 }

@@ -5,23 +5,31 @@ import type { DataPart, Item } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
 import { toPatch, toUpdater, type State, type StatePatch } from '../../define/contracts/state.ts'
 import type { Tool, ToolContext, TurnContext } from '../../define/tools/types.ts'
-import { sourceKey, turnContext, visibleState, type ContextInTurn } from '../scope/contexts.ts'
+import { resolvePatch, sourceKey, turnContext, type ContextInTurn } from '../scope/contexts.ts'
 import { publish } from '../scope/listeners.ts'
-import type { HookScope, Scope } from '../scope/scope.ts'
+import type { Scope } from '../scope/scope.ts'
 import { loadedHistory } from '../state/shown-history.ts'
 import type { Call } from '../state/types.ts'
 import { ownExecutor, type Job } from './executor.ts'
 
 /** What a call has gathered, to be stored beside its result. */
 export interface Draft {
-  /** From `ctx.setState`, in order: a patch, or a function that makes one from the state. */
-  updates?: readonly (StatePatch | ((state: State) => object))[] | undefined
+  /** The last from `ctx.setState`. */
+  lastUpdate?: Update | undefined
   /** The name of the agent that is to take the conversation over. */
   handoff?: string
   /** What was thrown, for the developer. It is never stored. */
   cause?: unknown
   /** The last part of each name and id from `ctx.write`. Every copy of the draft shares it. */
   readonly written: Map<string, DataPart & { id: string }>
+}
+
+/** One call of `ctx.setState`, with a patch or a function that makes one from the state. */
+interface Update {
+  change: StatePatch | ((state: State) => object)
+  earlier: Update | undefined
+  /** What it and the earlier ones came to, and at which length of the log. */
+  applied?: { length: number; patch: StatePatch } | undefined
 }
 
 /** The draft of a call that has gathered nothing. */
@@ -44,8 +52,8 @@ export function toolContext(scope: Scope, job: Pick<Job, 'call' | 'draft' | 'ide
     idempotencyKey,
     loadHistory: () => wholeHistory(scope),
     setState(patch) {
-      const update = typeof patch === 'function' ? toUpdater(patch) : toPatch(patch, scope.frame.memory.state)
-      draft.updates = [...(draft.updates ?? []), update]
+      const change = typeof patch === 'function' ? toUpdater(patch) : toPatch(patch, scope.frame.memory.state)
+      draft.lastUpdate = { change, earlier: draft.lastUpdate }
     },
     progress: (data) => report(scope, call, { type: 'tool.progress', toolName: call.item.name, data }),
     write: (part) => write(scope, job, part, crypto.randomUUID()),
@@ -105,16 +113,23 @@ export function callInfo({ item, path }: Call, tool: Tool, input: unknown): Tool
 }
 
 /** What a draft's updates come to, on the state as it is now. If one of its functions throws, there is no patch. */
-export function applyUpdates(scope: HookScope, { updates = [] }: Draft): { patch?: StatePatch; thrown?: unknown } {
-  let patch: StatePatch | undefined
+export function applyUpdates(scope: Scope, { lastUpdate }: Draft): { patch?: StatePatch; thrown?: unknown } {
+  if (!lastUpdate) return {}
+  const { length } = scope.state
+  // Each read of `ctx.state` comes here, so an update is applied again only if the state may have changed since.
+  const unapplied: Update[] = []
+  let latest: Update | undefined = lastUpdate
+  for (; latest && latest.applied?.length !== length; latest = latest.earlier) unapplied.push(latest)
+  let patch = latest?.applied?.patch ?? {}
   try {
-    for (const update of updates) {
-      const stored = (): StatePatch => ({ ...scope.frame.memory.state, ...patch })
-      const next = typeof update === 'function' ? toPatch(update(visibleState(scope, stored())), stored()) : update
-      patch = { ...patch, ...next }
+    for (const { change } of unapplied.reverse()) {
+      if (typeof change !== 'function') patch = { ...patch, ...change }
+      else patch = { ...patch, ...resolvePatch(scope, { ...scope.frame.memory.state, ...patch }, change) }
     }
-    return { patch }
   } catch (thrown) {
     return { thrown }
   }
+  if (latest) latest.applied = undefined
+  lastUpdate.applied = { length, patch }
+  return { patch }
 }

@@ -2,7 +2,7 @@ import * as v from 'valibot'
 import type { Progress } from '../../define/agent/plugin.ts'
 import { checkOptions } from '../../define/contracts/options.ts'
 import type { Warning } from '../../define/contracts/result.ts'
-import { copyData, copyJson, type State, type StatePatch } from '../../define/contracts/state.ts'
+import { copyData, copyJson, toPatch, toUpdater, type State, type StatePatch } from '../../define/contracts/state.ts'
 import { signalOf } from '../../define/contracts/stopper.ts'
 import type { TurnContext } from '../../define/tools/types.ts'
 import type { HookScope } from './scope.ts'
@@ -10,6 +10,11 @@ import type { HookScope } from './scope.ts'
 /** The state as hooks and tools see it. It is a copy, so that only `setState` changes anything. */
 export function visibleState({ agent }: HookScope, stored: StatePatch): State {
   return { ...copyData({ ...agent.state.get() }), ...copyJson(stored) }
+}
+
+/** What was given to `setState`, as a patch. A function is applied at once. */
+export function resolvePatch(scope: HookScope, stored: StatePatch, given: object): StatePatch {
+  return toPatch(typeof given === 'function' ? toUpdater(given)(visibleState(scope, stored)) : given, stored)
 }
 
 /** What the getters of a `ctx` read. */

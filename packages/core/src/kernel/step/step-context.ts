@@ -2,10 +2,9 @@ import * as v from 'valibot'
 import type { StepContext } from '../../define/agent/plugin.ts'
 import type { Item } from '../../define/contracts/items.ts'
 import { checkOptions } from '../../define/contracts/options.ts'
-import { toPatch, toUpdater, type StatePatch } from '../../define/contracts/state.ts'
-import { turnContext, visibleState } from '../scope/contexts.ts'
+import { resolvePatch, turnContext } from '../scope/contexts.ts'
 import { note } from '../scope/facts.ts'
-import type { HookScope, Scope } from '../scope/scope.ts'
+import type { Scope } from '../scope/scope.ts'
 import { parentOf } from '../state/tree.ts'
 
 /** What a hook that runs before or around a model call is told. */
@@ -31,9 +30,4 @@ function unload(scope: Scope, firstKept: Item, summary: string): boolean {
   if (!isUserMessage || upTo <= (unloaded?.upTo ?? 0) || parentOf(state, frame)?.result) return false
   note(scope, { type: 'unload', parent: frame.parentId, upTo, summary })
   return true
-}
-
-/** What a hook gave to `setState`, as a patch. A function is applied at once. */
-export function resolvePatch(scope: HookScope, stored: StatePatch, given: object): StatePatch {
-  return toPatch(typeof given === 'function' ? toUpdater(given)(visibleState(scope, stored)) : given, stored)
 }

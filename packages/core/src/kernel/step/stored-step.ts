@@ -2,14 +2,13 @@ import type { Item } from '../../define/contracts/items.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
 import type { Tool } from '../../define/tools/types.ts'
 import { withStoredWithdrawal } from '../call/withdraw.ts'
-import { turnContext } from '../scope/contexts.ts'
+import { resolvePatch, turnContext } from '../scope/contexts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { shownHistory } from '../state/shown-history.ts'
 import { frameOf } from '../state/tree.ts'
 import type { Frame, Step } from '../state/types.ts'
 import { planStep, type PlanningPoint } from './plan.ts'
 import { resolveTools } from './resolve-tools.ts'
-import { resolvePatch } from './step-context.ts'
 
 /**
  * The tools for the calls of a step that an earlier run took. If `dynamicParams` brought any of them, it is asked again
