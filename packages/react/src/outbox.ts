@@ -2,6 +2,7 @@ import type { UIMessage, UIMessageChunk } from 'ai'
 import { resolve, type Backoff } from './connection.ts'
 import { deliver, isWrongSender, metadataOf, type Delivery, type Post } from './posts.ts'
 import { forgetUnsent, loadUnsent, saveUnsent, type Unsent } from './saved.ts'
+import type { SenderTag } from './sitting.ts'
 import type { Settings } from './types.ts'
 import { indexOf } from './view.ts'
 
@@ -15,7 +16,7 @@ export interface Outbox {
   /** Adds a message that was kept in storage, unless it is here already. */
   restore(unsent: Unsent): void
   /** Names the writer of the posts that were made before the server had said who that is. */
-  sign(senderTag: string): void
+  sign(senderTag: SenderTag): void
   /** Takes a post back, as far as the server does not have it. */
   discard(post: Post): void
   /** Lets go of the posts that the thread's messages have caught up with. */
@@ -33,7 +34,7 @@ export interface Owner {
   /** The ids of the messages that wait for their turn. */
   queued(): string[]
   /** Who is signed in, as far as the page knows. */
-  senderTag(): string | undefined
+  senderTag(): SenderTag
   /** Whether a page shows the thread, and so can tell its user of a refusal. */
   isOpen(): boolean
   onChunk(chunk: UIMessageChunk): void
@@ -74,7 +75,7 @@ export function createOutbox(owner: Owner): Outbox {
     if (!isUrgent) lastReleased = Promise.all([previous, released])
     // A blocked message was never stored, so it is shown only until the user goes on.
     for (const each of posts.keys()) if (metadataOf(each.answer).reason === 'blocked') posts.delete(each)
-    post.hasWaited ||= [...posts.keys()].some(({ isRetrying, isOver }) => isRetrying && !isOver)
+    post.hasWaited ||= [...posts.keys()].some(({ isAccepted, isOver }) => !isAccepted && !isOver)
     post.senderTag ??= owner.senderTag()
     posts.set(post, progress)
     if (message) sendingIds.add(message.id)
@@ -105,7 +106,7 @@ export function createOutbox(owner: Owner): Outbox {
     return owner.queued().filter((id) => !awaited.includes(id))
   }
 
-  function sign(senderTag: string): void {
+  function sign(senderTag: SenderTag): void {
     const unsigned = [...posts.keys()].filter((post) => post.senderTag === undefined)
     for (const post of unsigned) post.senderTag = senderTag
     if (unsigned.length === 0) return

@@ -1,5 +1,6 @@
 import { APICallError, readUIMessageStream, type UIMessage, type UIMessageChunk } from 'ai'
 import { isPassing, mayPass, readEvents, request, type Backoff } from './connection.ts'
+import type { SenderTag } from './sitting.ts'
 import type { Settings, ThreadMetadata } from './types.ts'
 
 /** Something that the page asks of the server, and what it shows of that until the followed thread does. */
@@ -13,7 +14,7 @@ export interface Post {
   /** The fields that a decision gives to its tool part. */
   decidedPart?: { toolCallId: string }
   /** Who made it. Once it has waited, the server is told, and refuses it if another user has signed in. */
-  senderTag?: string | undefined
+  senderTag?: SenderTag
   hasWaited?: boolean
   /** The turn's message, as far as this request has streamed it. */
   answer?: UIMessage
@@ -28,6 +29,7 @@ export interface Post {
 export interface Sender {
   settings(): Settings
   backoff: Backoff
+  senderTag(): SenderTag
   onChunk(chunk: UIMessageChunk): void
   onChange(): void
   /** The ids of the queued messages that this page has no request for. */
@@ -67,6 +69,7 @@ export async function deliver(post: Post, sender: Sender, signal: AbortSignal): 
     try {
       const { id } = sender.settings()
       const orphanIds = post.message ? sender.orphanIds() : []
+      post.senderTag ??= sender.senderTag()
       const body = {
         ...post.body,
         ...((post.hasWaited || failures > 0) && { senderTag: post.senderTag }),

@@ -1,4 +1,5 @@
 import type { UIMessage } from 'ai'
+import type { SenderTag } from './sitting.ts'
 import type { Settings } from './types.ts'
 
 /** A message that the server does not have yet, as the browser keeps it. */
@@ -9,7 +10,7 @@ export interface Unsent {
   fields: object
   order: number
   /** Who wrote it, if the server had said. A browser may have several users. */
-  senderTag?: string | undefined
+  senderTag?: SenderTag
 }
 
 /** What one tab knows of the client tools' calls in a thread. */

@@ -4,7 +4,8 @@ import { createBackoff, request } from './connection.ts'
 import { follow, mergeFrame, type Frame, type Stored } from './follow.ts'
 import { createOutbox, isUnsent, sendingIds } from './outbox.ts'
 import { isWrongSender, metadataOf, type Delivery, type Post } from './posts.ts'
-import { loadTabState, loadUnsent, saveTabState, type TabState, type Unsent } from './saved.ts'
+import { forgetUnsent, loadTabState, loadUnsent, saveTabState, type TabState, type Unsent } from './saved.ts'
+import { joinSitting, leaveSitting, type SenderTag, type Sitting } from './sitting.ts'
 import type { Settings, ThreadActions, ThreadSnapshot } from './types.ts'
 import { indexOf, withPosts } from './view.ts'
 
@@ -29,15 +30,13 @@ interface Errors {
   follow?: Error | undefined
 }
 
-/** Who each handler last said is signed in. A chat that is opened with no connection cannot ask. */
-const senderTags = new Map<string, string | undefined>()
-
 /** Makes the session of a thread. */
 export function createSession(initial: Settings): Session {
   let current = initial
   let stored: Stored | undefined
   let errors: Errors = {}
   let isOpen = false
+  let sitting: Sitting = { senderTag: undefined, openChats: 0 }
   let isUnreachable = false
   /** Whether the messages in storage have yet to be looked at, which waits for the server to say who is signed in. */
   let mustRestore = false
@@ -59,7 +58,7 @@ export function createSession(initial: Settings): Session {
     backoff,
     stored: storedMessages,
     queued: () => stored?.queued ?? [],
-    senderTag: () => senderTags.get(current.api),
+    senderTag: () => sitting.senderTag,
     isOpen: () => isOpen,
     onChunk: (chunk) => chunk.type.startsWith('data-') && callApp(() => current.onData?.(chunk as never)),
     onChange,
@@ -112,9 +111,9 @@ export function createSession(initial: Settings): Session {
     const hasFailed = frame.error && !['crashed', 'aborted'].includes(frame.error.code)
     if (!hasFailed) errors.turn = undefined
     else if (isNewError) errors.turn ??= new Error(frame.error?.message)
-    senderTags.set(current.api, frame.senderTag)
-    if (frame.senderTag) outbox.sign(frame.senderTag)
-    if (mustRestore) restoreAll(frame.senderTag)
+    sitting.senderTag = frame.senderTag ?? null
+    outbox.sign(sitting.senderTag)
+    if (mustRestore) restoreAll(sitting.senderTag)
     outbox.catchUp(frame.reset)
     moveOn()
     followIfVisible()
@@ -122,11 +121,7 @@ export function createSession(initial: Settings): Session {
 
   function onFailure(error: unknown, isLasting: boolean): void {
     isUnreachable = !isLasting
-    // Nobody signs in while the server is out of reach, and it refuses them if somebody has.
-    if (mustRestore && isUnreachable)
-      loadUnsent(current)
-        .filter(({ threadId }) => threadId === current.id)
-        .forEach(outbox.restore)
+    if (mustRestore && isUnreachable) restoreOffline()
     if (isLasting && !errors.follow) callApp(() => current.onError?.(error as Error))
     if (isLasting) errors.follow = error as Error
     onChange()
@@ -182,26 +177,39 @@ export function createSession(initial: Settings): Session {
 
   function open(): () => void {
     isOpen = true
+    sitting = joinSitting(current.api)
     if (tab.answerIds.length === 0) tab = loadTabState(current)
     mustRestore = true
     followIfVisible()
     globalThis.document?.addEventListener('visibilitychange', followIfVisible)
     return () => {
       isOpen = false
+      leaveSitting(current.api, sitting)
       globalThis.document?.removeEventListener('visibilitychange', followIfVisible)
       stopFollowing()
       outbox.hangUp()
     }
   }
 
+  /** Until the server says who is signed in, only the messages that cannot be another user's are shown. */
+  function restoreOffline(): void {
+    for (const unsent of loadUnsent(current)) {
+      const isOwn = unsent.senderTag === (sitting.senderTag ?? null)
+      if (isOwn && unsent.threadId === current.id) outbox.restore(unsent)
+    }
+  }
+
   /** Other threads' messages are sent too: one that began a new chat is in no list from which to open that again. */
-  function restoreAll(senderTag: string | undefined): void {
+  function restoreAll(senderTag: SenderTag): void {
     mustRestore = false
     const sessions = new Map<string, Pick<Session, 'restore'>>([[current.id, outbox]])
     for (const unsent of loadUnsent(current)) {
       const { threadId: id, message } = unsent
-      // One whose writer is unknown is sent only by somebody who opens its thread.
-      if (unsent.senderTag !== senderTag && (unsent.senderTag !== undefined || id !== current.id)) continue
+      if ((unsent.senderTag ?? null) !== senderTag) {
+        // Another user's is kept until they are back. One whose writer is unknown can never be sent.
+        if (!unsent.senderTag && !sendingIds.has(message.id)) forgetUnsent(current, message.id)
+        continue
+      }
       if (id !== current.id && sendingIds.has(message.id)) continue
       const session = sessions.get(id) ?? createSession({ ...current, id, messages: [] })
       sessions.set(id, session)

@@ -97,6 +97,8 @@ export function createSite(options = {}, app = shop()) {
       repeatedIds,
       parts,
       kill,
+      /** Goes to a page with no chat, without a reload. */
+      leave: () => root.unmount(),
       lines: () => linesOf(latest.messages),
       show: (props: object) => root.update(element(props)),
       asked: () => parts().flatMap(({ state, approval }) => (state === 'approval-requested' ? approval.id : [])),

@@ -187,8 +187,104 @@ describe('in a browser that two people share', () => {
       await until(async () =>
         expect((await readThread(stored())).turns).toMatchObject([{ caller: 'u1', status: 'done' }]),
       )
+      expect(storage.length).toBe(0)
     },
   )
+
+  /** A site whose user can be changed, and a way to load its code afresh, as a new tab does. */
+  function shared(options = {}) {
+    const browser = { user: 'u1' }
+    const site = setUp({ caller: () => browser.user, ...options }, {}, 2)
+    const freshHook = async () => (vi.resetModules(), (await import('pawl/react')).useThread)
+    const isStored = async () => JSON.stringify(await site.stored().read()).includes('private')
+    return { ...site, browser, freshHook, isStored }
+  }
+
+  test.each(['knew', 'never learnt'])(
+    "the next is neither shown nor sends a message whose page %s who wrote it, with or without a connection",
+    async (how) => {
+      const { openTab, network, browser, freshHook, isStored } = shared()
+      network.isDown = how !== 'knew'
+      const tab = openTab({}, await freshHook())
+      await pass(200)
+      network.isDown = true
+      void tab.chat.sendMessage({ text: 'private' })
+      await pass(1000)
+      tab.kill()
+      browser.user = 'u2'
+      const next = openTab({}, await freshHook())
+      await pass(5000)
+      network.isDown = false
+      await pass(20_000)
+      expect([next.renders.flat(), await isStored()]).toEqual([[], false])
+    },
+  )
+
+  test('a message that waits behind a slow one is not sent as the next user', async () => {
+    let fail: ((error: Error) => void) | undefined
+    const { loadTab, browser, isStored, storage } = shared()
+    const tab = await loadTab()
+    tab.show({ fetch: () => new Promise((_, reject) => (fail = reject)) })
+    await pass(100)
+    for (const text of ['first', 'private']) void tab.chat.sendMessage({ text })
+    await pass(100)
+    tab.show({})
+    browser.user = 'u2'
+    fail!(new TypeError('Failed to fetch'))
+    await pass(20_000)
+    expect([await isStored(), tab.lines(), storage.length]).toEqual([false, [], 2])
+  })
+
+  test('a message for a thread that the next user may not open is kept, and not given back to them', async () => {
+    const site = shared({ thread: (request: Request, id: string) => site.browser.user === 'u1' && site.thread(request, id) })
+    const tab = await site.loadTab()
+    site.network.isDown = true
+    void tab.chat.sendMessage({ text: 'private' })
+    await pass(1000)
+    ;[site.browser.user, site.network.isDown] = ['u2', false]
+    await pass(20_000)
+    expect([tab.chat.refused, tab.lines(), site.storage.length]).toEqual([undefined, [], 1])
+  })
+
+  test.each([
+    ['the first', 'u2'],
+    ['the second', 'u1'],
+  ])('what %s writes offline is not sent as the other, who signs in without a reload', async (who, other) => {
+    const { openTab, network, browser, freshHook, isStored } = shared()
+    const useThread = await freshHook()
+    network.isDown = who === 'the first'
+    async function visit(work = (_chat: any) => {}) {
+      const tab = openTab({}, useThread)
+      await pass(200)
+      work(tab.chat)
+      await pass(1000)
+      tab.leave()
+      await pass(1000)
+    }
+    if (who === 'the second') await visit().then(() => ([browser.user, network.isDown] = ['u2', true]))
+    await visit((chat) => void chat.sendMessage({ text: 'private' }))
+    ;[browser.user, network.isDown] = [other, false]
+    const next = openTab({}, useThread)
+    await pass(20_000)
+    expect([next.renders.flat(), await isStored()]).toEqual([[], false])
+  })
+
+  test.each(['a closed tab', 'a change of chat'])('a new chat that is begun offline is sent after %s', async (how) => {
+    const { openTab, network, freshHook, isStored, storage } = shared()
+    network.isDown = how === 'a change of chat'
+    const tab = openTab({ id: 'other' }, await freshHook())
+    await pass(200)
+    network.isDown = true
+    tab.show({ id: 't' })
+    await pass(200)
+    void tab.chat.sendMessage({ text: 'private' })
+    await pass(1000)
+    if (how === 'a closed tab') tab.kill()
+    else tab.show({})
+    network.isDown = false
+    if (how === 'a closed tab') openTab({ id: 'other' }, await freshHook())
+    await until(async () => expect([await isStored(), storage.length]).toEqual([true, 0]))
+  })
 })
 
 test('the messages that a server rendered are shown until the history comes', async () => {
