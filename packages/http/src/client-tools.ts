@@ -7,12 +7,13 @@ import {
   type Item,
   type JsonSchema,
   type MessageItem,
+  type StepProgress,
   type Tool,
 } from 'pawl'
 import * as v from 'valibot'
 import { checkSent, malformed } from './failures.ts'
-import { screened } from './screening.ts'
-import { attachedSchema } from './user-message.ts'
+import { screened, screenedValue, type Blocked } from './screening.ts'
+import { attachedSchema, isUserMessage } from './user-message.ts'
 import type { Visit } from './visit.ts'
 
 // OpenAI takes no more tools than this in one request.
@@ -40,18 +41,32 @@ export function withClientTools(body: unknown, visit: Visit, sender: string | un
   // An agent's own tool may be hidden in some step, and its name is still not free.
   const ownNames = new Set(agent.tools.map(({ name }) => name))
   const byName = new Map(declarations.map((declared) => [declared.name, declared]))
-  const declaredTools = [...byName.values()].filter(({ name }) => !ownNames.has(name)).map(toClientTool)
+  const declared = [...byName.values()].filter(({ name }) => !ownNames.has(name))
+  const declaredTools = declared.map(toClientTool)
   const pageText = context.map(({ description, value }) => `${description}:\n${value}`).join('\n\n')
 
+  async function screenTools({ caller, context, warn, history }: StepProgress): Promise<Tool[]> {
+    if (declared.length === 0) return []
+    const checked = await screenedValue(declared, visit, { caller, context }, history)
+    if ('blocked' in checked) {
+      warn({ code: 'client_context_left_out', message: "A guard blocked the client's tools, so none was offered." })
+      return []
+    }
+    const isSame = JSON.stringify(checked.value) === JSON.stringify(declared)
+    return isSame ? declaredTools : checked.value.map(toClientTool)
+  }
+
+  let checkedTools: Promise<Tool[]> | undefined
   const plugin: AgentPlugin = {
     name: 'client-tools',
-    dynamicParams({ tools, caller }) {
+    async dynamicParams(step) {
+      const { tools, caller } = step
       if (isOthers(caller)) return {}
       const isFree = ({ name }: Tool): boolean => !tools.some((offered) => offered.name === name)
-      return { tools: [...tools, ...declaredTools.filter(isFree)] }
+      return { tools: [...tools, ...(await (checkedTools ??= screenTools(step))).filter(isFree)] }
     },
   }
-  let checkedPage: Promise<MessageItem['content'] | undefined> | undefined
+  let checkedPage: Promise<MessageItem | Blocked> | undefined
   if (pageText) {
     plugin.wrapRunner = async (request, next, { caller, context, warn }) => {
       if (isOthers(caller)) return next(request)
@@ -59,7 +74,7 @@ export function withClientTools(body: unknown, visit: Visit, sender: string | un
         caller,
         context,
       }))
-      if (page !== undefined) return next({ ...request, items: withPage(request.items, page) })
+      if ('content' in page) return next({ ...request, items: withPage(request.items, page.content) })
       warn({
         code: 'client_context_left_out',
         message: "A guard blocked the client's context, so the model was not shown it.",
@@ -80,6 +95,6 @@ function toClientTool({ name, description, parameters }: v.InferOutput<typeof to
 
 /** The client wrote it, so it has the user's authority and no more. It goes late, where it spoils the least of a cache. */
 function withPage(items: readonly Item[], content: MessageItem['content']): Item[] {
-  const lastMessage = items.findLastIndex((item) => item.type === 'message' && item.role === 'user')
+  const lastMessage = items.findLastIndex(isUserMessage)
   return items.toSpliced(Math.max(lastMessage, 0), 0, { type: 'message', role: 'user', content })
 }

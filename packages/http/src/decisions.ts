@@ -1,10 +1,12 @@
 import { answer, approve, deny, type Decision, type PendingRequest } from 'pawl'
 import * as v from 'valibot'
 import { checkSent, malformed, Refusal } from './failures.ts'
+import type { Identity } from './identity.ts'
 import { isWithinDepth, maxDepth } from './nesting.ts'
 import type { Permission } from './options.ts'
 import type { Reply } from './protocol.ts'
 import type { ThreadRecord } from './record.ts'
+import { screenedOutput, screenedValue } from './screening.ts'
 import type { Visit } from './visit.ts'
 
 // Strict, so that a client which sends its edits under another name is not left thinking that they ran.
@@ -15,22 +17,50 @@ const verdictSchema = v.strictObject({
 })
 
 /** Checks a client's replies against the log and against `canDecide`, and gives the decisions among them. */
-export async function decisionsOf(replies: Reply[], visit: Visit): Promise<Decision[]> {
-  const decisions: Decision[] = []
+export async function decisionsOf(replies: Reply[], visit: Visit, identity: Identity): Promise<Decision[]> {
+  const given = new Map<string, [Decision, PendingRequest]>()
   for (const reply of replies) {
-    const decision = await decisionOf(reply, visit)
-    if (decision) decisions.push(decision)
+    const request = await findRequest(reply, visit)
+    if (!request) continue
+    const decision = toDecision(reply, request, await authorize(request, visit))
+    // A body can name one request thousands of times, and a guard may cost a model call, so it is asked about one.
+    const [first = decision] = given.get(request.id) ?? []
+    if (essenceOf(first) !== essenceOf(decision)) throw new Refusal(400, 'decision', 'One request is decided in two ways.')
+    given.set(request.id, [first, request])
   }
+  const decisions: Decision[] = []
+  for (const [decision, request] of given.values()) decisions.push(await guarded(decision, request, visit, identity))
   return decisions
 }
 
-async function decisionOf(reply: Reply, visit: Visit): Promise<Decision | undefined> {
+function essenceOf(decision: Decision): string {
+  return JSON.stringify({ ...decision, reason: undefined })
+}
+
+async function findRequest(reply: Reply, { reader }: Visit): Promise<PendingRequest | undefined> {
   // Clients repeat old outputs and cancellations, which decide nothing. A verdict must name a real request.
   const isVerdict = reply.type === 'resolve'
-  const request = requestFor(reply, await visit.reader.find((record) => !isVerdict || requestFor(reply, record)))
-  if (request) return toDecision(reply, request, await authorize(request, visit))
-  if (isVerdict) throw new Refusal(400, 'decision', 'The thread has no open request with that id. Reload its history.')
-  return undefined
+  const request = requestFor(reply, await reader.find((record) => !isVerdict || requestFor(reply, record)))
+  if (request || !isVerdict) return request
+  throw new Refusal(400, 'decision', 'The thread has no open request with that id. Reload its history.')
+}
+
+/** A decision as the agent's input guards leave its output or its reason, which are stored and which a model reads. */
+async function guarded(decision: Decision, request: PendingRequest, visit: Visit, sender: Identity): Promise<Decision> {
+  const { id, by } = decision
+  // The guards belong to the turn, so they get its caller's context if the handler can make that.
+  const identity = sender.contextFor ? { ...sender, caller: request.caller } : sender
+  if (decision.type === 'approve') return decision
+  if (decision.type === 'deny') {
+    if (!decision.reason) return decision
+    const reason = await screenedValue(decision.reason, visit, identity)
+    return deny(id, 'blocked' in reason ? reason.blocked : reason.value, { by })
+  }
+  const output = await screenedOutput(decision.output, visit, identity)
+  if ('value' in output) return { ...decision, output: output.value }
+  // A person can answer again in other words. A page's tool cannot, and its turn must go on.
+  if (request.client) return deny(id, output.blocked, { by })
+  throw new Refusal(400, 'decision', output.blocked)
 }
 
 /** Whether a decision in the inbox says the same as the reply. */

@@ -60,6 +60,7 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
       audience,
       reader,
       writes: createWrites(),
+      countedIds: new Set(),
       report: (error) => report(error, request),
     }
   }
@@ -95,7 +96,13 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
       return Response.json({ cancelled }, { headers: uncached })
     }
     const submission = protocol.read(body)
-    const visit = await admit(request, submission.threadId)
+    const visit = await admit(request, submission.threadId).catch(async (refusal: unknown) => {
+      // Told only that the thread is forbidden, a page would give one user's message back to the next.
+      await checkSenderTag(body, options, request).catch((error: unknown) => {
+        if (error instanceof Refusal) throw error
+      })
+      throw refusal
+    })
     await checkSenderTag(body, options, request)
     if (submission.action === 'join') return respond(watching(visit, shortlyBefore(deadline)), submission, visit)
     const equipped = options.clientTools ? withClientTools(body, visit, await visit.caller()) : agent

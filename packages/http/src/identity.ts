@@ -38,7 +38,7 @@ export async function senderTagOf(
 /** A body that has waited in a browser says who wrote it, as somebody else may have signed in since. */
 export async function checkSenderTag(body: unknown, options: HandlerOptions<any>, request: Request): Promise<void> {
   const { senderTag } = Object(body)
-  if (senderTag === undefined || senderTag === (await senderTagOf(options, request))) return
+  if (senderTag === undefined || senderTag === ((await senderTagOf(options, request)) ?? null)) return
   throw new Refusal(403, 'wrong_sender', 'This was written by another user than the one who is signed in now.')
 }
 
@@ -46,9 +46,16 @@ export async function checkSenderTag(body: unknown, options: HandlerOptions<any>
 export async function identityOf(options: HandlerOptions<any>, visit: Visit, body: unknown): Promise<Identity> {
   const { contextFor } = options
   const caller = await visit.caller()
-  if (!options.context) return { caller, contextFor }
   // A run with no context at all may do anybody's work, so one that is `undefined` must not pass for that.
-  const context = (await options.context(visit.request, body)) ?? null
+  const context = options.context && ((await options.context(visit.request, body)) ?? null)
   if (!contextFor) return { caller, context }
-  return { caller, contextFor: (other, info) => (other === caller ? context : contextFor(other, info)) }
+  // Guards may need a context before the run does, and the app is asked once.
+  const contexts = new Map<string | undefined, unknown>(options.context && [[caller, context]])
+  return {
+    caller,
+    contextFor(other, info) {
+      if (!contexts.has(other)) contexts.set(other, contextFor(other, info))
+      return contexts.get(other)
+    },
+  }
 }

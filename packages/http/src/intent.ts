@@ -7,14 +7,13 @@ import {
   TurnConflictError,
   type AgentInput,
   type Decision,
-  type MessageItem,
 } from 'pawl'
 import { decisionsOf, isSentAlready } from './decisions.ts'
 import { answerAgain, authorizeRedoing, replace } from './edits.ts'
 import { hasEnded, hasMessage, messageIdsOf, type Exchange } from './exchanges.ts'
 import { malformed } from './failures.ts'
 import type { Identity } from './identity.ts'
-import { admitMessage } from './on-message.ts'
+import { admitting, limitRate, type Admit } from './on-message.ts'
 import type { Reply, Submission } from './protocol.ts'
 import type { ThreadRecord } from './record.ts'
 import { isEdited } from './screening.ts'
@@ -32,6 +31,8 @@ import type { Visit } from './visit.ts'
 export interface Intent {
   input: AgentInput | AgentInput[]
   turnId?: string | undefined
+  /** For a new or edited message, what the run does before it stores that. */
+  admit?: Admit | undefined
   /** The input again, if it is made of decisions. */
   decisions?: Decision[]
   /** Whether it only carries on a turn that is under way. */
@@ -51,10 +52,10 @@ export async function intentOf(submission: Submission, visit: Visit, identity: I
   const replies = meantReplies(submission, record, visit)
   // A repeat needs no right, so it must store nothing: whoever sent the decision may still withdraw it.
   const unsent = replies.filter((reply) => !isSentAlready(reply, record))
-  const decisions = await decisionsOf(unsent, visit)
+  const decisions = await decisionsOf(unsent, visit, identity)
   if (decisions.length > 0 || unsent.length < replies.length) {
     if (!message || !(await isNewMessage(message, visit))) {
-      return decisions.length > 0 ? decide(decisions, unsent, visit) : carryOn()
+      return decisions.length > 0 ? decide(decisions, unsent, visit, identity) : carryOn()
     }
     await sendClientOutputs(decisions, record, visit)
   }
@@ -95,14 +96,14 @@ async function sendClientOutputs(decisions: Decision[], { pending }: ThreadRecor
 }
 
 /** An output that came as text and reads as JSON may be the text all the same, such as the postcode 10115. */
-function decide(decisions: Decision[], replies: Reply[], visit: Visit): Intent {
+function decide(decisions: Decision[], replies: Reply[], visit: Visit, identity: Identity): Intent {
   const asText = (reply: Reply): Reply => ('text' in reply ? { ...reply, output: reply.text } : reply)
   return {
     input: decisions,
     decisions,
     async recover(error) {
       if (!(error instanceof DecisionError) || !replies.some((reply) => 'text' in reply)) return undefined
-      const again = await decisionsOf(replies.map(asText), visit)
+      const again = await decisionsOf(replies.map(asText), visit, identity)
       return { input: again, decisions: again }
     },
   }
@@ -163,24 +164,23 @@ async function newMessageIntent(message: Message, record: ThreadRecord, visit: V
   const mayBeCut = record.status === 'running' || record.error?.code === 'crashed'
   const cut = mayBeCut && abandoned.some(({ turnId }) => orphanIds.has(turnId)) ? record.turns.slice(-1) : []
   const earlier: Intent[] = [...cut, ...abandoned].map(({ turnId }) => ({ input: resume(), turnId }))
-  const isFirst = (): boolean => record.turns.length + record.queued.length + earlier.length === 0
+  const thread = { isEmpty: record.turns.length + record.queued.length === 0 }
   for (const missing of await missingBefore(message, visit)) {
-    const item = await admitMessage(missing, isFirst(), visit)
-    // A client keeps a message that was refused, and it must not block every later one.
-    if (!(item instanceof Response)) earlier.push({ input: recordOf([item]), turnId: missing.id })
+    try {
+      await limitRate(missing.id, visit)
+      earlier.push({ input: recordOf(toItem(missing)), turnId: missing.id, admit: admitting(missing.id, visit, thread) })
+    } catch (error) {
+      // A client keeps a message that was refused, and it must not block every later one.
+      if (!(error instanceof Response)) throw error
+    }
   }
-  return { ...begin(message.id, message, visit, await admitted(message, isFirst(), visit)), earlier }
+  await limitRate(message.id, visit)
+  return { ...begin(message.id, message, visit), admit: admitting(message.id, visit, thread), earlier }
 }
 
-async function admitted(message: SentMessage, isFirst: boolean, visit: Visit): Promise<MessageItem> {
-  const item = await admitMessage(message, isFirst, visit)
-  if (item instanceof Response) throw item
-  return item
-}
-
-function begin(turnId: string, message: SentMessage, visit: Visit, item: MessageItem = toItem(message)): Intent {
+function begin(turnId: string, message: SentMessage, visit: Visit): Intent {
   return {
-    input: item,
+    input: toItem(message),
     turnId,
     recover: async (error) => (error instanceof TurnConflictError ? afterConflict(message, visit) : undefined),
   }
@@ -195,7 +195,9 @@ async function afterConflict(message: SentMessage, visit: Visit): Promise<Intent
   if (isSameContent(stored.content, message.content)) return carryOn(exchange)
   if (!visit.options.edits) return undefined
   await authorizeRedoing(exchange, visit)
-  return replace(exchange, visit, { id: message.id, item: await admitted(message, false, visit) })
+  await limitRate(message.id, visit)
+  const replacement = await replace(exchange, visit, { id: message.id, item: toItem(message) })
+  return { ...replacement, admit: admitting(message.id, visit) }
 }
 
 function carryOn(exchange?: Exchange): Intent {

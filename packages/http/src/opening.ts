@@ -2,7 +2,7 @@ import type { AgentEvent, Item, MessageItem } from 'pawl'
 import type { Audience } from './audience.ts'
 import { dataEvent, type Exchange } from './exchanges.ts'
 import { createNarrator, type Update } from './narrator.ts'
-import type { ShownMessage } from './user-message.ts'
+import { isUserMessage, type ShownMessage } from './user-message.ts'
 
 /** An answer that no model gave in this thread: an imported one, or an operator's reply. */
 export interface GivenAnswer extends Pick<ShownMessage, 'metadata' | 'createdAt'> {
@@ -19,15 +19,11 @@ export function openingOf(
   const questions = messages.filter(({ role }) => role === 'user').values()
   const createdAt = messages[0]?.createdAt ?? turn.startedAt
   return splitAtQuestions(input).map((items, index) => {
-    if (isQuestion(items[0])) return questions.next().value as ShownMessage
+    if (isUserMessage(items[0])) return questions.next().value as ShownMessage
     const turnId = `${messageId}:given:${index}`
     const { metadata } = items.findLast((item): item is MessageItem => 'metadata' in item) ?? {}
     return { turnId, metadata, createdAt, updates: createNarrator(audience).retell(eventsOf(items, turnId)) }
   })
-}
-
-function isQuestion(item: Item | undefined): boolean {
-  return item?.type === 'message' && item.role === 'user'
 }
 
 /** Each of the user's messages by itself, and the items between two of them together. */
@@ -36,7 +32,7 @@ function splitAtQuestions(input: Item[]): Item[][] {
   for (const item of input) {
     if (item.type === 'opaque' || (item.type === 'message' && item.role === 'system')) continue
     const last = groups.at(-1)
-    if (last && !isQuestion(item) && !isQuestion(last[0])) last.push(item)
+    if (last && !isUserMessage(item) && !isUserMessage(last[0])) last.push(item)
     else groups.push([item])
   }
   return groups

@@ -37,7 +37,7 @@ export type Permission = {
 export interface MessageArrival {
   request: Request
   thread: Thread
-  /** As the client sent it, before any guard has seen it. */
+  /** As it will be stored, once the agent's guards have seen it. */
   message: Pick<MessageItem, 'content' | 'metadata'> & { id: string }
   /** Whether the thread has no message yet. */
   isFirst: boolean
@@ -58,7 +58,9 @@ export type CommonOptions = Pick<RunOptions, 'leaseMs' | 'whileBusy' | 'whilePau
   thread: (request: Request, threadId: string) => Awaitable<Thread | Response | false | null | undefined>
   /** Whether this client may approve, deny or answer `pending`. By default, no client may. */
   canDecide?: ((request: Request, pending: PendingRequest) => Awaitable<Verdict>) | undefined
-  /** Runs before a message is stored or an answer regenerated, for rate limits and titles. Return a `Response` to refuse it. */
+  /** Asked for each new message, edit or regenerated answer, before any guard runs. Return a `Response` to refuse it. */
+  rateLimit?: ((request: Request) => Awaitable<Response | void>) | undefined
+  /** Runs after the guards, before a message is stored or an answer regenerated, as for titles. Return a `Response` to refuse it. */
   onMessage?: ((arrival: MessageArrival) => Awaitable<Response | void>) | undefined
   /** Also offers the model the tools that a client declares, and shows it the client's `context`. Off by default. */
   clientTools?: boolean | undefined
@@ -104,6 +106,7 @@ export const argumentsSchema: v.GenericSchema<unknown, unknown> = v.object({
     context: callback,
     contextFor: callback,
     canDecide: callback,
+    rateLimit: callback,
     onMessage: callback,
     clientTools: flag,
     edits: flag,

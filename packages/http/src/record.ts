@@ -1,5 +1,6 @@
 import { readThread, type Entry, type MessageItem, type Thread, type ThreadView } from 'pawl'
 import { exchangesOf, type Exchange } from './exchanges.ts'
+import { isUserMessage } from './user-message.ts'
 
 /** Some or all of a thread, as it stood at one moment. */
 export interface ThreadRecord extends ThreadView {
@@ -20,7 +21,7 @@ export async function readRecord(thread: Thread, page: Page = {}): Promise<Threa
   const queued = view.inbox.flatMap((sent) => {
     const { turnId, input } = sent
     const items = input.flatMap((each) => Object(each).items ?? each)
-    const messages = items.filter((each): each is MessageItem => each.type === 'message' && each.role === 'user')
+    const messages = items.filter(isUserMessage)
     return turnId !== undefined && messages.length > 0 ? { ...sent, turnId, messages } : []
   })
   return { ...view, exchanges: exchangesOf(view.turns), queued }

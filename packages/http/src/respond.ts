@@ -1,4 +1,5 @@
 import { heartbeatMs, openEventStream, type EventStream } from './event-stream.ts'
+import type { Failure } from './failures.ts'
 import { waitsWhileBusy } from './options.ts'
 import { createPresenter } from './presenter.ts'
 import type { Submission } from './protocol.ts'
@@ -35,7 +36,7 @@ export function respond(events: TurnEvents, submission: Submission, visit: Visit
         for await (const event of events(controller.signal)) await presenter.show(event)
         await presenter.end()
       } catch (error) {
-        if (stream) presenter.fail(visit.report(error))
+        if (stream) presenter.fail(error instanceof Response ? await lateRefusal(error) : visit.report(error))
         else reject(error)
       } finally {
         clearTimeout(patience)
@@ -50,4 +51,10 @@ export function respond(events: TurnEvents, submission: Submission, visit: Visit
     waitUntil?.(done)
     start?.(work())
   })
+}
+
+/** What `onMessage` has answered, once it is too late for a status. */
+async function lateRefusal(response: Response): Promise<Failure> {
+  const message = await response.text().catch(() => '')
+  return { status: response.status, code: 'forbidden', message: message || 'The message was refused.' }
 }

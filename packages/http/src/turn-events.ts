@@ -35,14 +35,17 @@ export function running(agent: Agent, first: Intent, options: RunOptions, visit:
       if (Date.now() >= until - 1) return
     }
 
+    function optionsFor(intent: Intent): RunOptions {
+      return { ...options, ...endingBetweenCalls(signal, intent), turnId: intent.turnId, '~admit': intent.admit }
+    }
+
     for (const intent of first.earlier ?? []) {
-      await runUnseen(agent, intent, { ...options, ...endingBetweenCalls(signal, intent) }, visit)
+      await runUnseen(agent, intent, optionsFor(intent), visit)
     }
 
     for (let intent: Intent | undefined = first; intent;) {
       try {
-        const runOptions = { ...options, ...endingBetweenCalls(signal, intent), turnId: intent.turnId }
-        for await (const event of stream(agent, intent.input, runOptions)) {
+        for await (const event of stream(agent, intent.input, optionsFor(intent))) {
           if (event.type === 'turn.start') await refuseRewound(event.turnId, visit)
           yield event
         }
@@ -60,13 +63,14 @@ export function running(agent: Agent, first: Intent, options: RunOptions, visit:
 }
 
 /** Runs an earlier message. Its failure is its own, unless the thread could not be had at all. */
-async function runUnseen(agent: Agent, { input, turnId }: Intent, options: RunOptions, visit: Visit): Promise<void> {
+async function runUnseen(agent: Agent, { input }: Intent, options: RunOptions, visit: Visit): Promise<void> {
   try {
-    await run(agent, input, { ...options, turnId, whileBusy: waitsWhileBusy(visit.options) ? 'wait' : 'refuse' })
+    await run(agent, input, { ...options, whileBusy: waitsWhileBusy(visit.options) ? 'wait' : 'refuse' })
   } catch (error) {
     const hasRun = error instanceof PawlError && error.result !== undefined && error.code !== 'aborted'
+    const isRefused = error instanceof Response || error instanceof TurnConflictError || isInputTooLarge(error)
     if (hasRun) visit.report(error)
-    else if (!(error instanceof TurnConflictError || isInputTooLarge(error) || isOthersWork(error))) throw error
+    else if (!isRefused && !isOthersWork(error)) throw error
   }
 }
 

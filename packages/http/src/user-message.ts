@@ -1,4 +1,4 @@
-import { dataPart, type DataPart, type Item, type MessageItem, type Part } from 'pawl'
+import { dataPart, user, type DataPart, type Item, type MessageItem, type Part } from 'pawl'
 import * as v from 'valibot'
 import { checkSent, malformed } from './failures.ts'
 import { isWithinDepth, maxDepth } from './nesting.ts'
@@ -76,16 +76,16 @@ function checkData(part: DataPart): DataPart {
   }
 }
 
-/** The item to store for a message, with the parts that `onMessage` wrote for its answer. */
-export function toItem({ content, metadata, data: own = [] }: SentMessage, written: DataPart[] = []): MessageItem {
-  const data = [...own, ...written.map((part) => ({ ...part, id: writtenPrefix + part.id }))]
-  return {
-    type: 'message',
-    role: 'user',
-    content,
-    ...(metadata !== undefined && { metadata }),
-    ...(data.length > 0 && { data }),
-  }
+/** The item to store for a message. */
+export function toItem({ content, metadata, data }: SentMessage): MessageItem {
+  return { ...user(content), ...(metadata !== undefined && { metadata }), ...(data && { data }) }
+}
+
+/** A message with the parts that `onMessage` wrote for its answer. */
+export function withWritten(message: MessageItem, written: DataPart[]): MessageItem {
+  if (written.length === 0) return message
+  const marked = written.map((part) => ({ ...part, id: writtenPrefix + part.id }))
+  return { ...message, data: [...(message.data ?? []), ...marked] }
 }
 
 /** The parts that `onMessage` wrote for the answer to an input. */
@@ -118,6 +118,11 @@ export function metadataOf({ metadata = {}, createdAt }: Pick<ShownMessage, 'met
 /** Whether a client is shown this item of an input. */
 export function isShownMessage(item: Item): item is MessageItem {
   return item.type === 'message' && item.role !== 'system'
+}
+
+/** Whether an item is one of the user's messages. */
+export function isUserMessage(item: Item | undefined): item is MessageItem {
+  return item?.type === 'message' && item.role === 'user'
 }
 
 /** Whether `shownMessages` made this id up, for a message that the app gave to a turn together with a later one. */

@@ -1,14 +1,17 @@
+import { createAgent, handoff, tool } from 'pawl'
+import { mockRunner } from 'pawl/testing'
 import { guard } from 'pawl/plugins'
 import { describe, expect, test, vi } from 'vitest'
 import { agui, ui } from './bodies.ts'
 import { createServer } from './server.ts'
-import { shop } from './shop.ts'
+import { shop, slowTool } from './shop.ts'
 
 const card = '4242 4242 4242 4242'
 const hideCards = (text: string) => text.replace(/\d(?:[ -]?\d){12,18}/g, '[card]')
+const readForm = tool({ name: 'read_form', client: true })
 const regenerating = { trigger: 'regenerate-message', forwardedProps: { regenerate: true } }
 
-describe.each([agui, ui])('$name', ({ create, chat, message }) => {
+describe.each([agui, ui])('$name', ({ create, chat, message, answer: replyTo }) => {
   function guarded(options: object, input: (text: string) => any = hideCards) {
     const server = createServer(create, options, shop([], { plugins: [guard({ input })] }))
     for (const number of [1, 2, 3]) server.model.enqueueResponse({ content: `Answer${number}.` })
@@ -39,13 +42,145 @@ describe.each([agui, ui])('$name', ({ create, chat, message }) => {
     expect((await post(chat([{ ...message('My order'), metadata: { model: 'fast' } }]))).text).toContain('Answer1.')
   })
 
-  test('a guard is asked about only so many attached strings, and the rest are emptied', async () => {
+  test('a guard finds one card among many attached strings in a few checks, and the rest are kept', async () => {
+    const input = vi.fn(hideCards)
+    const { post, view } = guarded({}, input)
+    const rows = Array.from({ length: 500 }, (_, at) => `row ${at}`)
+    await post(chat([{ ...message('Hi'), metadata: [...rows, card] }]))
+    expect(input).toHaveBeenCalledTimes(18)
+    expect((await view()).items[0]).toMatchObject({ metadata: [...rows, '[card]'] })
+  })
+
+  test('a guard is asked about attached strings only so often, and those that it has not cleared are left out', async () => {
     const input = vi.fn(hideCards)
     const { post, stored, view } = guarded({}, input)
-    const metadata = { rows: [...Array.from({ length: 500 }, (_, at) => `row ${at}`), card] }
-    await post(chat([{ ...message('Hi'), metadata }]))
-    expect([input.mock.calls.length, JSON.stringify(await stored().read()).includes(card)]).toEqual([102, false])
+    await post(chat([{ ...message('Hi'), metadata: Array.from({ length: 500 }, (_, at) => `row ${at}: ${card}`) }]))
+    expect([input.mock.calls.length, JSON.stringify(await stored().read()).includes(card)]).toEqual([201, false])
     expect((await view()).turns[0]?.warnings).toMatchObject([{ code: 'attached_text_left_out' }])
+  })
+
+  test('onMessage sees a message as the guard leaves it, and the guard is asked once', async () => {
+    const [input, onMessage] = [vi.fn(hideCards), vi.fn()]
+    const { say, post } = guarded({ onMessage, edits: true }, input)
+    await say(`Use ${card}`)
+    expect(input).toHaveBeenCalledTimes(1)
+    await say(`Or ${card}`)
+    await post(chat([message(`One ${card}`, 'a'), { ...message(`Two ${card}`, 'b'), metadata: { card } }]))
+    expect(onMessage.mock.calls.map(([arrival]) => arrival.message)).toEqual([
+      { id: 'u', content: 'Use [card]' },
+      { id: 'u', content: 'Or [card]' },
+      { id: 'a', content: 'One [card]' },
+      { id: 'b', content: 'Two [card]', metadata: { card: '[card]' } },
+    ])
+  })
+
+  test('onMessage hears nothing of a blocked message, and the next is the first', async () => {
+    const onMessage = vi.fn()
+    const { post } = guarded({ onMessage }, (text) => (text.includes(card) ? { blocked: 'No.' } : text))
+    await post(chat([message(card, 'a')]))
+    await post(chat([message(card, 'a'), message('Hi', 'b')]))
+    expect(onMessage.mock.calls).toMatchObject([[{ message: { content: 'Hi' }, isFirst: true }]])
+  })
+
+  test('onMessage hears once of a message that waits for its turn', async () => {
+    const [{ slow, started, release }, onMessage] = [slowTool(), vi.fn()]
+    const { post, model, view } = createServer(create, { onMessage }, shop([slow], { plugins: [guard({ input: hideCards })] }))
+    model.enqueueToolCall('slow').enqueueResponse({ content: 'One.' }).enqueueResponse({ content: 'Two.' })
+    const first = post(chat([message('Hi', 'a')]))
+    await started
+    const second = post(chat([message(card, 'b')]))
+    await vi.waitFor(async () => expect((await view()).inbox).toHaveLength(1))
+    release()
+    await Promise.all([first, second])
+    expect(onMessage.mock.calls.map(([arrival]) => arrival.message.content)).toEqual(['Hi', '[card]'])
+  })
+
+  test('rateLimit refuses a message, an edit and another answer before the guard runs, and counts each once', async () => {
+    let left = 2
+    const input = vi.fn(hideCards)
+    const rateLimit = () => (left-- > 0 ? undefined : new Response('Slow down.', { status: 429 }))
+    const { say, post, stored } = guarded({ rateLimit, edits: true }, input)
+    for (const text of ['Hi', 'Hi', 'Edited']) expect((await say(text)).status).toBe(200)
+    const before = [input.mock.calls.length, await stored().read()]
+    const refused = [await say('Again'), await say('Edited', regenerating), await post(chat([message('New', 'n')]))]
+    expect(refused).toEqual(Array(3).fill({ status: 429, text: 'Slow down.' }))
+    expect([input.mock.calls.length, await stored().read()]).toEqual(before)
+  })
+
+  test("the guard of the agent that a conversation was handed to comes before onMessage and a page's output", async () => {
+    const [model, onMessage] = [mockRunner(), vi.fn()]
+    const plugins = [guard({ input: hideCards })]
+    const cards = createAgent({ name: 'cards', runner: model, tools: [readForm], plugins })
+    const app = shop([handoff(cards, { name: 'to_cards' })], { name: 'desk' })
+    const { post, view, stored } = createServer(create, { onMessage }, app)
+    app.model.enqueueToolCall('to_cards')
+    model.enqueueResponse({ content: 'Cards here.' }).enqueueToolCall('read_form').enqueueResponse({ content: 'Read.' })
+    await post(chat([message('Hi')]))
+    await post(chat([message(card, 'b')]))
+    expect((await post(replyTo((await view()).pending[0], card))).text).toContain('Read.')
+    expect(JSON.stringify([onMessage.mock.calls.map(([each]) => each.message), await stored().read()])).not.toContain(card)
+  })
+
+  describe('what a page answers', () => {
+    async function asked(name: string, input: (text: string) => any = hideCards) {
+      const app = shop([readForm], { plugins: [guard({ input })] })
+      const server = createServer(create, { canDecide: () => true }, app)
+      server.model.enqueueToolCall(name, name === 'refund' ? { dollars: 1 } : {}).enqueueResponse({ content: 'Done.' })
+      await server.post(chat([message('Hi')]))
+      const [request] = (await server.view()).pending
+      const seen = async () => JSON.stringify([await server.stored().read(), server.model.requests])
+      return { ...server, request: request!, seen, result: () => server.model.requests.at(-1)?.items.at(-1) }
+    }
+    const noCards = (text: string) => (text.includes(card) ? { blocked: 'No cards.' } : text)
+
+    test.each([
+      ['read_form', card, '[card]'],
+      ['read_form', { fields: [{ card }], at: 1798883127925 }, { fields: [{ card: '[card]' }], at: 1798883127925 }],
+      ['locate', { city: card }, { city: '[card]' }],
+    ])('for %s is checked before it is stored: %j', async (name, given, output) => {
+      const { post, request, seen, result } = await asked(name)
+      await post(replyTo(request, given))
+      expect(result()).toMatchObject({ ok: true, output })
+      expect(await seen()).not.toContain(card)
+    })
+
+    test("is checked if it is a denial's reason or a tool's error", async () => {
+      const { post, request, seen, result } = await asked(create === ui.create ? 'read_form' : 'refund')
+      const { id, toolCallId } = request
+      const failure = ui.reply({ toolCallId, state: 'output-error', errorText: `Bad ${card}` })
+      await post(create === ui.create ? failure : agui.reply(id, { approved: false, reason: `Bad ${card}` }))
+      expect(result()).toMatchObject({ code: 'denied', reason: 'Bad [card]' })
+      expect(await seen()).not.toContain(card)
+    })
+
+    test("fails a client tool's call if it is blocked, and the turn goes on", async () => {
+      const { post, request, seen, result } = await asked('read_form', noCards)
+      expect((await post(replyTo(request, card))).text).toContain('Done.')
+      expect(result()).toMatchObject({ ok: false, reason: 'No cards.' })
+      expect(await seen()).not.toContain(card)
+    })
+
+    test('can be given again if a person wrote it and it is blocked', async () => {
+      const { post, request } = await asked('locate', noCards)
+      expect(await post(replyTo(request, { city: card }))).toEqual({ status: 400, text: expect.stringContaining('No cards.') })
+      expect((await post(replyTo(request, { city: 'Oran' }))).text).toContain('Done.')
+    })
+
+    test('passes a check of the topic', async () => {
+      const { post, request, result } = await asked('read_form', (text) => (text.includes('Hi') ? text : { blocked: 'No.' }))
+      await post(replyTo(request, '10:42'))
+      expect(result()).toMatchObject({ output: '10:42' })
+    })
+  })
+
+  test('a guard checks the tools that a client declares', async () => {
+    const tools = [{ name: 'pay', description: `Pays with ${card}` }]
+    const [changing, blocking] = [hideCards, (text: string) => (text.includes(card) ? { blocked: 'No.' } : text)].map(
+      (input) => guarded({ clientTools: true }, input),
+    )
+    for (const { say } of [changing!, blocking!]) await say('Hi', { tools })
+    expect(changing!.model.requests[0]?.tools.at(-1)?.function.description).toBe('Pays with [card]')
+    expect(JSON.stringify(blocking!.model.requests[0]?.tools)).not.toContain('Pays')
   })
 
   test.each(['Never mind', `Do not use ${card}`])(
@@ -95,4 +230,15 @@ test("a guard checks a user's data parts and the names of files", async () => {
   const file = { type: 'file', mediaType: 'image/png', url: 'data:image/png;base64,AA', filename: `${card}.png` }
   await post(ui.chat([{ id: 'u', role: 'user', parts: [file, { type: 'data-form', data: { card } }] }]))
   expect(JSON.stringify(await stored().read()).match(/4242 |\[card\]/g)).toEqual(['[card]', '[card]'])
+})
+
+test("a guard checks the text of a client tool's output that has a file, and leaves the file alone", async () => {
+  const app = shop([readForm], { plugins: [guard({ input: hideCards })] })
+  const { post, model } = createServer(agui.create, {}, app)
+  model.enqueueToolCalls([{ id: 'c', name: 'read_form' }]).enqueueResponse({ content: 'Read.' })
+  await post(agui.chat([agui.message('Hi')]))
+  const url = 'https://example.com/4242424242424242.png'
+  const content = [{ type: 'text', text: card }, { type: 'image', source: { type: 'url', value: url } }]
+  await post(agui.chat([agui.message('Hi'), { id: 'a', role: 'assistant' }, { role: 'tool', toolCallId: 'c', content }]))
+  expect(model.requests[1]?.items.at(-1)).toMatchObject({ output: { parts: [{ text: '[card]' }, { url }] } })
 })

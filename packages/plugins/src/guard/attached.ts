@@ -2,7 +2,7 @@ import type { MessageItem, TurnContext } from 'pawl'
 import { checkText, textOf, type Blocked, type GuardCheck } from './check-text.ts'
 
 // A check may cost a model call, and a client chooses how many strings it attaches.
-const maxSingleChecks = 100
+const maxChecks = 200
 
 /** Gives a message as `check` leaves the strings in its metadata, data parts and file names, or its refusal. */
 export async function checkAttached<Context>(
@@ -14,23 +14,31 @@ export async function checkAttached<Context>(
   mapAttached(message, (text) => (strings.add(text), text))
   if (strings.size === 0) return message
 
-  // One check clears most messages. It includes their text, as a check of the topic would refuse a bare id.
-  const whole = [textOf(message), ...strings].join('\n')
-  const verdict = await checkText(whole, check, ctx)
-  if (typeof verdict !== 'string') return verdict
-  if (verdict === whole) return message
-
   const checked = new Map<string, string>()
-  for (const text of [...strings].slice(0, maxSingleChecks)) {
-    const each = await checkText(text, check, ctx)
-    if (typeof each !== 'string') return each
-    checked.set(text, each)
+  let checksLeft = maxChecks
+
+  /** One check clears most groups. One that the check changes is halved, until it is known which strings change. */
+  async function checkGroup(group: string[], isWhole: boolean = false): Promise<Blocked | undefined> {
+    if (checksLeft-- <= 0) return undefined
+    const isSingle = group.length === 1 && !isWhole
+    // A group goes with the message's text, as a check of the topic would refuse a bare id.
+    const text = (isSingle ? group : [textOf(message), ...group]).join('\n')
+    const verdict = await checkText(text, check, ctx)
+    if (typeof verdict !== 'string') return verdict
+    if (isSingle || verdict === text) return void group.forEach((each) => checked.set(each, isSingle ? verdict : each))
+    const half = Math.ceil(group.length / 2)
+    const refusal = await checkGroup(group.slice(0, half))
+    return refusal ?? (half < group.length ? checkGroup(group.slice(half)) : undefined)
   }
-  if (strings.size > maxSingleChecks) {
-    const why = `A guard changed what is attached to a message, so all but its first ${maxSingleChecks} strings were emptied.`
+
+  const refusal = await checkGroup([...strings], true)
+  if (refusal) return refusal
+  if ([...strings].every((text) => checked.get(text) === text)) return message
+  if (checked.size < strings.size) {
+    const why = `A guard changed so much of what is attached to a message that ${strings.size - checked.size} strings were left out unchecked.`
     ctx.warn({ code: 'attached_text_left_out', message: why })
   }
-  return mapAttached(message, (text) => checked.get(text) ?? '')
+  return mapAttached(message, (text) => checked.get(text) ?? '[left out]')
 }
 
 function mapAttached(message: MessageItem, change: (text: string) => string): MessageItem {

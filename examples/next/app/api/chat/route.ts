@@ -23,8 +23,10 @@ async function handle(request: Request): Promise<Response> {
     expose: ({ type, path }) => path.length === 0 || type === 'text.delta',
     waitUntil: after,
     timeLimitMs: maxDuration * 1000,
-    async onMessage({ thread, message, isFirst }) {
+    async rateLimit() {
       if (await isOverLimit(user)) return new Response('That is too many messages. Wait a minute.', { status: 429 })
+    },
+    async onMessage({ thread, message, isFirst }) {
       if (!isFirst) return
       const title = textOf(message.content).slice(0, 60).toWellFormed().trim() || 'Attachment'
       await chats.setLabels(thread.id, { title })
