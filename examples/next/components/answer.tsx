@@ -17,8 +17,7 @@ export function Answer({ message, chat, canRegenerate }: { message: Message; cha
       case 'tool-write_document':
         return <Document key={key} part={part} parts={parts} isRunning={isRunning} />
       case 'tool-send_email':
-        // A repeat of an email that already waits asks for no approval, and gets no second card.
-        return emailStates[part.state] && <Email key={key} part={part} chat={chat} />
+        return <Email key={key} part={part} chat={chat} />
       case 'tool-get_local_time':
         return (
           <span key={key} className="chip">
@@ -69,7 +68,9 @@ function Document({ part: { toolCallId, input, output }, parts, isRunning }: Doc
   )
 }
 
-const emailStates: Partial<Record<Extract<Part, { type: 'tool-send_email' }>['state'], string>> = {
+const emailStates: Record<Extract<Part, { type: 'tool-send_email' }>['state'], string> = {
+  'input-streaming': 'Writing…',
+  'input-available': 'One moment…',
   'approval-requested': 'Needs your approval',
   'approval-responded': 'One moment…',
   'output-available': 'Sent',
@@ -77,13 +78,15 @@ const emailStates: Partial<Record<Extract<Part, { type: 'tool-send_email' }>['st
   'output-error': 'Not sent',
 }
 
-function Email({
-  part: { state, input, approval },
-  chat,
-}: {
-  part: Extract<Part, { type: 'tool-send_email' }>
-  chat: Chat
-}) {
+function Email({ part, chat }: { part: Extract<Part, { type: 'tool-send_email' }>; chat: Chat }) {
+  const { state, input, approval } = part
+  if (part.state === 'output-error' && part.resultProviderMetadata?.pawl?.code === 'pending') {
+    return (
+      <span className="chip">
+        <Icon name="mail" /> Asked for above
+      </span>
+    )
+  }
   return (
     <section className="card" aria-label="Email">
       <header>

@@ -36,6 +36,8 @@ export function Messages({ messages, unsent, queued }: Props) {
         }
         if (part.type !== 'data-subagent' || first.get(part.data.toolCallId) !== part) return null
         const outcome = latest.get(part.data.toolCallId) ?? part.data
+        // Billing has asked again for a refund that has its card already.
+        if (outcome.code === 'pending') return null
         const isAtWork = metadata?.status === 'running' || metadata?.status === 'interrupted'
         return (
           <RefundCard

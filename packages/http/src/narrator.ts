@@ -138,8 +138,9 @@ export function createNarrator(audience: Audience): Narrator {
 
   function tellResult(speaker: Speaker, event: EventOf<'tool.result'>): Update[] {
     const { type, toolCallId, toolName, result } = event
-    // `pending` is a stand-in for the model. For the client, the call stays open until its real result comes.
-    if (result.code === 'pending' || !isNews(`result:${toolCallId}`)) return []
+    // `pending` is a stand-in for the model. For the client, the call stays open until its real result comes,
+    // unless it is a repeat, which gets no other.
+    if ((result.code === 'pending' && !event.repeated) || !isNews(`result:${toolCallId}`)) return []
     const isShown = audience.maySee(event)
     const shown = isShown ? audience.result(result, event.error) : withoutContent(result)
     // A sub-agent that failed or timed out may have been cut off in mid-sentence.

@@ -10,7 +10,7 @@ const toolFailures: Record<ToolErrorCode, string> = {
   expired: 'The request for approval expired.',
   cancelled: 'The call was cancelled.',
   outcome_unknown: 'The tool was interrupted. It may have taken effect.',
-  pending: 'The call goes on in the background.',
+  pending: 'This repeats a call that was already waiting, so it was not made.',
 }
 
 /** A result as a client may know it. */

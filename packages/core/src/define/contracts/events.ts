@@ -22,6 +22,8 @@ export type EventBody<Output = unknown, OwnReason extends string = string> =
       toolName: string
       result: ToolResultItem
       hosted?: true
+      /** The call only repeats one that waits in the background, and gets no later result. */
+      repeated?: true
       readonly error?: any
     }
   | {

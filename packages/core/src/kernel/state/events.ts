@@ -51,8 +51,9 @@ function closingEvents(state: ThreadState, call: Call, result: ToolResultItem, t
   return events
 }
 
-function toolResult({ item, path }: Call, result: ToolResultItem, turnId: string): AgentEvent {
+function toolResult({ item, path, background }: Call, result: ToolResultItem, turnId: string): AgentEvent {
   const event: AgentEvent = { type: 'tool.result', toolCallId: item.id, toolName: item.name, result, turnId, path }
+  if (result.code === 'pending' && !background) event.repeated = true
   // An error may hold a request with its keys, so it stays out of the JSON of an event that an app sends on.
   return result.cause === undefined ? event : Object.defineProperty(event, 'error', { value: result.cause })
 }
