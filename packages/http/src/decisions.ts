@@ -25,7 +25,8 @@ export async function decisionsOf(replies: Reply[], visit: Visit, identity: Iden
     const decision = toDecision(reply, request, await authorize(request, visit))
     // A body can name one request thousands of times, and a guard may cost a model call, so it is asked about one.
     const [first = decision] = given.get(request.id) ?? []
-    if (essenceOf(first) !== essenceOf(decision)) throw new Refusal(400, 'decision', 'One request is decided in two ways.')
+    if (essenceOf(first) !== essenceOf(decision))
+      throw new Refusal(400, 'decision', 'One request is decided in two ways.')
     given.set(request.id, [first, request])
   }
   const decisions: Decision[] = []

@@ -168,7 +168,11 @@ async function newMessageIntent(message: Message, record: ThreadRecord, visit: V
   for (const missing of await missingBefore(message, visit)) {
     try {
       await limitRate(missing.id, visit)
-      earlier.push({ input: recordOf(toItem(missing)), turnId: missing.id, admit: admitting(missing.id, visit, thread) })
+      earlier.push({
+        input: recordOf(toItem(missing)),
+        turnId: missing.id,
+        admit: admitting(missing.id, visit, thread),
+      })
     } catch (error) {
       // A client keeps a message that was refused, and it must not block every later one.
       if (!(error instanceof Response)) throw error

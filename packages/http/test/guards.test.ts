@@ -84,7 +84,11 @@ describe.each([agui, ui])('$name', ({ create, chat, message, answer: replyTo }) 
 
   test('onMessage hears once of a message that waits for its turn', async () => {
     const [{ slow, started, release }, onMessage] = [slowTool(), vi.fn()]
-    const { post, model, view } = createServer(create, { onMessage }, shop([slow], { plugins: [guard({ input: hideCards })] }))
+    const { post, model, view } = createServer(
+      create,
+      { onMessage },
+      shop([slow], { plugins: [guard({ input: hideCards })] }),
+    )
     model.enqueueToolCall('slow').enqueueResponse({ content: 'One.' }).enqueueResponse({ content: 'Two.' })
     const first = post(chat([message('Hi', 'a')]))
     await started
@@ -118,7 +122,9 @@ describe.each([agui, ui])('$name', ({ create, chat, message, answer: replyTo }) 
     await post(chat([message('Hi')]))
     await post(chat([message(card, 'b')]))
     expect((await post(replyTo((await view()).pending[0], card))).text).toContain('Read.')
-    expect(JSON.stringify([onMessage.mock.calls.map(([each]) => each.message), await stored().read()])).not.toContain(card)
+    expect(JSON.stringify([onMessage.mock.calls.map(([each]) => each.message), await stored().read()])).not.toContain(
+      card,
+    )
   })
 
   describe('what a page answers', () => {
@@ -162,12 +168,17 @@ describe.each([agui, ui])('$name', ({ create, chat, message, answer: replyTo }) 
 
     test('can be given again if a person wrote it and it is blocked', async () => {
       const { post, request } = await asked('locate', noCards)
-      expect(await post(replyTo(request, { city: card }))).toEqual({ status: 400, text: expect.stringContaining('No cards.') })
+      expect(await post(replyTo(request, { city: card }))).toEqual({
+        status: 400,
+        text: expect.stringContaining('No cards.'),
+      })
       expect((await post(replyTo(request, { city: 'Oran' }))).text).toContain('Done.')
     })
 
     test('passes a check of the topic', async () => {
-      const { post, request, result } = await asked('read_form', (text) => (text.includes('Hi') ? text : { blocked: 'No.' }))
+      const { post, request, result } = await asked('read_form', (text) =>
+        text.includes('Hi') ? text : { blocked: 'No.' },
+      )
       await post(replyTo(request, '10:42'))
       expect(result()).toMatchObject({ output: '10:42' })
     })
@@ -238,7 +249,12 @@ test("a guard checks the text of a client tool's output that has a file, and lea
   model.enqueueToolCalls([{ id: 'c', name: 'read_form' }]).enqueueResponse({ content: 'Read.' })
   await post(agui.chat([agui.message('Hi')]))
   const url = 'https://example.com/4242424242424242.png'
-  const content = [{ type: 'text', text: card }, { type: 'image', source: { type: 'url', value: url } }]
-  await post(agui.chat([agui.message('Hi'), { id: 'a', role: 'assistant' }, { role: 'tool', toolCallId: 'c', content }]))
+  const content = [
+    { type: 'text', text: card },
+    { type: 'image', source: { type: 'url', value: url } },
+  ]
+  await post(
+    agui.chat([agui.message('Hi'), { id: 'a', role: 'assistant' }, { role: 'tool', toolCallId: 'c', content }]),
+  )
   expect(model.requests[1]?.items.at(-1)).toMatchObject({ output: { parts: [{ text: '[card]' }, { url }] } })
 })

@@ -11,7 +11,8 @@ async function askedTwice({ create, chat, message }: typeof ui | typeof agui, th
     if (through === 'billing') model.enqueueToolCall('billing', { input: id })
     ;(through === 'root' ? model : billingModel).enqueueToolCalls([{ id, name: 'refund', args: { dollars: 40 } }])
   }
-  for (const each of [model, billingModel]) each.enqueueResponse({ content: 'It waits.' }).enqueueResponse({ content: 'Paid.' })
+  for (const each of [model, billingModel])
+    each.enqueueResponse({ content: 'It waits.' }).enqueueResponse({ content: 'Paid.' })
   await post(chat([message('Refund me', 'a')]))
   const { text } = await post(chat([message('Refund me', 'b')]))
   return { ...server, live: text }
@@ -31,7 +32,7 @@ describe('a repeat of a call that waits in the background', () => {
     expect([await parts(), paid]).toMatchObject([[{ state: 'output-available' }, repeat], [40]])
   })
 
-  test.each([agui, ui])("is closed in a sub-agent too, by $name", async (protocol) => {
+  test.each([agui, ui])('is closed in a sub-agent too, by $name', async (protocol) => {
     const { live, get } = await askedTwice(protocol, 'billing')
     for (const text of [live, (await get()).text]) expect(text).toContain(said)
   })

@@ -201,7 +201,7 @@ describe('in a browser that two people share', () => {
   }
 
   test.each(['knew', 'never learnt'])(
-    "the next is neither shown nor sends a message whose page %s who wrote it, with or without a connection",
+    'the next is neither shown nor sends a message whose page %s who wrote it, with or without a connection',
     async (how) => {
       const { openTab, network, browser, freshHook, isStored } = shared()
       network.isDown = how !== 'knew'
@@ -236,7 +236,9 @@ describe('in a browser that two people share', () => {
   })
 
   test('a message for a thread that the next user may not open is kept, and not given back to them', async () => {
-    const site = shared({ thread: (request: Request, id: string) => site.browser.user === 'u1' && site.thread(request, id) })
+    const site = shared({
+      thread: (request: Request, id: string) => site.browser.user === 'u1' && site.thread(request, id),
+    })
     const tab = await site.loadTab()
     site.network.isDown = true
     void tab.chat.sendMessage({ text: 'private' })
