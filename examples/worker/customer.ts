@@ -1,6 +1,6 @@
 import { uiMessageHandler } from 'pawl/http'
 import { authenticate } from './authenticate.ts'
-import { supportFor, timeLimitMs, type Env, type Platform } from './support.ts'
+import { pageOf, supportFor, timeLimitMs, type Env, type Platform } from './support.ts'
 
 /** A customer's own chats. The handler has no `canDecide`, so nobody can approve a refund through it. */
 export async function serveCustomer(request: Request, env: Env, platform: Platform): Promise<Response> {
@@ -12,14 +12,15 @@ export async function serveCustomer(request: Request, env: Env, platform: Platfo
   const chats = store.scope({ customer })
 
   if (pathname === '/chats') {
-    const { threads, cursor } = await chats.list({ cursor: searchParams.get('cursor') })
-    const rows = threads.map(({ id, labels, updatedAt, pending }) => ({
+    const page = await pageOf(chats, { cursor: searchParams.get('cursor') })
+    if (page instanceof Response) return page
+    const rows = page.threads.map(({ id, labels, updatedAt, pending }) => ({
       id,
       title: labels.title ?? 'Chat',
       updatedAt,
       isWaiting: pending.length > 0,
     }))
-    return Response.json({ chats: rows, cursor })
+    return Response.json({ chats: rows, cursor: page.cursor })
   }
 
   return uiMessageHandler(agent, {

@@ -2,7 +2,7 @@ import { approve, DecisionError, deny, readThread, resume, run, send, type Threa
 import { inspector } from 'pawl/inspect'
 import * as v from 'valibot'
 import { authenticate } from './authenticate.ts'
-import { supportFor, timeLimitMs, type Env, type Platform } from './support.ts'
+import { pageOf, supportFor, timeLimitMs, type Env, type Platform } from './support.ts'
 
 const decisionSchema = v.variant('type', [
   v.object({
@@ -24,8 +24,10 @@ export async function serveManager(request: Request, env: Env, platform: Platfor
   const thread = store.thread(searchParams.get('thread') ?? '')
 
   switch (`${request.method} ${pathname}`) {
-    case 'GET /manager/waiting':
-      return Response.json(await store.list({ pending: true, cursor: searchParams.get('cursor') }))
+    case 'GET /manager/waiting': {
+      const page = await pageOf(store, { pending: true, cursor: searchParams.get('cursor') })
+      return page instanceof Response ? page : Response.json(page)
+    }
     case 'GET /manager/outcome':
       return Response.json(await outcomeOf(thread, searchParams.get('call')))
     case 'GET /manager/inspect':

@@ -1,6 +1,6 @@
-import type { Agent } from 'pawl'
+import { ConfigError, type Agent } from 'pawl'
 import { responses } from 'pawl/responses'
-import { d1, type D1Client, type Store } from 'pawl/storage'
+import { d1, type D1Client, type Store, type ThreadRow } from 'pawl/storage'
 import { supportAgent, type RefundContext } from '../refund/agent.ts'
 import type { AuthSettings } from './authenticate.ts'
 import { payInto } from './payments.ts'
@@ -44,5 +44,18 @@ export function supportFor({ DB, MODEL, OPENAI_API_KEY, OPENAI_BASE_URL, MAX_QUE
     store: d1(DB, { maxQueries }),
     maxQueries,
     contextFor: () => ({ pay: payInto(DB) }),
+  }
+}
+
+/** A page of threads, or the refusal of a `cursor` that no page gave. */
+export async function pageOf(
+  store: Store,
+  options: { pending?: boolean; cursor: string | null },
+): Promise<{ threads: ThreadRow[]; cursor?: string } | Response> {
+  try {
+    return await store.list(options)
+  } catch (error) {
+    if (options.cursor === null || !(error instanceof ConfigError)) throw error
+    return Response.json({ error: { code: 'bad_request' } }, { status: 400 })
   }
 }

@@ -199,6 +199,27 @@ test("a guest cannot read another's chat or the inspector, and a flood is refuse
   expect((await fetch(`${app.url}inspect`)).status).toBe(401)
 })
 
+test('a list of chats whose address was edited by hand shows the latest', async () => {
+  const { page, say, answers } = await app.openChat()
+  await say('Count to 1')
+  await textOf(answers).toBe('1')
+  for (const query of ['older=x', 'older=', 'older=a&older=b', 'older=9999999999999999:%F0%9F%98%80']) {
+    expect((await page.goto(new URL(`?${query}`, page.url()).href))?.status(), query).toBe(200)
+    await textOf(page.locator('nav li')).toBe('Count to 1')
+  }
+})
+
+test('an email that is asked for again has one card, which says what came of it', async () => {
+  const chat = await app.openChat()
+  await chat.say('Email team@example.com')
+  await eventually(() => chat.button('Approve').count()).toBe(1)
+  await chat.say('Email team@example.com')
+  await textOf(chat.page.locator('.chip')).toBe('Asked for above')
+  await chat.button('Approve').click()
+  await textOf(chat.page.getByLabel('Email').locator('header small')).toBe('Sent')
+  await expectSameAfterReload(chat)
+})
+
 test('regenerating without end meets the limit too, and the last answer stays', async () => {
   const chat = await app.openChat()
   await chat.say('Count to 1')

@@ -57,3 +57,19 @@ test('with a password, the Worker serves those who know it, each from their own 
   expect((await site.request('/agent', 'b:sé:same', { id: 't', messages })).status).toBe(403)
   expect(await (await site.request('/chats', 'b:sé:same')).json()).toEqual({ chats: [] })
 })
+
+test("an address that was edited by hand is never taken for the server's fault", async () => {
+  const site = await startSite()
+  const statusOf = async (path: string, credentials: string, body?: object) =>
+    (await site.request(path, credentials, body, 'PUT')).status
+  for (const odd of ['', 'x', '%00', '%ED%A0%80', 'x'.repeat(5000)]) {
+    const statuses = [
+      await statusOf(`/chats?cursor=${odd}`, 'a:customer'),
+      await statusOf(`/manager/waiting?cursor=${odd}`, 'm:manager'),
+      await statusOf(`/manager/outcome?thread=${odd}&call=${odd}`, 'm:manager'),
+      await statusOf(`/manager/decision?thread=${odd}&request=${odd}`, 'm:manager', { type: 'approve' }),
+      await statusOf(`/chats?cursor=9999999999999999:${odd.replace('%00', '')}`, `${odd}a:customer`),
+    ]
+    expect(statuses, odd.slice(0, 10)).toEqual([400, 400, 200, 409, 200])
+  }
+})

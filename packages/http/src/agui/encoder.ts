@@ -166,7 +166,7 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
     if (isNewTurn || hasNoAnswer) return [started, ...stored.flatMap(update)]
     told = stored.flatMap(othersCalls.pass)
     for (const each of told) if (each.type === 'tool.call') names.set(each.toolCallId, each.toolName)
-    const heldReasoning = held.flatMap(({ role, id }) => (role === 'reasoning' ? String(id) : []))
+    const heldReasoning = held.flatMap(({ role, id }) => (role === 'reasoning' && typeof id === 'string' ? id : []))
     return [started, await snapshot(heldReasoning.filter((id) => id.startsWith(`${setting.turnId}:`)))]
   }
 

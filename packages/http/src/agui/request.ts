@@ -78,7 +78,7 @@ export function readInput(body: unknown): RunInput {
   const message = last && { ...last, isAnswered: speaker?.role !== 'user' && action !== 'regenerate' }
   const detach = [body, forwardedProps].some((fields) => Object(fields).detach === true)
   const isTanStack = messages.some(({ metadata }) => 'tanstack' in Object(metadata))
-  const ownTools = tools.map((each) => String(Object(each).name))
+  const ownTools = tools.map((each) => Object(each).name).filter((name) => typeof name === 'string')
   return { threadId, runId, replies, action, message, detach, isTanStack, ownTools, held: messages }
 }
 

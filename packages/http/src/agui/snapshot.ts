@@ -1,4 +1,5 @@
 import type { Update } from '../narrator.ts'
+import { isWithinDepth } from '../nesting.ts'
 import type { Setting } from '../protocol.ts'
 import { messagesOf } from './messages.ts'
 import type { HeldMessage } from './request.ts'
@@ -16,7 +17,7 @@ export async function snapshotOf(setting: Setting, updates: Update[], held: Held
   // What the client holds from before this page is given back to it, or it would lose that too.
   const ids = new Set<unknown>(messages.map(({ id }) => id))
   const overlap = held.findIndex(({ id }) => ids.has(id))
-  return [...held.slice(0, Math.max(overlap, 0)), ...messages]
+  return [...held.slice(0, Math.max(overlap, 0)).filter((message) => isWithinDepth(message)), ...messages]
 }
 
 /** A client keeps its reasoning when a snapshot has none at all. An empty message in place of each takes it back. */
