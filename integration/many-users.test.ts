@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import Database from 'better-sqlite3'
-import { approve, send } from 'pawl'
+import { approve, cancel, send } from 'pawl'
 import { sqlite } from 'pawl/storage'
 import { mockRunner } from 'pawl/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
@@ -20,12 +20,16 @@ const users = {
 }
 
 /** The guide's app, with a way to post as one of its users. */
-function open() {
-  const runner = mockRunner({ model: 'my-model' })
+function open(runner = mockRunner({ model: 'my-model' })) {
   const store = sqlite(new Database(':memory:'))
   const pay = vi.fn(async () => 'Paid.')
   const signedIn = async (request) => users[request.headers.get('x-user')]
-  const support = createSupport(runner, store, { signedIn, findUser: async (id) => users[id], pay })
+  const spent = new Map()
+  const ledger = {
+    spending: async (key) => spent.get(key) ?? 0,
+    addSpending: async (key, dollars) => void spent.set(key, (spent.get(key) ?? 0) + dollars),
+  }
+  const support = createSupport(runner, store, { signedIn, findUser: async (id) => users[id], pay, ...ledger })
   async function post(user, id, message) {
     const init = { method: 'POST', headers: { 'x-user': user }, body: JSON.stringify({ id, messages: [message] }) }
     const response = await support.chat(new Request('http://localhost/chat', init))
@@ -70,6 +74,31 @@ test("in the guide's app, one user's spending caps their tenant and no other", a
   await say('ann', 't1', 'Write a lot')
   expect((await say('bob', 't2', 'Hi')).text).toContain('"reason":"budget"')
   expect((await say('zed', 't3', 'Hi')).text).toContain('Hello.')
+})
+
+test("the guide's cap outlasts a deleted chat, and ends with the month", async () => {
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.UTC(2027, 0, 31) })
+  onTestFinished(() => void vi.useRealTimers())
+  const { runner, store, say } = open()
+  runner
+    .enqueueResponse({ content: 'Dear.', usage: { outputTokens: 7_000_000 } })
+    .enqueueResponse({ content: 'Hello.' })
+  await say('ann', 't1', 'Write a lot')
+  await store.delete('t1')
+  expect((await say('ann', 't1', 'Write a lot')).text).toContain('"reason":"budget"')
+  vi.setSystemTime(Date.UTC(2027, 1, 1))
+  expect((await say('ann', 't1', 'Hi')).text).toContain('Hello.')
+})
+
+test("the guide's cap counts an attempt that is retried, and one that is stopped", async () => {
+  const { say, store } = open(({ emit }) => {
+    const used = { type: 'usage', usage: { outputTokens: 4_000_000 }, model: 'my-model' }
+    for (const event of [used, { type: 'restart' }, used]) emit(event)
+    void send(store.thread('t1'), cancel())
+    return new Promise(() => {})
+  })
+  expect((await say('ann', 't1', 'Write a lot')).text).toContain('"reason":"cancelled"')
+  expect((await say('ann', 't2', 'Hi')).text).toContain('"reason":"budget"')
 })
 
 test("in the guide's app, a note reaches only its user's next chat, until it is erased", async () => {
