@@ -47,47 +47,51 @@ async function plainThread(turns) {
   return store
 }
 
+async function open(handler, query) {
+  return (await handler(new Request(`http://localhost/${query}`))).text()
+}
+
+/** Follows the link to older turns to the middle of the thread. */
+async function halfWayBack(handler, turns) {
+  let query = '?thread=long'
+  for (let passed = 0; passed < turns / 2; passed += 20) {
+    query = /href="([^"]*)">Older turns/.exec(await open(handler, query))[1].replaceAll('&#38;', '&')
+  }
+  return query
+}
+
+const threadPage = { size: 10_000, query: '?thread=long', mark: '<h2>', marks: 20 }
 const cases = [
   { name: 'The list, 100,000 threads', seed: manyThreads, size: 100_000, query: '', mark: 'class="thread"', marks: 50 },
-  {
-    name: '10,000 turns, compacted',
-    seed: compactedThread,
-    size: 10_000,
-    query: '?thread=long',
-    mark: '<h2>',
-    marks: 20,
-  },
-  {
-    name: '10,000 turns, never compacted',
-    seed: plainThread,
-    size: 10_000,
-    query: '?thread=long',
-    mark: '<h2>',
-    marks: 20,
-  },
+  { name: '10,000 turns, compacted', seed: compactedThread, ...threadPage },
+  { name: '10,000 turns, never compacted', seed: plainThread, ...threadPage },
+  { name: 'The same, half way back', seed: plainThread, ...threadPage, query: halfWayBack },
 ]
 
 /** The median time from a request to its whole page, on SQLite in memory. */
 export async function inspect() {
   const rows = []
-  for (const { name, seed, size, ...page } of cases) {
-    const [small, large] = await timePages([await seed(size / 10), await seed(size)], page)
+  for (const { name, size, ...page } of cases) {
+    const [small, large] = await timePages([size / 10, size], page)
     rows.push([name, short(small), short(large), short(large / small)])
   }
   printTable("The inspector's pages", ['ms', 'a tenth the size', 'full size', 'ratio'], rows)
 }
 
-async function timePages(stores, { query, mark, marks }) {
-  const handlers = stores.map((store) => inspector(store, { authorize: () => true }))
-  const times = stores.map(() => [])
+async function timePages(sizes, { seed, query, mark, marks }) {
+  const pages = []
+  for (const size of sizes) {
+    const handler = inspector(await seed(size), { authorize: () => true })
+    pages.push({ handler, query: typeof query === 'string' ? query : await query(handler, size), times: [] })
+  }
   // The stores take turns, so that a busy machine slows both alike.
   for (let sample = 0; sample < samples; sample++) {
-    for (const [index, handler] of handlers.entries()) {
+    for (const { handler, query, times } of pages) {
       const start = performance.now()
-      const page = await (await handler(new Request(`http://localhost/${query}`))).text()
-      times[index].push(performance.now() - start)
+      const page = await open(handler, query)
+      times.push(performance.now() - start)
       assert.equal(page.split(mark).length - 1, marks)
     }
   }
-  return times.map(median)
+  return pages.map(({ times }) => median(times))
 }

@@ -51,7 +51,7 @@ export function inspector(store: Readable, options: InspectorOptions): (request:
         })
       }
       if (query.get('has') === versionOf(listed)) return new Response(null, { status: 204, headers: privateHeaders })
-      return await respondWith(await threadPage(store.thread(id), listed, query.get('before') ?? undefined, prices))
+      return await respondWith(await threadPage(store, id, listed, query, prices))
     } catch (error) {
       return respondWith(failurePage(error, id))
     }

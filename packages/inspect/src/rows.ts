@@ -1,4 +1,5 @@
-import type { Item, PendingRequest, ThreadView, ToolResultItem, TurnView } from 'pawl'
+import type { Item, PendingRequest, ToolResultItem, TurnView } from 'pawl'
+import type { Excerpt } from './excerpt.ts'
 import { formatCount, formatTokens, moment, preview } from './format.ts'
 import type { Child } from './html.ts'
 import type { Span } from './scale.ts'
@@ -30,6 +31,7 @@ interface Tree {
   innerCalls: Map<string | undefined, InnerCall[]>
   subAgents: Map<string | undefined, TurnView['subAgents']>
   pending: Map<string, PendingRequest>
+  appends: Excerpt['appends']
   isRunning: boolean
   now: number
 }
@@ -37,13 +39,14 @@ interface Tree {
 const decided = { approve: 'Approved', deny: 'Denied', answer: 'Answered' }
 
 /** A turn from its message to its ending, with each call above its waits, its sub-agent and its inner calls. */
-export function rowsOf(turn: TurnView, thread: ThreadView, now: number): Row[] {
+export function rowsOf(turn: TurnView, { view, appends }: Excerpt, isRunning: boolean, now: number): Row[] {
   const tree: Tree = {
     steps: byParent(turn.steps),
     innerCalls: byParent(turn.innerCalls ?? []),
     subAgents: byParent(turn.subAgents),
-    pending: new Map(thread.pending.map((request) => [request.toolCallId, request])),
-    isRunning: thread.status === 'running',
+    pending: new Map(view.pending.map((request) => [request.toolCallId, request])),
+    appends,
+    isRunning,
     now,
   }
   const results = [...turn.input, ...turn.items].filter((item) => item.type === 'tool_result')
@@ -157,7 +160,7 @@ function callRows(call: Call, depth: number, tree: Tree): Row[] {
       Result: result?.ok && !isSleep && showValue(result.output),
       Error: result?.error && showText(result.error),
       Code: result?.code,
-      'State set': call.state && showValue(call.state),
+      ...stateFacts(call.state, tree.appends.get(item.id)),
       Tokens: subAgent && formatTokens(subAgent.usage),
       Wakes: call.wakeAt && moment(call.wakeAt),
       Background: call.background && 'It left its turn, and went on by itself.',
@@ -166,6 +169,15 @@ function callRows(call: Call, depth: number, tree: Tree): Row[] {
     },
   }
   return [row, ...beneath]
+}
+
+/** Of a list that has only grown, the log holds just the new items. */
+function stateFacts(state: Call['state'] = {}, appends: readonly string[] = []): Row['facts'] {
+  function show(isAdded: boolean): Child {
+    const changes = Object.entries(state).filter(([key]) => appends.includes(key) === isAdded)
+    return changes.length > 0 && showValue(Object.fromEntries(changes))
+  }
+  return { 'State set': show(false), 'Added to state': show(true) }
 }
 
 function requestRow({ call: item, askedAt, decision, endedAt }: Call, depth: number, tree: Tree): Row[] {

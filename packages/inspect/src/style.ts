@@ -70,6 +70,7 @@ th .chip { position: relative; }
 
 .figures { display: flex; flex-wrap: wrap; gap: 0.75rem 2.5rem; padding: 0.875rem 1rem; }
 .figures dd { font-weight: 600; font-variant-numeric: tabular-nums; }
+.rest { padding: 0.5rem 1rem; border-top: 1px solid var(--line); color: var(--faint); }
 dt { color: var(--faint); font-size: 0.75rem; }
 .notices a { display: flex; gap: 0.75rem; padding: 0.5rem 1rem; border-left: 3px solid var(--tone); color: inherit; text-decoration: none; }
 .notices a:hover { background: var(--sunk); }

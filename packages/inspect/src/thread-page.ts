@@ -1,5 +1,6 @@
-import { readThread, type Thread, type ThreadView, type TurnView } from 'pawl'
-import type { ThreadRow } from 'pawl/storage'
+import type { ThreadSummary, TurnView } from 'pawl'
+import type { Store, ThreadRow } from 'pawl/storage'
+import { readExcerpt, type Excerpt } from './excerpt.ts'
 import { formatCost, formatCount, formatTokens, moment, preview, statusBadge, totalTokens } from './format.ts'
 import type { Prices } from './format.ts'
 import { html, linkTo, type Child, type Html } from './html.ts'
@@ -12,49 +13,84 @@ import { factList, idOf, waterfall } from './waterfall.ts'
 const turnsPerPage = 20
 const maxNotices = 5
 
-/** A thread's latest turns, or those before the turn `before`. */
+/** The page of a thread that `query` asks for: its latest turns, or those before the turn `before`. */
 export async function threadPage(
-  thread: Thread,
+  store: Pick<Store, 'thread' | 'list'>,
+  id: string,
   listed: ThreadRow | undefined,
-  before: string | undefined,
+  query: URLSearchParams,
   prices: Prices | undefined,
 ): Promise<Page> {
-  const { id } = thread
-  // One more turn than is shown tells whether there are older ones.
-  const view = await readThread(thread, { last: turnsPerPage + 1, before })
+  const excerpt = await readTurns(store, id, listed, query)
+  const { view, isWhole, olderAt } = excerpt
   if (view.status === 'empty' && view.inbox.length === 0 && !listed) {
     return problemPage(404, 'No such thread', `Nothing is stored under the id "${preview(id, 80)}".`)
   }
 
   const now = Date.now()
-  const turns = view.turns.slice(-turnsPerPage).map((turn) => ({ turn, rows: rowsOf(turn, view, now) }))
-  const older = view.turns.length > turnsPerPage && linkTo({ thread: id, before: turns[0]?.turn.turnId })
+  const isLatest = !query.has('before')
+  const summary = isWhole || !listed ? view : listed
+  const turns = excerpt.turns.map((turn) => ({ turn, rows: rowsOf(turn, excerpt, summary.status === 'running', now) }))
+  const older = { thread: id, before: turns[0]?.turn.turnId, at: String(olderAt), of: listed && stampOf(listed) }
   const body = html`<div class="heading">
       <h1>${preview(id, 80)}</h1>
-      ${statusBadge(view)} ${waitBadges(view)}
+      ${statusBadge(summary)} ${waitBadges(summary)}
       <a class="button" href="${linkTo({ thread: id, download: '' })}">Download</a>
     </div>
     <div class="chips">${labelLinks(listed?.labels ?? {})}</div>
-    ${overview(view, prices)} ${notices(turns)}
+    <section id="overview" class="card">
+      ${totals(summary, isLatest ? view.agent : undefined, prices)} ${isLatest && stateAndInbox(id, excerpt)}
+    </section>
+    ${notices(turns)}
     <nav class="pages" aria-label="Older turns">
-      ${older && html`<a class="button" href="${older}">Older turns</a>`}
+      ${olderAt !== undefined && html`<a class="button" href="${linkTo(older)}">Older turns</a>`}
     </nav>
     ${turns.map(({ turn, rows }) => waterfall(turn, rows, prices, now))}
     <nav class="pages" aria-label="Latest turns">
-      ${before !== undefined && html`<a class="button" href="${linkTo({ thread: id })}">Latest turns</a>`}
+      ${!isLatest && html`<a class="button" href="${linkTo({ thread: id })}">Latest turns</a>`}
     </nav>`
-  const refreshMs = view.status === 'running' ? 1000 : 3000
-  return { title: preview(id, 80), body, version: versionOf(listed), ...(before === undefined && { refreshMs }) }
+  const refreshMs = summary.status === 'running' ? 1000 : 3000
+  return { title: preview(id, 80), body, version: versionOf(listed), ...(isLatest && { refreshMs }) }
 }
 
-/** Stays the same for as long as a thread rests, so that an open page need not have all of it read again. */
+/** A part of the log is enough only if the thread's row in the index can be trusted for the rest. */
+async function readTurns(
+  store: Pick<Store, 'thread' | 'list'>,
+  id: string,
+  listed: ThreadRow | undefined,
+  query: URLSearchParams,
+): Promise<Excerpt> {
+  const thread = store.thread(id)
+  const whole = { count: turnsPerPage, before: query.get('before') ?? undefined, length: 0 }
+  if (!listed || listed.status === 'empty' || query.has('whole')) return readExcerpt(thread, whole)
+
+  const at = query.get('at') ?? ''
+  const isPlaced = whole.before !== undefined && query.get('of') === stampOf(listed) && /^\d{1,15}$/.test(at)
+  const length = listed.entryCount
+  const excerpt = await readExcerpt(thread, { ...whole, length, at: isPlaced ? Math.min(Number(at), length) : length })
+  if (excerpt.isWhole || excerpt.end <= length) return excerpt
+  // Either a run has just added entries, or they were written without the index.
+  const [relisted] = (await store.list({ id })).threads
+  return relisted && relisted.entryCount >= excerpt.end ? excerpt : readExcerpt(thread, whole)
+}
+
+/** Changes with every append. */
+function stampOf({ entryCount, updatedAt }: ThreadRow): string {
+  return `${entryCount}-${updatedAt}`
+}
+
+/** Stays the same for as long as a thread rests, so that an open page need not have it read again. */
 export function versionOf(listed: ThreadRow | undefined): string | undefined {
   if (!listed || listed.status === 'running') return undefined
-  const { updatedAt, status, dueAt = Infinity } = listed
-  return [updatedAt, status, dueAt <= Date.now()].join('-')
+  const { status, dueAt = Infinity } = listed
+  return [stampOf(listed), status, dueAt <= Date.now()].join('-')
 }
 
-function overview({ usageByModel, dueAt, status, state, inbox, agent }: ThreadView, prices: Prices | undefined): Html {
+function totals(
+  { usageByModel, dueAt, status }: ThreadSummary,
+  agent: string | undefined,
+  prices: Prices | undefined,
+): Html {
   const modelCalls = Object.values(usageByModel).reduce((total, usage) => total + usage.modelCalls, 0)
   const figures: Record<string, Child> = {
     Tokens: formatTokens(totalTokens(usageByModel)),
@@ -72,12 +108,21 @@ function overview({ usageByModel, dueAt, status, state, inbox, agent }: ThreadVi
         <dd>${value}</dd>
       </div>`,
   )
+  return html`<dl class="figures">${shown}</dl>`
+}
+
+function stateAndInbox(id: string, { view: { state, inbox }, isWhole }: Excerpt): Child {
   const keys = Object.keys(state)
-  return html`<section id="overview" class="card">
-    <dl class="figures">${shown}</dl>
-    ${keys.length > 0 && expandable('State', keys.join(', '), state)}
-    ${inbox.length > 0 && expandable('Inbox', `${inbox.length} sent, and not yet acted on`, inbox)}
-  </section>`
+  const rest = html`<p class="rest">
+    This thread is long, so only its end was read.
+    <a href="${linkTo({ thread: id, whole: '' })}">Read all of it</a> for its state, and for older input that still
+    waits.
+  </p>`
+  return [
+    isWhole && keys.length > 0 && expandable('State', keys.join(', '), state),
+    inbox.length > 0 && expandable('Inbox', `${inbox.length} sent, and not yet acted on`, inbox),
+    !isWhole && rest,
+  ]
 }
 
 function expandable(title: string, note: string, value: unknown): Html {
