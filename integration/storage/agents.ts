@@ -1,4 +1,4 @@
-import { createAgent, tool, type Agent, type Item, type Runner, type ToolContext } from 'pawl'
+import { createAgent, tool, watch, type Agent, type Item, type Runner, type ToolContext } from 'pawl'
 import * as v from 'valibot'
 
 /** What the tool `refund` does in a run. */
@@ -52,3 +52,15 @@ export function talker({ words = Infinity, everyMs = 50, onWord = (_word: number
 
 /** The text of these events' deltas. */
 export const textOf = (events): string => events.map(({ type, delta }) => (type === 'text.delta' ? delta : '')).join('')
+
+/** A thread as another process has it: news of it can come only through the database. */
+export const elsewhere = (thread) => ({ ...thread, id: crypto.randomUUID() })
+
+/** Watches in the background. `ended` gives the error, if there was one. */
+export function watching(thread, options = {}) {
+  const [events, controller] = [[], new AbortController()]
+  const ended = (async () => {
+    for await (const event of watch(thread, { ...options, signal: controller.signal })) events.push(event)
+  })().catch((error) => error)
+  return { events, ended, leave: () => (controller.abort(), ended) }
+}

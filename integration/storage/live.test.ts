@@ -1,23 +1,12 @@
 import Database from 'better-sqlite3'
-import { cancel, createAgent, readThread, resume, run, send, StorageError, tool, watch, withPlugins } from 'pawl'
+import { cancel, createAgent, readThread, resume, run, send, StorageError, watch, withPlugins } from 'pawl'
 import { guard } from 'pawl/plugins'
 import { d1, sqlite, wake } from 'pawl/storage'
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
-import { counted, refundAgent, talker, textOf } from './agents.ts'
+import { counted, elsewhere, refundAgent, talker, textOf, watching } from './agents.ts'
+import { binding } from './d1-stand-in.ts'
 import { ciphers } from './ciphers.ts'
 import { databaseNames, useDatabase } from './databases.ts'
-
-/** A thread as another process has it: news of it can come only through the database. */
-const elsewhere = (thread) => ({ ...thread, id: crypto.randomUUID() })
-
-/** Watches in the background. `ended` gives the error, if there was one. */
-function watching(thread, options = {}) {
-  const [events, controller] = [[], new AbortController()]
-  const ended = (async () => {
-    for await (const event of watch(thread, { ...options, signal: controller.signal })) events.push(event)
-  })().catch((error) => error)
-  return { events, ended, leave: () => (controller.abort(), ended) }
-}
 
 describe.each(databaseNames)('%s', (name) => {
   const database = useDatabase(name)
@@ -77,74 +66,8 @@ describe('on a fake clock', () => {
   afterEach(() => void vi.useRealTimers())
   const pass = (ms) => vi.advanceTimersByTimeAsync(ms)
 
-  /** A D1 binding on SQLite that counts its queries, and refuses those past `limit`. */
-  function binding(db = new Database(':memory:'), limit = Infinity) {
-    const queries = []
-    function count(text) {
-      if (queries.push(text) > limit) throw new Error('Too many API requests by single worker invocation.')
-    }
-    const prepare = (text) => ({
-      bind: (...values) => ({
-        text,
-        values,
-        all: async () => (count(text), { results: db.prepare(text).all(...values) }),
-      }),
-    })
-    const runAll = db.transaction((batch) =>
-      batch.map(({ text, values }) => ({ meta: db.prepare(text).run(...values) })),
-    )
-    return {
-      db,
-      queries,
-      prepare,
-      batch: async (batch) => (count(batch.map(({ text }) => text).join()), runAll(batch)),
-    }
-  }
   const unlimited = (client) => d1(client, { maxQueries: Infinity })
   const dump = (db) => db.serialize().toString('latin1')
-
-  test.each([60, 180])('with the 51st query refused, an answer of %i seconds is stored whole', async (seconds) => {
-    const client = binding(undefined, 50)
-    const words = seconds * 10
-    const running = run(talker({ words, everyMs: 100 }), 'Count', { thread: d1(client).thread('t') })
-    await pass(seconds * 1000 + 1000)
-    expect((await running).status).toBe('done')
-    expect((await readThread(sqlite(client.db).thread('t'))).items.at(-1).content).toBe(counted(words))
-    expect(client.queries.filter((text) => text.startsWith('UPDATE pawl_words')).length).toBeGreaterThan(5)
-  })
-
-  test('so is a turn of fifteen slow steps', async () => {
-    const wait = tool({ name: 'wait', execute: () => new Promise((resolve) => setTimeout(resolve, 1000, 'ok')) })
-    const next = (items) =>
-      items.length < 30
-        ? { type: 'tool_call', id: `c${items.length}`, name: 'wait', arguments: '{}' }
-        : { type: 'message', role: 'assistant', content: 'Done.' }
-    const agent = createAgent({ tools: [wait], runner: async ({ items }) => ({ items: [next(items)] }) })
-    const running = run(agent, 'Go', { thread: d1(binding(undefined, 50)).thread('t') })
-    await pass(20_000)
-    expect((await running).text).toBe('Done.')
-  })
-
-  test('and a watch of it, in a request of its own, has all of it', async () => {
-    const db = new Database(':memory:')
-    void run(talker({ words: 600, everyMs: 100 }), 'Count', { thread: sqlite(db).thread('t') })
-    await pass(500)
-    const { events, ended } = watching(elsewhere(d1(binding(db, 50)).thread('t')))
-    await pass(75_000)
-    expect([await ended, textOf(events)]).toEqual([undefined, counted(600)])
-  })
-
-  test('a follower ends within the limit, with an error that says to come again', async () => {
-    const client = binding(undefined, 50)
-    const { ended } = watching(d1(client).thread('t'), { follow: true })
-    await pass(3_600_000)
-    expect(await ended).toMatchObject({
-      code: 'storage',
-      retryable: true,
-      message: expect.stringContaining('Watch again'),
-    })
-    expect(client.queries.length).toBeLessThanOrEqual(50)
-  })
 
   test('1,000 followed threads cost no more queries than 10, one in two seconds, and none once they have gone', async () => {
     async function queriesFor(count) {

@@ -8,6 +8,7 @@ import { expectedConversation } from './conversation.ts'
 import { bundlePrograms } from './processes.ts'
 
 let folder, miniflare
+let printed = ''
 beforeAll(async () => {
   folder = await bundlePrograms('worker')
   const script = await readFile(join(folder, 'worker.mjs'), 'utf8')
@@ -19,7 +20,8 @@ beforeAll(async () => {
     { ...worker, name: 'second' },
     { ...worker, name: 'old', compatibilityDate: '2024-01-01' },
   ]
-  miniflare = new Miniflare({ workers, cf: false })
+  const handleRuntimeStdio = (...streams) => streams.map((stream) => stream.on('data', (text) => (printed += text)))
+  miniflare = new Miniflare({ workers, cf: false, handleRuntimeStdio })
 })
 afterAll(() => Promise.all([miniflare.dispose(), rm(folder, { recursive: true })]))
 
@@ -78,3 +80,16 @@ test.each([
     expect(text).toBe(partialText)
   },
 )
+
+test('a follower whose connection is cut leaves no promise for a later request to resolve', async () => {
+  const [site, id, controller] = [await miniflare.ready, crypto.randomUUID(), new AbortController()]
+  const response = await fetch(`${site}D1/chat?threadId=${id}&follow`, { signal: controller.signal })
+  await response.body.getReader().read()
+  controller.abort()
+  // workerd drops the request, with no word to its code, once it finds that it cannot write.
+  for (let turns = 0; turns < 4; turns++) {
+    await sleep(200)
+    expect(await (await fetch(`${site}D1/answer?id=${id}`)).json()).toBe('done')
+  }
+  expect(printed).not.toContain('different request context')
+})

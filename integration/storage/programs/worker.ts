@@ -1,5 +1,6 @@
 // Runs one scenario, named by the path, on D1 or inside a Durable Object. Each answers with what it saw, as JSON.
 import { cancel, readThread, resume, run, send, watch } from 'pawl'
+import { uiMessageHandler } from 'pawl/http'
 import { d1, durableObject, wake } from 'pawl/storage'
 import { checkThread } from 'pawl/testing'
 import { refundAgent, talker, textOf } from '../agents.ts'
@@ -61,6 +62,8 @@ const scenarios = {
     return Date.now()
   },
 
+  answer: async (open, { id }) => (await run(refundAgent(), 'Hi', { thread: open().thread(id) })).status,
+
   status: async (open, { id }) => (await readThread(open().thread(id))).status,
 
   async wake(open) {
@@ -74,6 +77,9 @@ const scenarios = {
 
 async function play(request: Request, open): Promise<Response> {
   const { pathname, searchParams } = new URL(request.url)
+  if (pathname.endsWith('/chat')) {
+    return uiMessageHandler(talker(), { thread: (_request, id) => open().thread(id) })(request)
+  }
   const scenario = scenarios[pathname.split('/').at(-1)]
   return Response.json(await scenario(open, Object.fromEntries(searchParams)).catch(String))
 }

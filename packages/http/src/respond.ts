@@ -32,9 +32,16 @@ export function respond(events: TurnEvents, submission: Submission, visit: Visit
       const presenter = createPresenter(submission, visit, (frames) => open().send(frames))
       // A message may wait long for its turn, and the heartbeat cannot start before the headers are out.
       const patience = waitsWhileBusy(options) ? setTimeout(open, heartbeatMs) : undefined
+      let ending: Promise<void> | undefined
       try {
-        for await (const event of events(controller.signal)) await presenter.show(event)
-        await presenter.end()
+        for await (const event of events(controller.signal)) {
+          await presenter.show(event)
+          if (event.type !== 'turn.end' || event.result.reason !== 'cancelled') continue
+          // The run may go on, for a background call. Unless something else keeps that alive, the connection has to.
+          await (ending = presenter.end())
+          if (outlivesConnection) stream?.close()
+        }
+        await (ending ?? presenter.end())
       } catch (error) {
         if (stream) presenter.fail(error instanceof Response ? await lateRefusal(error) : visit.report(error))
         else reject(error)

@@ -70,7 +70,8 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
       return (await db.select(sql`SELECT 1 WHERE ${condition}`)).length > 0
     }
 
-    const alongside = db.has('words') ? changeWordsRow(key, entries, lastWriter) : undefined
+    const keepWords = ticker.joinAppend(key, entries)
+    const alongside = db.has('words') ? (changeWordsRow(key, entries, lastWriter) ?? keepWords) : undefined
     const change = { key, at, texts, condition, alongside }
     try {
       const isWritten = db.isIndexed
@@ -116,16 +117,23 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
 
   const live: Live = {
     wait: async (subscriber, until) =>
-      ticker({ key: (address ??= await addressOf(id, scope)).key, scope }, subscriber, until),
+      ticker.wait({ key: (address ??= await addressOf(id, scope)).key, scope }, subscriber, until),
     async readWords() {
       const { key, isInScope = always } = (address ??= await addressOf(id, scope))
       return readWords(db, key, isInScope)
     },
-    ...(db.allowance && { leaseScale: db.allowance.leaseScale }),
   }
 
   const indexed = db.isIndexed && { indexed: true }
-  return { id, maxEntryBytes: db.maxEntryBytes, ...indexed, read, append: Object.assign(append, { live }) }
+  const allowance = db.allowance && { '~allowance': db.allowance }
+  return {
+    id,
+    maxEntryBytes: db.maxEntryBytes,
+    ...indexed,
+    ...allowance,
+    read,
+    append: Object.assign(append, { live }),
+  }
 }
 
 /** Deletes a thread's entries, row, labels and words in one transaction. */

@@ -225,6 +225,22 @@ describe('a background call that is running', () => {
     expect(await delivered(thread)).toMatchObject({ code: 'outcome_unknown' })
   })
 
+  test("does not delay the stopped run's turn.end, though the run settles only once the call has", async () => {
+    const events = []
+    const { agent, thread, ship, result } = await shipping({ onEvent: (event) => events.push(event) })
+    const onSettled = vi.fn()
+    void result.finally(onSettled)
+    await send(thread, cancel())
+    await pass()
+    expect(events.at(-1)).toMatchObject({ type: 'turn.end', result: { reason: 'cancelled' } })
+    await pass(60_000)
+    expect([onSettled.mock.calls, ship.tool.execute.mock.calls[0][1].signal.aborted]).toEqual([[], false])
+    ship.finish()
+    expect([(await soon(result, 10)).reason, events.at(-1).type]).toEqual(['cancelled', 'turn.end'])
+    await drain(agent, thread)
+    expect(await delivered(thread)).toMatchObject({ output: 'ship done' })
+  })
+
   test('does not delay the ending of a cancelled turn', async () => {
     const { agent, thread, ship, result } = await shipping()
     expect(await soon(run(agent, cancel(), { thread, turnId: 'news' }))).toMatchObject({ reason: 'cancelled' })

@@ -4,8 +4,8 @@ import { sql, type Sql } from '../sql.ts'
 import { selectLength } from '../table.ts'
 import { nowInMicroseconds } from '../thread-index/row.ts'
 import type { Labels } from '../types.ts'
-import type { Hint, Subscriber } from './types.ts'
-import { decodeWords, encodeWords } from './words.ts'
+import type { Hint, Subscriber, Words } from './types.ts'
+import { decodeWords, encodeWords, updateWords } from './words.ts'
 
 /** What a store knows of a subscriber, from one wait to the next. */
 export interface Seat {
@@ -14,7 +14,7 @@ export interface Seat {
   subscriber: Subscriber
   /** For a watch, the stamp of the words that it was last given. For a run, that of the words that were last kept. */
   stamp: number
-  /** The words of a run, as they were last kept. */
+  /** The words of a run, as they were last kept. It is empty if that is not known. */
   kept?: string
   /** Set if its thread has left its scope, which the subscriber's own read will report. */
   isOutside?: boolean
@@ -36,13 +36,16 @@ export function needsScopeCheck({ scope, subscriber }: Seat): boolean {
   return !!scope && subscriber.role !== 'run' && !!subscriber.holder()
 }
 
-/** Finds out in one query which subscribers' threads have changed. `deliver` says whether the subscriber was still there to take it. */
+/**
+ * Finds out in one query which subscribers' threads have changed, and gives the seats that lack no entry. `deliver` says
+ * whether the subscriber was still there to take a hint.
+ */
 export async function readHints(
   db: Database,
   seats: Seat[],
   withWords: boolean,
   deliver: (seat: Seat, hint: Hint) => boolean,
-): Promise<void> {
+): Promise<Seat[]> {
   const wantsWords = (seat: Seat): boolean => withWords && seat.subscriber.role !== 'run' && !!seat.subscriber.holder()
   const lengthsBefore = seats.map(({ subscriber }) => subscriber.length())
   const known = (some: Seat[], figureOf: (seat: Seat) => number): Sql => {
@@ -72,7 +75,7 @@ export async function readHints(
     if (row.labels !== null) labelsByKey.set(row.thread, row.labels)
     else (row.words === null ? newLengths : newWords).set(row.thread, row)
   }
-  for (const [index, seat] of seats.entries()) {
+  return seats.filter((seat, index) => {
     const length = Number(newLengths.get(seat.key)?.figure)
     // A run may have appended since the query, which must not look as though its thread had been cut short.
     const hasShrunk = length < Number(lengthsBefore[index])
@@ -83,7 +86,18 @@ export async function readHints(
     const stamp = Number(row?.figure ?? seat.stamp)
     const words = stamp === seat.stamp ? undefined : decodeWords(row?.words)
     if ((hasEntries || words) && deliver(seat, { hasEntries, hasShrunk, words })) seat.stamp = stamp
-  }
+    return !hasEntries
+  })
+}
+
+/** A whole tick for one run, in one query: it keeps the words unless there are new entries, and says whether it did. */
+export async function keepWordsIfCurrent(db: Database, seat: Seat): Promise<boolean> {
+  const { key, subscriber } = seat
+  const words = wordsOf(seat)
+  if (!words) return false
+  const isCurrent = sql`(${selectLength(key)}) = ${subscriber.length()}`
+  seat.kept = ''
+  return db.write([updateWords(key, words, nowInMicroseconds(), isCurrent)])
 }
 
 /** Keeps the words of these runs in one statement, or in none if they have not changed. */
@@ -92,8 +106,8 @@ export async function keepWords(db: Database, runs: Seat[]): Promise<void> {
   const byKey = new Map<string, string>()
   let length = 0
   for (const seat of runs.toSorted((a, b) => a.stamp - b.stamp)) {
-    const words = seat.subscriber.words?.()
-    if (!words || (seat.kept === undefined && words.steps.every((step) => !step.text && !step.reasoning))) continue
+    const words = wordsOf(seat)
+    if (!words) continue
     const text = encodeWords(words)
     if (text === seat.kept) continue
     length += text.length
@@ -111,4 +125,10 @@ export async function keepWords(db: Database, runs: Seat[]): Promise<void> {
       FROM ${db.fieldsOf(JSON.stringify(Object.fromEntries(byKey)))} AS fresh WHERE thread = fresh.key AND ${isHolder}`,
   ])
   for (const [seat, kept] of changes) Object.assign(seat, { kept, stamp })
+}
+
+/** A run's words, unless it has not had any yet. */
+export function wordsOf({ subscriber, kept }: Seat): Words | undefined {
+  const words = subscriber.words?.()
+  return kept !== undefined || words?.steps.some((step) => step.text || step.reasoning) ? words : undefined
 }

@@ -1,16 +1,24 @@
-import { StorageError } from 'pawl'
+import { StorageError, type Entry } from 'pawl'
 import type { Database } from '../driver.ts'
-import { keepWords, needsScopeCheck, readHints, type Seat } from './tick.ts'
+import type { Sql } from '../sql.ts'
+import { nowInMicroseconds } from '../thread-index/row.ts'
+import { keepWords, keepWordsIfCurrent, needsScopeCheck, readHints, wordsOf, type Seat } from './tick.ts'
 import type { Hint, Subscriber } from './types.ts'
+import { updateWords } from './words.ts'
 
 type Place = Pick<Seat, 'key' | 'scope'>
 
-/** `Live.wait`, for the thread with this key, as a scope reaches it. */
-export type Ticker = (place: Place, subscriber: Subscriber, until: Promise<unknown>) => Promise<Hint | undefined>
+/** What a thread's handle asks of its store's ticks. */
+export interface Ticker {
+  /** `Live.wait`, for the thread with this key, as a scope reaches it. */
+  wait(place: Place, subscriber: Subscriber, until: Promise<unknown>): Promise<Hint | undefined>
+  /** Where queries are limited, a run's append serves as its tick. This gives the statement that keeps its words. */
+  joinAppend(key: string, entries: Entry[]): ((isAppended: Sql) => Sql) | undefined
+}
 
-/** A seat, with when its subscriber came, when its own timer last fired and when a tick last found it waiting. */
+/** A seat, with when its subscriber came or last appended in place of a tick, when its own timer last fired and when a tick last found it waiting. */
 interface TimedSeat extends Seat {
-  joinedAt: number
+  freshAt: number
   awakeAt: number
   tickedAt: number
 }
@@ -45,6 +53,18 @@ export function createTicker(db: Database): Ticker {
     if (others?.size === 0) waiting.delete(seat.key)
   }
 
+  /** Makes a tick's queries. It rejects only if the read fails. */
+  async function query(present: Seat[], startedAt: number): Promise<void> {
+    const hasWords = db.has('words')
+    const alone = db.allowance && hasWords && present.length === 1 ? present[0] : undefined
+    const isKept = alone && (await keepWordsIfCurrent(db, alone).catch(() => false))
+    // After a failure the words are left out once, so that they cannot keep a Stop from being heard.
+    const current = isKept ? present : await readHints(db, present, hasWords && failingSince === undefined, deliver)
+    for (const { subscriber } of current) subscriber.checkedAt = startedAt
+    // A new entry may be a Stop, and no words from after that may be kept.
+    if (hasWords && !alone) await Promise.allSettled([keepWords(db, current)])
+  }
+
   async function tick(): Promise<void> {
     const startedAt = (tickedAt = Date.now())
     isTicking = true
@@ -55,16 +75,7 @@ export function createTicker(db: Database): Ticker {
         else present.push(Object.assign(seat, { tickedAt }))
       }
     }
-    const hasWords = db.has('words')
-    // After a failure the words are left out once, so that they cannot keep a Stop from being heard.
-    const [read] = await Promise.allSettled([
-      readHints(db, present, hasWords && failingSince === undefined, deliver),
-      hasWords &&
-        keepWords(
-          db,
-          present.filter(({ subscriber }) => subscriber.words),
-        ),
-    ])
+    const [read] = await Promise.allSettled([query(present, startedAt)])
     if (tickedAt === startedAt) isTicking = false
     failingSince = read.status === 'rejected' ? (failingSince ?? startedAt) : undefined
     if (failingSince === undefined || Date.now() - failingSince < lostAfterMs) return
@@ -84,7 +95,7 @@ export function createTicker(db: Database): Ticker {
     }
     const intervalMs = (isHeld ? heldIntervalMs : idleIntervalMs) * slowdown
     // A newcomer has just read its thread, but one that joins a running turn still lacks the words.
-    const sinceMs = Math.abs(now - Math.max(tickedAt, isHeld && !isRun ? 0 : seat.joinedAt))
+    const sinceMs = Math.abs(now - Math.max(tickedAt, isHeld && !isRun ? 0 : seat.freshAt))
     if (sinceMs < intervalMs) return Math.min(intervalMs - sinceMs, idleIntervalMs)
     if (isTicking && sinceMs < lostAfterMs) return heldIntervalMs / 4
     void tick()
@@ -98,12 +109,25 @@ export function createTicker(db: Database): Ticker {
       )
     }
     const now = Date.now()
-    const seat = { key, scope, subscriber, stamp: 0, joinedAt: now, awakeAt: now, tickedAt: now }
+    const seat = { key, scope, subscriber, stamp: 0, freshAt: now, awakeAt: now, tickedAt: now }
     seats.set(subscriber, seat)
     return seat
   }
 
-  return async (place, subscriber, until) => {
+  const joinAppend: Ticker['joinAppend'] = (key, entries) => {
+    if (!db.allowance) return undefined
+    db.allowance.countAppend(key, entries)
+    const isWriter = ({ subscriber }: Seat): boolean => !!subscriber.words && subscriber.holder() === entries[0]?.writer
+    const seat = [...(waiting.get(key)?.keys() ?? [])].find(isWriter)
+    if (!seat) return undefined
+    seat.freshAt = Date.now()
+    const words = wordsOf(seat)
+    if (!words) return undefined
+    seat.kept = ''
+    return (isAppended) => updateWords(key, words, nowInMicroseconds(), isAppended)
+  }
+
+  const wait: Ticker['wait'] = async (place, subscriber, until) => {
     const { key } = place
     const seat = seats.get(subscriber) ?? join(place, subscriber)
     // A watch with a slow reader is seldom waiting when a tick comes, so it has to check its scope by a read of its own.
@@ -132,6 +156,8 @@ export function createTicker(db: Database): Ticker {
       leave(seat)
     }
   }
+
+  return { wait, joinAppend }
 }
 
 function unavailable(message: string): StorageError {

@@ -11,3 +11,6 @@ export type Hint = NonNullable<Awaited<ReturnType<Live['wait']>>>
 
 /** The words so far of a run. */
 export type Words = NonNullable<Hint['words']>
+
+/** What a run asks of a store whose queries are limited. */
+export type ThreadAllowance = NonNullable<Thread['~allowance']>

@@ -24,6 +24,12 @@ export function changeWordsRow(key: string, entries: Entry[], holder: unknown): 
     ON CONFLICT (thread) DO UPDATE SET writer = excluded.writer`
 }
 
+/** Keeps one run's words, if it still holds the thread and `condition` holds. */
+export function updateWords(key: string, words: Words, stamp: number, condition: Sql): Sql {
+  return sql`UPDATE pawl_words SET stamp = ${stamp}, words = ${encodeWords(words)}
+    WHERE thread = ${key} AND writer = ${words.writer} AND ${condition}`
+}
+
 /** Erases a thread's words. */
 export function deleteWords(key: string): Sql {
   return sql`DELETE FROM pawl_words WHERE thread = ${key}`

@@ -27,6 +27,8 @@ export interface Subscriber {
   holder(): string | undefined
   /** Only the run that holds the thread has this. */
   words?(): Words
+  /** The store sets this to when it last found that the subscriber lacked no entry. */
+  checkedAt?: number
 }
 
 /** Why a subscriber has been woken. */
@@ -44,6 +46,14 @@ export type Live = {
   wait(subscriber: Subscriber, until: Promise<unknown>): Promise<Hint | undefined>
   /** The words that were last kept, as by a run that has died. */
   readWords(): Promise<Words | undefined>
-  /** How many times longer to make the lease when it is renewed, where queries are running short. */
-  leaseScale?(): number
+}
+
+/** How a store shares out the queries of a request, where that may make only so many. */
+export type Allowance = {
+  /** How many times longer than usual to wait between looks at the thread. Nothing, for a follower that should end. */
+  slowdown(subscriber: Subscriber): number | undefined
+  /** What to add to a lease, and so to the wait for its renewal. */
+  extraLeaseMs(): number
+  /** Whether there are only enough left to store the work that has begun. The turn then pauses, as at a deadline. */
+  isRunningOut(): boolean
 }

@@ -1,4 +1,4 @@
-import type { Live } from './live.ts'
+import type { Allowance, Live } from './live.ts'
 import type { PendingRequest } from './result.ts'
 import type { UsageByModel } from './usage.ts'
 
@@ -37,6 +37,8 @@ export interface Thread {
   indexed?: boolean | undefined
   /** Has `resume()` do only what is due, and so never carry on a turn that was aborted. `wake` sets it. */
   onlyIfDue?: boolean | undefined
+  /** Set by a store whose queries are limited. */
+  '~allowance'?: Allowance | undefined
   /**
    * The entries from position `from` (default 0) on, including every append that has been acknowledged.
    * With `fromCheckpoint`, a store may skip those before its last `checkpoint` entry. With `to`, it may end before that position.

@@ -12,17 +12,21 @@ export interface Subscription {
   close(): void
 }
 
-/** What a subscriber has yet to be told. `wake` only resolves a promise: on Workers, a timer or I/O belongs to one request. */
+/** What a subscriber has yet to be told. */
 interface Registration {
   subscriber: Subscriber
   hasEntries: boolean
   hasWords: boolean
   wake?: () => void
+  /** On Workers: when its subscriber, which is waiting, last gave a sign of life. */
+  lookedAt?: number | undefined
 }
 
 const heldIntervalMs = 400
 const idleIntervalMs = 2000
-const lookIntervalMs = 50
+/** On Workers, a subscriber looks at its registration this many times in such an interval. */
+const looksPerInterval = 8
+const lostAfterMs = 30_000
 
 /** By thread id. Another store may use the same id, which costs a needless read: words are matched by their writer. */
 const registrations = new Map<string, Set<Registration>>()
@@ -37,8 +41,8 @@ export function announceEntries(threadId: string, writer: unknown): void {
 /** Tells this process's watches that a run has more words. */
 export function announceWords(threadId: string, writer: string): void {
   for (const registration of registrations.get(threadId) ?? []) {
-    if (registration.subscriber.role !== 'run' && registration.subscriber.holder() === writer)
-      wake(registration, 'hasWords')
+    const { role, holder } = registration.subscriber
+    if (role !== 'run' && holder() === writer) wake(registration, 'hasWords')
   }
 }
 
@@ -51,8 +55,8 @@ export function wordsHere(threadId: string, writer: string | undefined): Words |
 export function subscribe(thread: Thread, subscriber: Subscriber): Subscription {
   const { id } = thread
   const registration: Registration = { subscriber, hasEntries: false, hasWords: false }
-  const ofThread = (registrations.get(id) ?? new Set()).add(registration)
-  registrations.set(id, ofThread)
+  if (isOnWorkers()) forgetLost()
+  registrations.set(id, (registrations.get(id) ?? new Set()).add(registration))
   return {
     async next(limitMs = Infinity) {
       const hint = registration.hasEntries ? undefined : await waitForHint(thread, registration, limitMs)
@@ -61,46 +65,63 @@ export function subscribe(thread: Thread, subscriber: Subscriber): Subscription 
       return { ...hint, hasEntries }
     },
     close() {
-      if (ofThread.delete(registration) && ofThread.size === 0) registrations.delete(id)
+      forget(id, registration)
       registration.wake?.()
     },
   }
 }
 
 async function waitForHint(
-  { id, append: { live } }: Thread,
+  { id, append: { live }, '~allowance': allowance }: Thread,
   registration: Registration,
   limitMs: number,
 ): Promise<Hint | undefined> {
   const { subscriber } = registration
   const woken = new Promise<undefined>((resolve) => (registration.wake = () => resolve(undefined)))
-  // The store is asked even if there are words already, since the thread may have left the subscriber's scope.
-  if (registration.hasWords) registration.wake?.()
   const holder = subscriber.holder()
   // A holder in this process reads the tail for all, and announces what it finds.
   const mustPoll = !live && (subscriber.words ?? !runHere(id, holder))
-  const waitMs = mustPoll ? Math.min(limitMs, holder ? heldIntervalMs : idleIntervalMs) : limitMs
+  const intervalMs = holder ? heldIntervalMs : idleIntervalMs
+  const waitMs = mustPoll ? Math.min(limitMs, intervalMs * (allowance?.slowdown(subscriber) ?? 1)) : limitMs
   const timer = waitMs < 2 ** 31 ? setTimeout(() => wake(registration, 'hasEntries'), waitMs) : undefined
-  const look = (): unknown => (registration.hasEntries || registration.hasWords) && registration.wake?.()
-  const looking = mayWakeOthers() ? undefined : setInterval(look, lookIntervalMs)
+  function look(): void {
+    registration.lookedAt = Date.now()
+    if (registration.hasEntries || registration.hasWords) registration.wake?.()
+  }
+  // The store is asked even if there are words already, since the thread may have left the subscriber's scope.
+  look()
+  const looking = isOnWorkers() ? setInterval(look, intervalMs / looksPerInterval) : undefined
   // Like its lease, a holder's subscription is no reason for a process to stay alive.
   if (subscriber.words) Object(timer).unref?.()
   try {
     return await (live?.wait(subscriber, woken) ?? woken)
   } finally {
     clearTimeout(timer)
-    if (looking) clearInterval(looking)
+    clearInterval(looking)
+    registration.lookedAt = undefined
   }
 }
 
 function wake(registration: Registration, kind: 'hasEntries' | 'hasWords'): void {
   registration[kind] = true
-  if (mayWakeOthers()) registration.wake?.()
+  if (!isOnWorkers()) registration.wake?.()
 }
 
-/** A Worker that is dated before 2024-10-14 hangs a request whose promise another resolves. Each must look for itself. */
-function mayWakeOthers(): boolean {
-  return Object(globalThis).Cloudflare?.compatibilityFlags?.handle_cross_request_promise_resolution !== false
+/** A Worker's request vanishes with its connection, and no other may then resolve its promises. So each looks for itself. */
+function isOnWorkers(): boolean {
+  return 'Cloudflare' in globalThis
+}
+
+/** A request that has vanished never closes its subscription. */
+function forgetLost(): void {
+  for (const [id, ofThread] of registrations) {
+    for (const each of ofThread) if (Date.now() - (each.lookedAt ?? Infinity) > lostAfterMs) forget(id, each)
+  }
+}
+
+function forget(threadId: string, registration: Registration): void {
+  const ofThread = registrations.get(threadId)
+  if (ofThread?.delete(registration) && ofThread.size === 0) registrations.delete(threadId)
 }
 
 function isRunOf({ subscriber }: Registration, writer: unknown): boolean {

@@ -67,7 +67,8 @@ export async function commitRequest(
 /** Notes a call's result. A durable tool is given only stored results, since its replay must find what it saw. */
 export async function commitResult(scope: Scope, call: Call, settlement: Settlement): Promise<undefined> {
   noteResult(scope, call, settlement)
-  if (call.innerKey !== undefined) await commit(scope)
+  // With too few queries left, nothing starts on the strength of a result, so they can all share the last append.
+  if (call.innerKey !== undefined && !scope.clock.isRunningOut?.()) await commit(scope)
 }
 
 /** Notes a call's result, after those of any calls that are left open beneath it. */

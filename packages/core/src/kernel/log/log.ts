@@ -14,6 +14,8 @@ export interface Log {
   readonly writer: string
   /** How many inputs that bear on the turn it has taken in. */
   readonly inputCount: number
+  /** It has taken in all input that was stored before this time. */
+  readonly checkedAt: number
   /** Folds a fact now, and stores it with the next append. Throws, with nothing folded, if it is too large. */
   note(fact: Fact, onStored?: () => void): void
   /** Takes the lease, with what has been noted so far. Until then, nothing reaches the store. */
@@ -63,6 +65,8 @@ interface Outgoing {
   onStored?: (() => void) | undefined
   /** Unset once it has been folded. Until then, input that comes first drops it if it is `droppable`. */
   unfolded?: 'final' | 'droppable'
+  /** The append that is storing it, once that has begun. */
+  sending?: Promise<void>
 }
 
 const maxRenewalsInARow = 3
@@ -72,15 +76,16 @@ const maxQuietMs = 50
 /** Notes a lease, for `acquire` to store. A conflict before that is a `ThreadBusyError`: read the thread and begin again. */
 export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop, runStopper }: LogOptions): Log {
   const writer = crypto.randomUUID()
+  const allowance = thread['~allowance']
   const stored: Position = { length: state.length, lastWriter: state.lastWriter }
   // The last run may have died of work that had gone ahead, which only counts against that work once it is stored.
   const mustWaitForAll = !!state.lease
+  /** How much of a lease is left when it is renewed. */
+  const renewAtMs = (leaseMs * 2) / 3
   let outgoing: Outgoing[] = []
   /** Settles with the last append that has begun or is planned. All who wait for an append share its promise. */
   let queue = Promise.resolve()
   let isPlanned = false
-  /** The last append that has begun. */
-  let sending = { entries: new Set<Outgoing>(), done: queue }
   let storedAt = 0
   /** Unset until `acquire` is called. */
   let onInput: (() => void) | undefined
@@ -102,21 +107,21 @@ export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop,
 
   function commitLate(): void {
     commitTimer = undefined
-    void commit()
+    void commitEarly()
+  }
+
+  /** For facts that nothing waits on. With too few queries left, they share the next append that is needed. */
+  function commitEarly(): Promise<void> {
+    return allowance?.isRunningOut() ? queue : commit()
   }
 
   function commit(): Promise<void> {
-    return hasUnsent() ? shareAppend() : queue
-  }
-
-  function hasUnsent(): boolean {
-    return outgoing.length > 0 && !sending.entries.has(outgoing.at(-1) as Outgoing)
+    return outgoing.length > 0 && !outgoing.at(-1)?.sending ? shareAppend() : queue
   }
 
   function commitResponses(): Promise<void> {
     const last = outgoing.findLast(({ entry }) => entry.type === 'step' || entry.type === 'spend')
-    if (!last) return Promise.resolve()
-    return sending.entries.has(last) ? sending.done : commit()
+    return last ? (last.sending ?? commit()) : Promise.resolve()
   }
 
   function renew(): Promise<void> {
@@ -133,17 +138,14 @@ export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop,
     const done: Promise<void> = enqueue(async () => {
       await letOthersCatchUp()
       isPlanned = false
-      clearTimeout(commitTimer)
-      commitTimer = undefined
       noteLeaseIfDue()
       // It is done once these entries are stored, however many more are noted meanwhile.
-      const entries = new Set(outgoing)
-      sending = { entries, done }
+      for (const each of outgoing) each.sending = done
       const outageMs = heldUntil > 0 || hasWaited ? Math.max(maxOutageMs, heldUntil - Date.now()) : 0
       // A background call outlives an abort, and so do the tries at storing its lease and its result.
       const ranBackground = backgroundCalls(state).some(({ background }) => background?.lastTry?.writer === writer)
       const stopper = ranBackground ? undefined : hardStop
-      while (entries.has(outgoing[0] as Outgoing)) await retryStore('written', append, stopper, outageMs)
+      while (outgoing[0]?.sending === done) await retryStore('written', append, stopper, outageMs)
     })
     return done
   }
@@ -158,25 +160,28 @@ export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop,
   function catchUp(): Promise<void> {
     if (isClosed) return queue
     return enqueue(async () => {
+      const startedAt = Date.now()
       const tail = await readTail(thread, stored).catch((error: unknown) => {
         if (error instanceof PawlError) throw error
       })
       if (tail?.length) takeIn(tail)
+      if (tail) log.checkedAt = startedAt
     })
   }
 
   /** Ordinary appends renew the lease too, since work that never yields to the event loop keeps timers from firing. */
-  function noteLeaseIfDue(fields?: Partial<Fact<'lease'>>): void {
-    if (askedUntil - Date.now() >= (leaseMs * 2) / 3) return
-    askedUntil = Date.now() + leaseMs * ((heldUntil > 0 && thread.append.live?.leaseScale?.()) || 1)
-    note({ type: 'lease', until: askedUntil, ...fields })
+  function noteLeaseIfDue(overtakes?: string[]): void {
+    if (askedUntil - Date.now() >= renewAtMs) return
+    askedUntil = Date.now() + leaseMs + ((heldUntil > 0 && allowance?.extraLeaseMs()) || 0)
+    note({ type: 'lease', until: askedUntil, overtakes })
   }
 
   function planRenewal(): void {
     clearTimeout(renewalTimer)
     if (isClosed) return
     // The wait starts from the store's reply and has a floor, so renewals cannot crowd out other work on a slow store.
-    renewalTimer = setTimeout(renew, Math.max((heldUntil - Date.now()) / 3, leaseMs / 10))
+    const leftMs = heldUntil - Date.now()
+    renewalTimer = setTimeout(renew, Math.max(leftMs / 3, leftMs - renewAtMs, leaseMs / 10))
     // A lease alone is no reason for a process to stay alive.
     Object(renewalTimer).unref?.()
   }
@@ -186,8 +191,10 @@ export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop,
     noteLeaseIfDue()
     const entries = outgoing.map(({ entry }) => entry)
     const unfolded = outgoing.flatMap(({ entry, unfolded }) => (unfolded ? entry : []))
+    const startedAt = Date.now()
     if (await appendAt(thread, stored, entries, () => summarizeAfter(state, unfolded))) acknowledge(entries.length)
     else takeIn(await readTail(thread, stored))
+    log.checkedAt = startedAt
   }
 
   function acknowledge(count: number): void {
@@ -244,8 +251,8 @@ export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop,
 
   async function goAhead<T>(stopper: Stopper, work: () => T | PromiseLike<T>): Promise<T> {
     if (mustWaitForAll) await untilStopped(stopper, commit())
-    else if (sending.entries.has(outgoing[0] as Outgoing)) void commit()
-    else if (outgoing.length > 0) await forAMoment(commit())
+    else if (outgoing[0]?.sending) void commitEarly()
+    else if (outgoing.length > 0) await forAMoment(commitEarly())
     return underLease(stopper, work)
   }
 
@@ -264,6 +271,8 @@ export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop,
     const isStored = propose(last, unlessInput ? 'droppable' : 'final')
     isClosed = true
     clearTimeout(renewalTimer)
+    clearTimeout(commitTimer)
+    commitTimer = undefined
     await storeTheRest(last.at(-1) as Fact<'release'>)
     isClosed = isStored()
     planRenewal()
@@ -293,6 +302,7 @@ export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop,
   const log = {
     writer,
     inputCount: 0,
+    checkedAt: 0,
     note,
     commit,
     commitResponses,
@@ -313,7 +323,7 @@ export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop,
     isBehind: () => outgoing.some(({ entry }) => entry.type !== 'lease' && entry.type !== 'release'),
   }
   const lapsed = waitersAhead(state, turnId).filter((other) => placeEndsAt(state, other) <= Date.now())
-  noteLeaseIfDue(lapsed.length > 0 ? { overtakes: lapsed.map(({ id }) => id) } : undefined)
+  noteLeaseIfDue(lapsed.length > 0 ? lapsed.map(({ id }) => id) : undefined)
   return log
 }
 

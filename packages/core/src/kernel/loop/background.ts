@@ -48,7 +48,7 @@ export async function advanceBackground(root: Scope, turnIs: 'working' | 'waitin
   for (let hasMoved = false; ; hasMoved = true) {
     endThoseAtTheirLimit(root)
     const first = ownBackgroundCalls(state).find(canMove)
-    if (!first) return hasMoved
+    if (!first || root.clock.isRunningOut?.()) return hasMoved
     throwUnlessRunning(root)
     // A call that may have killed its process is tried alone, so that no other gets the blame.
     const isSuspect = ({ background }: Call): boolean => !!background?.takeovers

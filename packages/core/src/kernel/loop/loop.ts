@@ -4,6 +4,7 @@ import { MaxToolIterationsError, OutputError } from '../../define/contracts/erro
 import { assistantTexts } from '../../define/contracts/items.ts'
 import type { Ending } from '../../define/contracts/result.ts'
 import { untilStopped } from '../../define/contracts/stopper.ts'
+import { postponeToNextRun } from '../call/execute.ts'
 import type { Suspended } from '../call/executor.ts'
 import { advanceCalls } from '../call/schedule.ts'
 import { note } from '../scope/facts.ts'
@@ -39,6 +40,7 @@ export async function takeNextAction(scope: Scope, arrivals?: Arrivals): Promise
   const action = await nextAction(scope, !!arrivals?.has())
   switch (action.type) {
     case 'call_model':
+      if (scope.clock.isRunningOut?.()) return postponeToNextRun(scope.clock)
       // What it is given may change who is in charge, so the loop decides again.
       if (arrivals?.has()) return arrivals.give(scope).then(() => undefined)
       // Other agents may have begun model calls since the budgets were looked at.

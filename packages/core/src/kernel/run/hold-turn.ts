@@ -26,8 +26,10 @@ const maxPartialTextLength = 100_000
 export async function acquire(run: Run, root: Scope): Promise<boolean> {
   const { state, log, stopper, wakeUps } = root
   function onInput(): void {
+    const cancel = state.inbox.find((input) => input.cancel)
     // The loop applies decisions too, and reports the error if checking one fails again.
-    if (!isCancelRequested(state)) return void markHandled(applyQueuedDecisions(root))
+    if (!cancel) return void markHandled(applyQueuedDecisions(root))
+    root.listeners.live?.cutAfter(cancel.at)
     stop(stopper, new CancelError(root.clock))
     wakeUp(wakeUps)
   }
@@ -85,9 +87,11 @@ async function reachEnding(root: Scope): Promise<Ending> {
 
 /** Stores the outcome and gives up the lease, or gives `false` if it yields to input that came first. */
 async function letGo(run: Run, root: Scope, outcome: Outcome, yieldsToInput: boolean): Promise<boolean> {
-  const closing = close(root, outcome, yieldsToInput, partialTextOf(run, root))
-  const unsubscribe = root.listeners.live?.close
-  run.released = closing.then((isClosed) => isClosed && unsubscribe?.(), unsubscribe)
+  const closing = close(run, root, outcome, yieldsToInput)
+  run.released = closing.then(
+    (isOver) => (isOver ? releaseAfterBackground(root) : undefined),
+    root.listeners.live?.close,
+  )
   try {
     return await untilStopped(run.hardStop, closing)
   } catch (error) {
@@ -98,28 +102,35 @@ async function letGo(run: Run, root: Scope, outcome: Outcome, yieldsToInput: boo
   }
 }
 
-async function close(
-  root: Scope,
-  { ending, error }: Outcome,
-  yieldsToInput: boolean,
-  partialText?: string,
-): Promise<boolean> {
-  const { state, log, memo, wakeUps } = root
+async function close(run: Run, root: Scope, { ending, error }: Outcome, yieldsToInput: boolean): Promise<boolean> {
+  const { state, log, memo, wakeUps, listeners } = root
   // A background call that is running goes on to its end, but a cancel does not wait for that to end the turn.
   while (memo.backgroundTry && !isCancelRequested(state)) await untilWoken(wakeUps, memo.backgroundTry)
+  // After an error or a deadline the words are stored whatever came first, so a Stop must have cut them by then.
+  if (!yieldsToInput && listeners.live?.mayHaveMissedStop() && partialTextOf(run, root)) {
+    await Promise.allSettled([log.catchUp()])
+  }
+  const partialText = partialTextOf(run, root)
   if (isCancelRequested(state)) {
     for (const fact of cancellingFacts(state.lastTurn as Turn, undefined, partialText)) note(root, fact)
-    if (memo.backgroundTry) await Promise.allSettled([log.commit(), memo.backgroundTry])
-    return log.close([{ type: 'release' }])
+    const release = (): Promise<boolean> => log.close([{ type: 'release' }])
+    return memo.backgroundTry ? log.commit().then(() => true, release) : release()
   }
 
-  const partial = partialText ? { partialText } : {}
-  if (error) return log.close([{ type: 'release', error: storedError(error), ...partial }])
+  if (error) return log.close([{ type: 'release', error: storedError(error), partialText }])
   const { status, reason } = ending
-  if (reason === 'deadline') return log.close([{ type: 'release', deadline: true, ...partial }])
-  const end: Fact[] =
-    status === 'paused' ? [] : [{ type: 'end', ...(reason !== undefined && { stopped: reason }), ...partial }]
+  if (reason === 'deadline') return log.close([{ type: 'release', deadline: true, partialText }])
+  const end: Fact[] = status === 'paused' ? [] : [{ type: 'end', stopped: reason, partialText }]
   return log.close([...end, { type: 'release' }], yieldsToInput)
+}
+
+/** After a cancel the run may still hold the lease, for a background call. If it cannot let go, the lease lapses. */
+async function releaseAfterBackground({ state, log, memo, listeners }: Scope): Promise<void> {
+  if (state.lease) {
+    await Promise.allSettled([memo.backgroundTry])
+    await Promise.allSettled([log.close([{ type: 'release' }])])
+  }
+  listeners.live?.close()
 }
 
 /** What listeners have been sent of a response that never ended, cut to what the store is sure to take. */

@@ -29,11 +29,13 @@ export const maxWaitMs = 5 * 60_000
 const maxTimerMs = 2 ** 31 - 1
 
 /** Stops the run when the caller aborts or leaves its stream, or the deadline is near, and bounds the wait after each. */
-export function watchInterruptions({ signal, deadline = Infinity }: RunOptions<any>, reader?: Stopper): Interruptions {
+export function watchInterruptions(options: RunOptions<any>, reader?: Stopper): Interruptions {
+  const { signal, thread, deadline = Infinity } = options
   const remainingMs = deadline - Date.now()
   const marginMs = Math.min(maxMarginMs, Math.abs(remainingMs) / 5)
   const runStopper = createStopper()
-  const clock: Clock = { stopAt: deadline - marginMs, runStopper, isOutOfTime: false }
+  const isRunningOut = thread?.['~allowance']?.isRunningOut
+  const clock: Clock = { stopAt: deadline - marginMs, runStopper, isOutOfTime: false, isRunningOut }
   const hardStop = createStopper()
   const stopper = childStopper(runStopper)
   const timers: ReturnType<typeof setTimeout>[] = []

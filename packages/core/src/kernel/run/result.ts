@@ -16,13 +16,14 @@ import type { Run } from './run-turn.ts'
 
 /** Does `work` between `turn.start` and `turn.end`, and returns the result or throws an error that carries it. */
 export async function reportTurn(
-  { options, hardStop }: Run,
+  run: Run,
   scope: EventScope,
   state: ThreadState,
   turn: Turn,
   work: () => Promise<Ending>,
   overrides?: Partial<Pick<TurnResult, 'text' | 'pending'>>,
 ): Promise<TurnResult> {
+  const { options, hardStop } = run
   const toResult = (ending: Ending): TurnResult => ({ ...resultOf(options.thread, state, turn, ending), ...overrides })
   const { listeners } = scope
   let result: TurnResult
@@ -38,7 +39,9 @@ export async function reportTurn(
   // What the store never took is not reported.
   listeners.held.length = 0
   emit(scope, { type: 'turn.end', result, ...(error && { error }) })
-  // A serverless platform would cut off what async listeners have not finished.
+  listeners.onEvent = undefined
+  // A serverless platform would cut off a background call that outlives a Stop, and what async listeners have not finished.
+  if (run.released) await Promise.allSettled([untilStopped(hardStop, run.released)])
   if (listeners.settled) await Promise.allSettled([untilStopped(hardStop, listeners.settled)])
   if (error) throw error
   if (listeners.error) throw withResult(listeners.error, result)

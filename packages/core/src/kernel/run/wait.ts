@@ -54,7 +54,7 @@ export async function waitForThread(run: Run, state: ThreadState, givesUpAt: num
   )
   try {
     for (let waitMs; (waitMs = timeToWait(run, state)) > 0;) {
-      if (Date.now() >= givesUpAt) throw new ThreadBusyError(waitMs)
+      if (Date.now() >= givesUpAt || run.clock.isRunningOut?.()) throw new ThreadBusyError(waitMs)
       // A decision that the holder has dropped must fail in this run, and not be sent again.
       if (run.input.message || run.sentIds.length === 0) {
         await untilStopped(

@@ -9,6 +9,8 @@ export interface Clock {
   readonly runStopper: Stopper
   /** Set once a call has been postponed because its `timeoutMs` does not fit. No later call may overtake it. */
   isOutOfTime: boolean
+  /** Whether the store has too few queries left for new work, which is like having no time. */
+  readonly isRunningOut?: (() => boolean) | undefined
 }
 
 /** What tools and hooks see when their turn pauses. It never reaches the caller of `run`. */
@@ -18,8 +20,8 @@ export class PauseError extends PawlError {
 }
 
 /** Whether `ms` more of work would end before the run must stop. */
-export function hasTime({ stopAt }: Clock, ms: number = 0): boolean {
-  return Date.now() + ms <= stopAt
+export function hasTime({ stopAt, isRunningOut }: Clock, ms: number = 0): boolean {
+  return Date.now() + ms <= stopAt && !isRunningOut?.()
 }
 
 /** Stops the whole run because its deadline is near. */

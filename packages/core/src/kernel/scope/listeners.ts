@@ -39,8 +39,7 @@ export function emit(scope: EventScope, body: EventBody): void {
 
 /** Gives a whole event to the scope's plugins and then to the caller. It never throws: a failure stops the turn. */
 export function publish(scope: EventScope, event: AgentEvent): void {
-  const { held, live } = scope.listeners
-  live?.observe(event)
+  const { held } = scope.listeners
   if (held.length === 0) deliver(scope, event)
   else held.push({ scope, events: [event], isReady: true })
 }

@@ -46,12 +46,20 @@ export async function callRunner(response: OpenResponse): Promise<RunnerResult> 
     : untilStopped(scope.stopper, callThroughHooks(response, wrappers)))
   // From here on a response that is not used has been paid for all the same.
   response.spent = { usage: result.usage ?? {}, model: result.model }
+  if (mayBeAfterStop(scope, result)) await untilStopped(scope.stopper, scope.log.catchUp())
   if (await untilStopped(scope.stopper, isOvertaken)) {
     voidDeltas(response)
     throw new OvertakenError()
   }
   response.spent = undefined
   return result
+}
+
+/** Whether to look for a Stop before using a response, which would be stored whole even behind one. */
+function mayBeAfterStop({ listeners, frame, clock }: Scope, { items }: RunnerResult): boolean {
+  // Any number of sub-agents may be writing, so the last queries are not spent on them.
+  if (frame.path.length > 0 && clock.isRunningOut?.()) return false
+  return !!listeners.live?.mayHaveMissedStop() && items.some(({ type }) => type !== 'tool_call')
 }
 
 async function callThroughHooks(response: OpenResponse, wrappers: readonly AgentPlugin<any>[]): Promise<RunnerResult> {

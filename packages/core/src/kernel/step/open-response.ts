@@ -1,6 +1,7 @@
 import { RunnerError } from '../../define/contracts/errors.ts'
 import { hostedEvents } from '../../define/contracts/events.ts'
 import { assistantText, hostedCallsIn, type HostedCall, type Item } from '../../define/contracts/items.ts'
+import type { StepWords } from '../../define/contracts/live.ts'
 import type { RunnerEvent, RunnerResult } from '../../define/contracts/runner.ts'
 import { stop } from '../../define/contracts/stopper.ts'
 import { addUsage } from '../../define/contracts/usage.ts'
@@ -17,7 +18,7 @@ export interface OpenResponse {
   scope: Scope
   plan: StepPlan
   /** What listeners have been sent since the last `step.start`. */
-  sent: { text: string; hasReasoning: boolean; hasArguments: boolean; hosted?: Set<string> }
+  sent: StepWords & { hasArguments?: boolean; hosted?: Set<string> }
   /** What the provider has reported for an attempt that has given no result yet. */
   spent?: Pick<RunnerResult, 'usage' | 'model'> | undefined
   /** The thread's id for each of the provider's. Like `ready`, it is made only for a response that has calls. */
@@ -48,8 +49,9 @@ export function report(response: OpenResponse, event: RunnerEvent): void {
     case 'text.delta':
     case 'reasoning.delta':
       if (!event.delta) return
+      scope.listeners.live?.willWrite(sent)
       if (event.type === 'text.delta') sent.text += event.delta
-      else sent.hasReasoning = true
+      else sent.reasoning += event.delta
       return publish(scope, { type: event.type, delta: event.delta, turnId: scope.info.turnId, path: scope.frame.path })
     case 'tool.delta': {
       const { type, toolCallId, toolName, delta } = event
@@ -82,8 +84,8 @@ export function report(response: OpenResponse, event: RunnerEvent): void {
 
 /** Tells listeners to forget the step's deltas so far, by announcing the same step again. */
 export function voidDeltas(response: OpenResponse): void {
-  const { text, hasReasoning, hasArguments, hosted } = response.sent
-  if (response.isOver || !(text || hasReasoning || hasArguments || hosted)) return
+  const { text, reasoning, hasArguments, hosted } = response.sent
+  if (response.isOver || !(text || reasoning || hasArguments || hosted)) return
   response.sent = announceStep(response.scope)
 }
 
@@ -109,7 +111,7 @@ export function noteSpent(response: OpenResponse, spent: OpenResponse['spent'] =
 /** The response's items, with call ids that are unique in the thread and agree with the events so far. */
 export function finishResponse(response: OpenResponse, items: readonly Item[]): Item[] {
   // A runner need not stream, but those who listen must still get its text.
-  if (!response.sent.hasReasoning) {
+  if (!response.sent.reasoning) {
     for (const item of items)
       if (item.type === 'reasoning') report(response, { type: 'reasoning.delta', delta: item.text })
   }
@@ -134,9 +136,19 @@ function reportHosted({ scope, sent }: OpenResponse, call: HostedCall): void {
 }
 
 function announceStep(scope: Scope): OpenResponse['sent'] {
-  const { agent, frame } = scope
-  const sent = { text: '', hasReasoning: false, hasArguments: false }
-  emit(scope, { type: 'step.start', iteration: frame.steps.length + 1, ...(agent.name && { agent: agent.name }) })
+  const { frame, info, state, listeners } = scope
+  const [iteration, agent] = [frame.steps.length + 1, scope.agent.name]
+  const sent = {
+    turnId: info.turnId,
+    path: frame.path,
+    iteration,
+    agent,
+    position: state.length,
+    reasoning: '',
+    text: '',
+  }
+  listeners.live?.beginStep(sent)
+  emit(scope, { type: 'step.start', iteration, ...(agent && { agent }) })
   return sent
 }
 
