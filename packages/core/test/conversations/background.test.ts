@@ -2,6 +2,7 @@ import {
   answer,
   approve,
   asTool,
+  cancel,
   createAgent,
   DecisionError,
   deny,
@@ -286,6 +287,14 @@ describe('background: true', () => {
       refund: true,
       ship: false,
     })
+  })
+
+  test('is not made due by the end of a call beside it, while it still waits for a person', async () => {
+    const { agent, thread } = desk({ refund: { background: true }, tools: [spyTool('ship', { approval: true })] })
+    await run(agent, 'refund 40, ship', { thread })
+    await send(thread, cancel())
+    const { dueAt, pending } = await readThread(thread)
+    expect([dueAt, pending.map(({ toolName }) => toolName)]).toEqual([undefined, ['refund']])
   })
 
   test('holds back a sequential call of the same step until it has run', async () => {

@@ -99,7 +99,7 @@ export function addResult(state: ThreadState, entry: LogEntry<'result'>): void {
   if (call.innerKey !== undefined) parentOf(state, call)?.inner?.settledIds.push(call.item.id)
   else if (!call.background) closeInStep(state, call)
   wakeBackground(state, call, at)
-  if (call.child?.memory.usedBy === call.item.id) wakeWaitersForHistory(state, at)
+  if (call.child?.memory.usedBy === call.item.id) wakeThoseHeld(backgroundCalls(state), at)
 }
 
 /** A step has one call less to wait for. Once it has none, their results join the history in call order. */
@@ -118,15 +118,14 @@ export function closeInStep(state: ThreadState, call: Call): void {
 function wakeBackground(state: ThreadState, call: Call, at: number): void {
   if (state.background.length === 0) return
   const top = topCallOf(state, call)
-  // The end of a call may also free the sequential calls that came after it in its step.
-  for (const { background } of top.result ? stepOf(state, top).calls : [top]) {
-    if (background) background.movableSince ??= at
-  }
+  if (top.background) top.background.movableSince ??= at
+  // The end of a call may free the sequential calls that came after it in its step.
+  if (top.result) wakeThoseHeld(stepOf(state, top).calls, at)
 }
 
-/** A kept history is free again. A background call that waits for neither a person nor a time may be waiting for it. */
-function wakeWaitersForHistory(state: ThreadState, at: number): void {
-  for (const call of backgroundCalls(state)) {
+/** A background call that waits for neither a person nor a time is held by another call, which may now have ended. */
+function wakeThoseHeld(calls: readonly Call[], at: number): void {
+  for (const call of calls) {
     const { background, result } = call
     if (background && !result && !isWaitingInLog(call)) background.movableSince ??= at
   }
