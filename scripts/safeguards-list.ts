@@ -89,7 +89,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
   ],
   state: [
     ["a failed attempt's patch is dropped", 'kernel/call/execute.ts', 'if (outcome.ok) job', 'job'],
-    ['a rewind puts the state back', 'features/rewind/fold.ts', 'memory.state = stateAtStart', ''],
+    ['a rewind puts the state back', 'features/rewind/fold.ts', 'undoChanges(memory, frame.undoAtStart)', ''],
     ["a rewind keeps a background call's patches", 'features/rewind/fold.ts', ', ...each.patch', ''],
   ],
   remembers: [

@@ -1,3 +1,4 @@
+import fc from 'fast-check'
 import { approve, ConfigError, createAgent, memoryThread, readThread, rewind, run, stateKey, tool } from 'pawl'
 import * as v from 'valibot'
 import { describe, expect, test } from 'vitest'
@@ -116,6 +117,28 @@ test('a list that grows is stored as its additions, and reads, changes and rewin
   expect(await stored()).toEqual(['c', 'b', 'FIRST'])
   await act(() => {}, [rewind('c'), 'Never mind'])
   expect(await stored()).toEqual(['FIRST', 'b'])
+})
+
+test('any run of changes and rewinds leaves the state of the turns that are still shown', async () => {
+  const key = fc.constantFrom('a', 'b', 'constructor')
+  const change = fc.record({ key, kind: fc.constantFrom('add', 'replace', 'clear'), back: fc.nat(5) })
+  const changed = (state, { key, kind }, n) => {
+    const list = Object.hasOwn(state, key) ? (state[key] ?? []) : []
+    return { [key]: { add: [...list, n], replace: [n], clear: null }[kind] }
+  }
+  const property = fc.asyncProperty(fc.array(change, { maxLength: 10 }), async (changes) => {
+    const thread = memoryThread()
+    const shown = []
+    for (const [n, each] of changes.entries()) {
+      const [target] = each.back > 0 && each.back <= shown.length ? shown.splice(-each.back) : []
+      const agent = agentWith((_, ctx) => ctx.setState((state) => changed(state, each, n)))
+      const { turnId } = await run(agent, target ? [rewind(target.turnId), 'Again'] : 'Go', { thread })
+      const before = shown.at(-1)?.state ?? {}
+      shown.push({ turnId, state: { ...before, ...changed(before, each, n) } })
+      expect(Object.entries((await readThread(thread)).state)).toEqual(Object.entries(shown.at(-1).state))
+    }
+  })
+  await fc.assert(property, { seed: 1, numRuns: 60 })
 })
 
 test('setState warns of a key that is one slip from a key of initialState', async () => {

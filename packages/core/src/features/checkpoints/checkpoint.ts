@@ -22,7 +22,7 @@ interface Saved extends Pick<ThreadState, 'length' | 'lease' | 'releasedAt' | 'i
 }
 
 /** Raise it whenever `Saved`, or a type in it, changes. A checkpoint of another layout is skipped, and not misread. */
-const currentLayout = 2
+const currentLayout = 3
 
 /** Whether a new checkpoint would save later runs work: the last one was of no use, or more has been unloaded since. */
 export function needsCheckpoint(state: ThreadState): boolean {
@@ -122,6 +122,8 @@ function withoutUnloaded(memory: Memory): Memory {
   return {
     ...memory,
     history: memory.history.slice(upTo),
+    // Going back past a checkpoint reads the entries before it.
+    undo: [],
     substitutes: memory.substitutes?.filter(({ to }) => to > upTo),
   }
 }

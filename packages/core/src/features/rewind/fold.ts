@@ -1,4 +1,6 @@
 import { isFromModel, type Item } from '../../define/contracts/items.ts'
+import type { Json } from '../../define/contracts/json.ts'
+import { patchState } from '../../kernel/state/fold-step.ts'
 import { turnNamed } from '../../kernel/state/inbox.ts'
 import { callsBeneath, callsOf, fail, turnsFrom } from '../../kernel/state/tree.ts'
 import type { Call, Frame, Memory, ThreadState, Turn } from '../../kernel/state/types.ts'
@@ -21,7 +23,7 @@ export function rewindTo(state: ThreadState, turnId: string, newTurnId: string):
   // The effects of a call that is still shown stand, and so does what it has set in the state.
   const patches = undelivered.flatMap(({ background }) => background?.patches ?? [])
   for (const each of patches.filter((each) => !isShown(each.turnId)).sort((a, b) => a.position - b.position)) {
-    state.memory.state = { ...state.memory.state, ...each.patch }
+    patchState(state.memory, { patch: each.patch })
     each.turnId = newTurnId
   }
   state.background = undelivered.map(({ item }) => item.id)
@@ -32,13 +34,25 @@ function forget(state: ThreadState, frame: Frame): void {
   const forgetBeneath = (call: Call): void =>
     call.child ? forget(state, call.child) : callsBeneath(call).toReversed().forEach(forgetBeneath)
   callsOf(frame).reverse().forEach(forgetBeneath)
-  const { memory, start, stateAtStart } = frame
+  const { memory, start } = frame
   const lastCaller = state.calls.get(memory.usedBy ?? '')
   // A background call of a turn that is still shown may be in the middle of a kept history.
   if ((lastCaller && !lastCaller.result) || start > memory.history.length) return
   truncate(memory, start)
-  memory.state = stateAtStart
+  undoChanges(memory, frame.undoAtStart)
   memory.unloaded = frame.unloadedAtStart
+}
+
+/** Takes back all changes of the state but the first `count`. */
+function undoChanges(memory: Memory, count: number): void {
+  if (memory.undo.length <= count) return
+  const values = new Map(Object.entries(memory.state))
+  for (const { key, before, length } of memory.undo.splice(count).reverse()) {
+    const value = length === undefined ? before : (values.get(key) as Json[]).slice(0, length)
+    if (value === undefined) values.delete(key)
+    else values.set(key, value)
+  }
+  memory.state = Object.fromEntries(values)
 }
 
 /** The turn whose answer `regenerate()` replaces: the last, unless that answered no message and gave nothing. */

@@ -1,6 +1,5 @@
 import type { Item, ToolCallItem } from '../../define/contracts/items.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
-import type { StatePatch } from '../../define/contracts/state.ts'
 import { addUsage } from '../../define/contracts/usage.ts'
 import type { Call, Frame, Memory, Setbacks, ThreadState, Turn } from './types.ts'
 
@@ -22,7 +21,7 @@ export function emptyState(): ThreadState {
 
 /** The memory of an agent that has been told nothing. */
 export function emptyMemory(): Memory {
-  return { history: [], state: {}, accepted: 0, hasFailed: false }
+  return { history: [], state: {}, undo: [], accepted: 0, hasFailed: false }
 }
 
 /** A turn in which nothing has happened yet. */
@@ -49,7 +48,7 @@ export function beginFrame(
     parentId,
     memory,
     start,
-    stateAtStart: keptState(memory.state),
+    undoAtStart: memory.undo.length,
     unloadedAtStart: memory.unloaded,
     owesAnswer: input.length > 0,
     followsFailure: memory.hasFailed,
@@ -84,9 +83,4 @@ export function newCall(
     key: `${frame.key}-${steps.length}.${index}`,
     starts: [],
   }
-}
-
-/** Marks a memory's state as one to be kept as it is, so that the next patch goes to a copy. */
-export function keptState(state: StatePatch): StatePatch {
-  return Object.preventExtensions(state)
 }

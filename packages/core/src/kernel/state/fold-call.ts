@@ -111,6 +111,8 @@ export function closeInStep(state: ThreadState, call: Call): void {
     produce(frame, resultInStep(each) as ToolResultItem)
     annotateLastResult(frame.memory)
   }
+  // It holds a copy of the state, which only an open call can need.
+  if (step.ownTools && step.calls.every(({ result }) => result)) step.ownTools = undefined
   if (step.handoff !== undefined) expectTurn(state).inCharge = step.handoff
 }
 

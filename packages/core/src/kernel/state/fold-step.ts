@@ -3,7 +3,7 @@ import type { Item } from '../../define/contracts/items.ts'
 import type { Json } from '../../define/contracts/json.ts'
 import type { StatePatch, StoredPatch } from '../../define/contracts/state.ts'
 import { addUsage, addUsageByModel, splitUsage, type Usage } from '../../define/contracts/usage.ts'
-import { keptState, newCall } from './create.ts'
+import { newCall } from './create.ts'
 import type { LogEntry } from './entries.ts'
 import { standInFor } from './shown-history.ts'
 import { expectFrame, expectIdle, expectTurn, fail, frameOf, parentOf } from './tree.ts'
@@ -46,10 +46,15 @@ export function applyPatch(state: ThreadState, entry: LogEntry<'state'>): void {
   patchState(frame.memory, { patch })
 }
 
-/** Applies a patch, and gives it with its lists whole. The state is copied only if `keptState` has given it out. */
+/** Applies a patch, and gives it with its lists whole. The state is copied only if `beforeHooks` has kept it. */
 export function patchState(memory: Memory, { patch, appends = [] }: StoredPatch): StatePatch {
   const whole = { ...patch }
-  for (const key of appends) whole[key] = (memory.state[key] as Json[]).concat(patch[key] as Json[])
+  for (const key of Object.keys(patch)) {
+    const before = Object.hasOwn(memory.state, key) ? memory.state[key] : undefined
+    const list = appends.includes(key) ? (before as Json[]) : undefined
+    if (list) whole[key] = list.concat(patch[key] as Json[])
+    memory.undo.push(list ? { key, length: list.length } : { key, before })
+  }
   if (!Object.isExtensible(memory.state)) memory.state = { ...memory.state }
   // Not by assignment, which would take the key "__proto__" for the prototype.
   Object.defineProperties(memory.state, Object.getOwnPropertyDescriptors(whole))
@@ -102,5 +107,5 @@ function noteAcceptance({ memory }: Frame, { finishReason, leftOut }: LogEntry<'
 
 function beforeHooks({ planning, memory }: Frame, writer: string): BeforeHooks {
   const { state, unloaded } = planning?.writer === writer ? planning : memory
-  return { state: keptState(state), unloaded }
+  return { state: Object.preventExtensions(state), unloaded }
 }

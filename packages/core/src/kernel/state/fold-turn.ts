@@ -69,12 +69,11 @@ export function endTurn(state: ThreadState, { v: version, stopped, partialText, 
   const { steps } = expectIdle(turn.root)
   turn.end = { stopped }
   turn.partialText = partialText ?? turn.partialText
-  // The history is replaced and not changed, as `summarizeAfter` folds an ending into a shallow copy of the state.
   if (cutShort && partialText) {
-    memory.history = memory.history.concat({ type: 'message', role: 'assistant', content: partialText, cutShort })
+    memory.history.push({ type: 'message', role: 'assistant', content: partialText, cutShort })
   } else if (turn.replacedItems && steps.length === 0 && version >= 3) {
     // `regenerate()` gave no answer, so the old one comes back. Older entries count on positions, so their endings add nothing.
-    memory.history = memory.history.concat(turn.replacedItems)
+    for (const item of turn.replacedItems) memory.history.push(item)
     turn.replaces = undefined
   }
 }

@@ -1,6 +1,7 @@
 import type { ThreadSummary } from '../../define/contracts/thread.ts'
 import { unloadHistory } from '../../features/checkpoints/fold.ts'
 import { addInnerCall, beginDurable } from '../../features/durable/fold.ts'
+import { emptyMemory } from './create.ts'
 import { summarize } from './due.ts'
 import { isFromSender, type LogEntry } from './entries.ts'
 import { deliverResult, leaveBackgroundBehind, moveToBackground } from './fold-background.ts'
@@ -90,9 +91,9 @@ function apply(state: ThreadState, entry: LogEntry): void {
 
 /** Where a thread will stand once some entries have been folded that count only when they are stored. */
 export function summarizeAfter(state: ThreadState, entries: readonly LogEntry[]): ThreadSummary {
-  // Of a summary's sources, a message that joins a turn changes only the inbox. Other entries change what is copied here.
-  const { memory, lastTurn } = state
-  const preview: ThreadState = { ...state, memory: { ...memory }, ...(lastTurn && { lastTurn: { ...lastTurn } }) }
+  // Of a summary's sources, a message that joins a turn changes only the inbox. Other entries change what is replaced here.
+  const { lastTurn } = state
+  const preview: ThreadState = { ...state, memory: emptyMemory(), lastTurn: lastTurn && { ...lastTurn } }
   for (const entry of entries) {
     if (entry.type === 'join') preview.inbox = preview.inbox.filter(({ turnId }) => turnId !== entry.turnId)
     else fold(preview, entry)

@@ -1,5 +1,6 @@
 import type { Decision } from '../../define/contracts/input.ts'
 import type { Item, ToolCallItem, ToolResultItem } from '../../define/contracts/items.ts'
+import type { Json } from '../../define/contracts/json.ts'
 import type { Warning } from '../../define/contracts/result.ts'
 import type { FinishReason } from '../../define/contracts/runner.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
@@ -91,8 +92,10 @@ export interface Setbacks {
 export interface Memory {
   /** Well formed, except that the calls of a step lack their results until all of those have come. */
   history: Item[]
-  /** `patchState` changes it in place, so whoever keeps an earlier value takes it with `keptState`. */
+  /** `patchState` changes it in place, unless it has been made inextensible. */
   state: StatePatch
+  /** How to take back each change of the state. A copy for each turn would take memory in the square of the thread. */
+  undo: { key: string; before?: Json | undefined; length?: number }[]
   /** Stretches of the history for which the model is shown something else. */
   substitutes?: Substitute[] | undefined
   /** What stands for the history before `upTo`. In a state read from a checkpoint, that part is a gap in the array. */
@@ -158,7 +161,8 @@ export interface Frame {
   memory: Memory
   /** The length of the history before the frame's input. */
   start: number
-  stateAtStart: StatePatch
+  /** Likewise of `memory.undo`. */
+  undoAtStart: number
   unloadedAtStart: Memory['unloaded']
   /** Whether the agent has been told something since its last step. */
   owesAnswer: boolean
