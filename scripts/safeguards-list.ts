@@ -90,7 +90,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
   state: [
     ["a failed attempt's patch is dropped", 'kernel/call/execute.ts', 'if (outcome.ok) job', 'job'],
     ['a rewind puts the state back', 'features/rewind/fold.ts', 'undoChanges(memory, frame.undoAtStart)', ''],
-    ["a rewind keeps a background call's patches", 'features/rewind/fold.ts', ', ...each.patch', ''],
+    ["a rewind keeps a background call's patches", 'features/rewind/fold.ts', 'patchState(state.memory, { patch: each.patch })', ''],
   ],
   remembers: [
     ['a kept history lasts from call to call', 'kernel/state/fold-call.ts', 'state.keptMemories.set(keptAs, memory)', ''],
@@ -163,7 +163,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
   ],
   'in-charge': [
     ['a handoff takes effect in its own turn', 'kernel/state/fold-call.ts', 'expectTurn(state).inCharge = step.handoff', '{}'],
-    ['a handoff lasts into later turns', 'kernel/run/new-turn.ts', 'inCharge !== agent', 'false'],
+    ['a handoff lasts into later turns', 'kernel/run/new-turn.ts', 'inCharge === agent', 'true'],
     ['a background call goes on under the agent that made it', 'features/handoff/team.ts', 'scopeOfMember(root, call.agent)', 'scopeOfMember(root, root.state.lastTurn?.inCharge)'],
   ],
 }
