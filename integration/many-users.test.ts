@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import Database from 'better-sqlite3'
-import { approve, cancel, send } from 'pawl'
+import { approve, cancel, createAgent, run, send } from 'pawl'
 import { sqlite } from 'pawl/storage'
 import { mockRunner } from 'pawl/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
@@ -74,6 +74,16 @@ test("in the guide's app, one user's spending caps their tenant and no other", a
   await say('ann', 't1', 'Write a lot')
   expect((await say('bob', 't2', 'Hi')).text).toContain('"reason":"budget"')
   expect((await say('zed', 't3', 'Hi')).text).toContain('Hello.')
+})
+
+test("the guide's credit is shared by a tenant's threads, and by no other's", async () => {
+  const { credit } = await import(join(folder, 'credit.ts'))
+  const { store, runner } = open()
+  runner.enqueueResponse({ content: 'Dear.', usage: { outputTokens: 70_000 } }).enqueueResponse({ content: 'Hello.' })
+  const agent = createAgent({ runner, budget: credit(1, store) })
+  const ask = (tenant, id) => run(agent, 'Hi', { thread: store.scope({ tenant }).thread(id), context: { tenant } })
+  await ask('acme', 't1')
+  expect([(await ask('acme', 't2')).reason, (await ask('zeta', 't3')).text]).toEqual(['budget', 'Hello.'])
 })
 
 test("the guide's cap outlasts a deleted chat, and ends with the month", async () => {
