@@ -85,12 +85,46 @@ test('list reads one thread at a time for the requests that its rows have no roo
     return pool.query(text, parameters).finally(() => reading--)
   }
   const store = postgres({ query }).scope({ inbox: 'large' })
-  const text = `Refund ${'x'.repeat(17_000)}`
+  const text = `Refund ${'x'.repeat(260_000)}`
   for (const id of ['l1', 'l2', 'l3']) await run(refundAgent({ approval: true }), text, { thread: store.thread(id) })
   most = 0
   const { threads } = await store.list()
   expect([threads.map(({ pending }) => pending[0].input.text === text), most]).toEqual([[true, true, true], 1])
   for (const { id } of threads) await store.delete(id)
+})
+
+test.each(Object.keys(metered))('on %s, list gives hundreds of open requests without reading the log', async (name) => {
+  const call = (n) => ({ type: 'tool_call', id: `c${n}`, name: 'refund', arguments: JSON.stringify({ text: `${n}` }) })
+  const agent = refundAgent({ approval: true }, async () => ({ items: Array.from({ length: 300 }, (_, n) => call(n)) }))
+  let pending
+  await costOf(
+    name,
+    {},
+    async (store) => ({ pending } = await run(agent, 'Refund all', { thread: store.thread('many') })),
+  )
+  const { trips, rows } = await costOf(name, {}, async (store) => {
+    expect((await store.list({ id: 'many' })).threads).toMatchObject([{ reason: 'pending', pending }])
+  })
+  expect([pending.length, trips]).toEqual([300, 2])
+  expect(rows).toBeLessThan(30)
+  await costOf(name, {}, (store) => store.delete('many'))
+})
+
+test.each([20_000, 260_000])('list shows no request of %i characters by the next owner of an id', async (length) => {
+  const ask = (store, letter) =>
+    run(refundAgent({ approval: true }), `Refund ${letter.repeat(length)}`, { thread: store.thread('passed on') })
+  const store = postgres(pool)
+  await ask(store.scope({ user: 'first' }), 'a')
+  async function query(text, parameters) {
+    const result = await pool.query(text, parameters)
+    if (!result.rows[0]?.status) return result
+    await store.delete('passed on')
+    await ask(store.scope({ user: 'next' }), 'b')
+    return result
+  }
+  const { threads } = await postgres({ query }).scope({ user: 'first' }).list()
+  expect(threads.map(({ pending }) => pending.length)).toEqual([0])
+  await store.delete('passed on')
 })
 
 test.each([false, true])(

@@ -96,6 +96,12 @@ describe.each(databaseNames)('%s', (name) => {
       expect(seen).toEqual([0, 1, 2, 3])
     })
 
+    test('a turn whose row is lost while it runs goes on, and writes the row again', async () => {
+      const pay = () => database.sql('DELETE FROM pawl_threads')
+      await run(refundAgent(), 'Refund A', { thread: store.thread('a'), context: { pay }, leaseMs: 3_600_000 })
+      await expectRowsToMatchThreads(1)
+    })
+
     test('the row stays right behind a wrapper that drops the summary', async () => {
       const { id, read, append } = store.thread('a', { labels: { tenant: 'acme' } })
       await run(careful, 'Refund A', { thread: { id, read, append: (at, entries) => append(at, entries) } })
@@ -391,6 +397,15 @@ describe.each(databaseNames)('%s', (name) => {
       await expectRowsToMatchThreads(3)
       expect(idsOf(await store.list({ labels, status: 'done' }))).toEqual(['late again', 'finished'])
       expect(idsOf(await store.list({ labels, status: 'interrupted' }))).toEqual(['aborted'])
+    })
+
+    test('leaves a turn that has met its deadline for the next call, however large its open requests are', async () => {
+      const thread = store.thread('a')
+      const eager = refundAgent({ approval: true, background: true })
+      await run(eager, `Refund ${'x'.repeat(20_000)}`, { thread })
+      await run(eager, 'Hi', { thread, deadline: Date.now() })
+      const late = ({ thread }) => run(eager, resume(), { thread, deadline: Date.now() })
+      expect(await wake(store, late)).toEqual({ woken: 1, failed: [] })
     })
 
     test('does not undo an abort that comes just after its claim', async () => {

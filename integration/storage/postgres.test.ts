@@ -167,7 +167,7 @@ describe.each(settings)('a write that meets another in mid-commit (%s, index: %s
     await run(agent, 'Hi', { thread: slowStore.thread('t') })
     const entries = await store.thread('t').read()
     await slow.query('BEGIN')
-    await first(slowStore, entries)
+    await first(slowStore, entries, store)
     const outcome = second(store, entries).catch((error) => error.code)
     await vi.waitUntil(async () => (await pool.query('SELECT FROM pg_locks WHERE NOT granted')).rowCount > 0, 10_000)
     await slow.query('COMMIT')
@@ -189,6 +189,17 @@ describe.each(settings)('a write that meets another in mid-commit (%s, index: %s
   })
 
   if (!index) return
+  test("a running turn's append adds nothing to a thread that was leaving its scope", async () => {
+    const running = { status: 'running', pending: [], usageByModel: {}, heldUntil: Date.now() + 60_000 }
+    let thread
+    async function moveOut(slowStore, _entries, store) {
+      thread = store.scope({ user: 'u1' }).thread('held')
+      await thread.append(0, [entry], running)
+      await slowStore.setLabels('held', { user: 'u2' })
+    }
+    expect((await overlap(moveOut, () => thread.append(1, [entry], running))).outcome).toBe('forbidden')
+  })
+
   test('a first append does not take an id that was being labelled', async () => {
     const { outcome } = await overlap(
       (store) => store.scope({ user: 'u1' }).setLabels('new', { title: 'Mine' }),

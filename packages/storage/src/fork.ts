@@ -4,7 +4,7 @@ import type { Database } from './driver.ts'
 import { readEntries, type Standing } from './read.ts'
 import { checkReach } from './scope.ts'
 import { keyOf } from './table.ts'
-import { reading, summarize } from './thread-index/row.ts'
+import { reading, summarize } from './thread-index/details.ts'
 import { openThread, type HandleOptions } from './thread.ts'
 import type { ForkOptions } from './types.ts'
 

@@ -55,7 +55,8 @@ export async function readStanding(db: Database, key: string): Promise<Standing>
 }
 
 function selectStanding(key: string): Sql {
-  return sql`SELECT (${selectLength(key)}) AS position, NULL AS entry, 0 AS size, ${selectLabels(key)} AS labels`
+  return sql`SELECT log.entry_count AS position, NULL AS entry, 0 AS size, ${selectLabels(key, sql`log.entry_count`)} AS labels
+    FROM (${selectLength(key)}) AS log`
 }
 
 function toStanding(row: PageRow | undefined): Standing {

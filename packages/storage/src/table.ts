@@ -1,7 +1,7 @@
 import { checkOptions } from 'pawl'
 import * as v from 'valibot'
 import type { Driver } from './driver.ts'
-import { sql, type Sql } from './sql.ts'
+import { allOf, sql, type Sql } from './sql.ts'
 
 /** Creates the table, in SQL that every store accepts. Its layout is part of the stored format. */
 export const createTable =
@@ -20,10 +20,11 @@ export function endsWith(
   length: number,
   writer: unknown,
 ): Sql {
-  const hasLength = sql`(${selectLength(key)}) = ${length}`
-  if (length === 0 || typeof writer !== 'string') return hasLength
-  return sql`${hasLength} AND EXISTS (SELECT 1 FROM pawl_entries
-    WHERE thread = ${key} AND position = ${length - 1} AND ${isWrittenBy(writer)})`
+  if (length === 0) return sql`(${selectLength(key)}) = 0`
+  const isLast = allOf([sql`position = ${length - 1}`, typeof writer === 'string' && isWrittenBy(writer)])
+  // One lookup serves both checks. PostgreSQL plans each statement anew, and that costs more than running it.
+  return sql`(SELECT ${isLast} FROM pawl_entries WHERE thread = ${key} AND position >= ${length - 1}
+    ORDER BY position DESC LIMIT 1)`
 }
 
 const maxKeyLength = 256

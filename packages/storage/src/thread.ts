@@ -8,9 +8,10 @@ import { encodeEntry } from './rows.ts'
 import { checkReach, outOfReach } from './scope.ts'
 import { allOf, always, sql, type Sql } from './sql.ts'
 import { endsWith, keyOf, selectLength } from './table.ts'
+import { summarize } from './thread-index/details.ts'
 import { createInputFilter } from './thread-index/hidden-inputs.ts'
 import { hasLabels, labelKeysOf, mergeLabels, selectLabels, toLabelValues } from './thread-index/labels.ts'
-import { emptySummary, nowInMicroseconds, summarize, toRowValues } from './thread-index/row.ts'
+import { emptySummary, nowInMicroseconds, toRowValues } from './thread-index/row.ts'
 import { deleteFromIndex, type RowValues, type RowWrite } from './thread-index/tables.ts'
 import type { Labels } from './types.ts'
 
@@ -90,10 +91,12 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
     const values = toRowValues({ key, id, length: at + texts.length, summary, updatedAt: nowInMicroseconds() })
     const [before, merged] = [seenLabels, labelsToWrite(at)]
     const row = rowWrite(at, merged ? { ...values, ...(await toLabelValues(merged)) } : values, lastRow)
+    // Unless this append is known to have been written, the next must write the whole row.
+    lastRow = undefined
     const condition = allOf([
       change.condition,
       at > 0 && address?.isInScope,
-      merged !== undefined && sql`${selectLabels(key)} = ${before}`,
+      merged !== undefined && sql`${selectLabels(key, at)} = ${before}`,
     ])
     if (await db.append({ key, at, texts, condition, row, alongside })) {
       hasMerged = true
@@ -140,7 +143,7 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
 export async function deleteThread(db: Database, id: string, scope: Labels | undefined): Promise<void> {
   const { key, isInScope } = await addressOf(id, scope)
   await db.need(db.isIndexed ? 'index' : 'entries')
-  const isUnused = sql`(${selectLength(key)}) = 0 AND ${selectLabels(key)} = '{}'`
+  const isUnused = sql`(${selectLength(key)}) = 0 AND ${selectLabels(key, 0)} = '{}'`
   const statements = [sql`DELETE FROM pawl_entries WHERE thread = ${key}`]
   if (db.isIndexed) statements.push(...deleteFromIndex(key))
   if (db.has('words')) statements.push(deleteWords(key))
@@ -166,8 +169,8 @@ function rowWrite(at: number, values: RowValues, last: RowValues | undefined): R
     last.held_until === values.held_until &&
     last.due_at === values.due_at &&
     (last.pending_at === null) === (values.pending_at === null)
-  if (!isProgress) return { kind: at === 0 ? 'first' : 'other', values }
-  return { kind: 'progress', values: { ...values, updated_at: last.updated_at, pending_at: last.pending_at } }
+  if (isProgress) return { kind: 'progress', values }
+  return { kind: at === 0 ? 'first' : 'other', values }
 }
 
 /** An append that comes without a summary, as through a wrapper, costs a read to keep the row right. */

@@ -4,7 +4,7 @@ import { tablesOf, type Append, type Driver, type Part } from '../driver.ts'
 import { fixedSql, joinSql, sql, type Parameter, type Sql } from '../sql.ts'
 import { checkStoreOptions } from '../options.ts'
 import { createStore } from '../store.ts'
-import { upsertRow } from '../thread-index/tables.ts'
+import { advanceRow, upsertRow } from '../thread-index/tables.ts'
 import type { Store, StoreOptions } from '../types.ts'
 import { connectionOf, type AnyPostgresClient } from './postgres-clients.ts'
 import { grantFor, setUpPostgres } from './postgres-tables.ts'
@@ -137,7 +137,7 @@ function asLiteral(value: Parameter): string {
 
 /**
  * Gives a row only if it has added the entries. It checks its condition before it has the lock, so a deletion or a change
- * of labels may come in between. `ON CONFLICT` sees the latest rows, and finds that out: the entry before `at` has gone,
+ * of labels may come in between. A write sees the latest rows, and finds that out: the entry before `at` has gone,
  * or the thread's row is not the one that was checked. The statement then undoes itself, by dividing by zero.
  */
 function appendStatement({ key, at, texts, condition, row, alongside }: Append): Sql {
@@ -155,8 +155,12 @@ function appendStatement({ key, at, texts, condition, row, alongside }: Append):
     isFresh.push(sql`NOT EXISTS (SELECT FROM gone)`)
   }
   if (row) {
-    parts.push(sql`indexed AS (${upsertRow(row, sql`FROM locked`)}
-      WHERE pawl_threads.xmin = (SELECT seen.xmin FROM pawl_threads AS seen WHERE seen.thread = ${key}) RETURNING 1)`)
+    const write =
+      row.kind === 'progress'
+        ? sql`${advanceRow(row.values)} AND EXISTS (SELECT FROM locked) AND`
+        : sql`${upsertRow(row, sql`FROM locked`)} WHERE`
+    parts.push(sql`indexed AS (${write}
+      pawl_threads.xmin = (SELECT seen.xmin FROM pawl_threads AS seen WHERE seen.thread = ${key}) RETURNING 1)`)
     isFresh.push(sql`EXISTS (SELECT FROM indexed)`)
   }
   return sql`WITH ${joinSql(parts, ', ')} SELECT now()::text, 1 / (${joinSql(isFresh, ' AND ')})::int AS fresh FROM locked`

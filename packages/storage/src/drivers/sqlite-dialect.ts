@@ -3,7 +3,7 @@ import { createWordsTable } from '../live/words.ts'
 import { createNotesTable } from '../notes.ts'
 import { always, fixedSql, joinSql, sql, type Sql } from '../sql.ts'
 import { createTable } from '../table.ts'
-import { createIndexTables, markForReindex, upsertRow, type RowWrite } from '../thread-index/tables.ts'
+import { advanceRow, createIndexTables, markForReindex, upsertRow } from '../thread-index/tables.ts'
 
 /** D1 and Durable Objects take 2,000,000 bytes in a row, which also holds the key. */
 export const cloudflareMaxEntryBytes = 1_999_000
@@ -41,7 +41,8 @@ export function sqliteDriver(client: Client): Driver {
     writeIf,
     append(append) {
       const statements = insertEntries(append)
-      if (append.row) statements.push(writeRow(append.row))
+      const { row } = append
+      if (row) statements.push(row.kind === 'progress' ? advanceRow(row.values) : upsertRow(row))
       if (append.alongside) statements.push(append.alongside(always))
       return writeIf(append.key, append.condition, statements)
     },
@@ -94,13 +95,6 @@ function createPart(part: Part): string[] {
     `CREATE TRIGGER IF NOT EXISTS pawl_threads_changed AFTER UPDATE ON pawl_threads
       WHEN old.label_keys IS NOT new.label_keys OR old.pending_at IS NOT new.pending_at ${copyLabels}`,
   ]
-}
-
-/** SQLite rewrites the indexes of every column that an update names, even with the value that it had. */
-function writeRow(row: RowWrite): Sql {
-  if (row.kind !== 'progress') return upsertRow(row)
-  const { thread, entry_count, details } = row.values
-  return sql`UPDATE pawl_threads SET entry_count = ${entry_count}, details = ${details} WHERE thread = ${thread}`
 }
 
 function insertEntries({ key, at, texts }: Append): Sql[] {

@@ -3,11 +3,11 @@ import type { Database, Integer } from '../driver.ts'
 import { always, sql, type Sql } from '../sql.ts'
 import { selectLength } from '../table.ts'
 import type { Labels, ThreadRow } from '../types.ts'
+import { detailsOf } from './details.ts'
 import { hasLabels, labelKeysOf } from './labels.ts'
 import { rebuildRow } from './rebuild.ts'
 import { selectFromIndex } from './reindex.ts'
-import { toThreadRow } from './row.ts'
-import type { StoredRow } from './tables.ts'
+import { rowColumns, toThreadRow, type SelectedRow } from './row.ts'
 
 /** The key under which a store offers `claimDue` to `wake`. It is not part of the public API. */
 export const claimDueKey = '~claimDue'
@@ -24,7 +24,7 @@ export interface Claim {
 }
 
 /** A row, with the length that its thread really has. */
-type DueRow = StoredRow & { log_length: Integer }
+type DueRow = SelectedRow & { log_length: Integer }
 
 const pageSize = 50
 const firstWaitMs = 10_000
@@ -45,7 +45,7 @@ export async function* claimDue(db: Database, scope: Labels | undefined): AsyncG
       if (lacksQueries(db)) return
       if (claimed.has(found.thread)) continue
       const row = await catchUp(db, found, isDue)
-      const claim = row && (await tryClaim(db, row, isInScope))
+      const claim = row && (await tryClaim(db, row, scope, isInScope))
       if (!claim) continue
       claimed.add(found.thread)
       yield claim
@@ -64,7 +64,7 @@ function lacksQueries({ allowance }: Database): boolean {
 function selectPage(db: Database, condition: Sql): Promise<DueRow[]> {
   return selectFromIndex(
     db,
-    (isWhole) => sql`SELECT t.*, (${selectLength(sql`t.thread`)}) AS log_length FROM pawl_threads AS t
+    (isWhole) => sql`SELECT ${rowColumns}, (${selectLength(sql`t.thread`)}) AS log_length FROM pawl_threads AS t
       WHERE ${isWhole} AND ${condition} ORDER BY due_at, thread LIMIT ${pageSize}`,
   )
 }
@@ -73,7 +73,7 @@ function selectPage(db: Database, condition: Sql): Promise<DueRow[]> {
  * The row of a thread, if that really is due. A process without the index may have finished, aborted or deleted it.
  * Its old row would then be due for ever, and waking it could undo a Stop.
  */
-async function catchUp(db: Database, row: DueRow, isDue: Sql): Promise<StoredRow | undefined> {
+async function catchUp(db: Database, row: DueRow, isDue: Sql): Promise<SelectedRow | undefined> {
   if (Number(row.entry_count) === Number(row.log_length)) return row
   try {
     await rebuildRow(db, row.thread, JSON.parse(row.id))
@@ -85,7 +85,12 @@ async function catchUp(db: Database, row: DueRow, isDue: Sql): Promise<StoredRow
   return (await selectPage(db, sql`${isDue} AND thread = ${row.thread}`))[0]
 }
 
-async function tryClaim(db: Database, row: StoredRow, isInScope: Sql): Promise<Claim | false> {
+async function tryClaim(
+  db: Database,
+  row: SelectedRow,
+  scope: Labels | undefined,
+  isInScope: Sql,
+): Promise<Claim | false> {
   const claimedAt = Date.now()
   const waitMs = Math.min(firstWaitMs * 2 ** Number(row.claims), longestWaitMs)
   const isWon = await db.write([
@@ -99,13 +104,15 @@ async function tryClaim(db: Database, row: StoredRow, isInScope: Sql): Promise<C
     db.write([sql`UPDATE pawl_threads SET due_at = ${dueAt} WHERE thread = ${row.thread} AND due_at < ${dueBefore}`])
   return {
     id: JSON.parse(row.id),
-    row: () => toThreadRow(db, row, claimedAt),
+    row: () => toThreadRow(db, row, scope, claimedAt),
     release: (outcome) => postpone(Date.now() + 1, Date.now() + (outcome === 'woken' ? 0 : waitMs)),
     async renew() {
       if (lacksQueries(db)) return false
       const [next] = await selectPage(db, sql`${isInScope} AND thread = ${row.thread} AND due_at <= ${Date.now()}`)
       const hasMoved = !!next && Number(next.entry_count) > Number(row.entry_count)
-      return hasMoved && JSON.parse(next.details ?? '{}').reason !== 'deadline' && tryClaim(db, next, isInScope)
+      return (
+        hasMoved && (await detailsOf(db, next, scope)).reason !== 'deadline' && tryClaim(db, next, scope, isInScope)
+      )
     },
   }
 }

@@ -3,7 +3,7 @@ import * as v from 'valibot'
 import { listSql, sql, type Sql } from '../sql.ts'
 import { keyOf } from '../table.ts'
 import type { Labels } from '../types.ts'
-import { isOrphan, type LabelValues } from './tables.ts'
+import type { LabelValues } from './tables.ts'
 
 /** Labels to set, and as `null` those to remove. */
 export type LabelChanges = Record<string, string | null>
@@ -74,9 +74,10 @@ export async function toLabelValues(labels: string): Promise<LabelValues> {
   return { labels, label_keys: JSON.stringify(await labelKeysOf(JSON.parse(labels))) }
 }
 
-/** Gives a thread's labels as JSON. */
-export function selectLabels(key: string): Sql {
-  return sql`coalesce((SELECT labels FROM pawl_threads WHERE thread = ${key} AND NOT (${isOrphan})), '{}')`
+/** Gives the labels, as JSON, of a thread that has `length` entries. One that was deleted without the index has none. */
+export function selectLabels(key: string, length: number | Sql): Sql {
+  const isCurrent = sql`(entry_count = 0 OR CAST(${length} AS bigint) > 0)`
+  return sql`coalesce((SELECT labels FROM pawl_threads WHERE thread = ${key} AND ${isCurrent}), '{}')`
 }
 
 /** The condition that a thread has all the labels with these keys. */

@@ -8,8 +8,7 @@ import { keyOf } from '../table.ts'
 import type { Labels, ListOptions, ThreadPage, ThreadRow } from '../types.ts'
 import { hasLabels, labelKeysOf, labelsSchema } from './labels.ts'
 import { selectFromIndex } from './reindex.ts'
-import { toThreadRow } from './row.ts'
-import type { StoredRow } from './tables.ts'
+import { rowColumns, toThreadRow, type SelectedRow } from './row.ts'
 
 const maxLimit = 1000
 // The time and the key of a page's last row. A key never holds a control character.
@@ -30,13 +29,13 @@ export async function list(db: Database, scope: Labels | undefined, options: Lis
   const [, lastTime, lastKey = ''] = cursorPattern.exec(cursor ?? '') ?? []
   if (lastTime) conditions.push(sql`(${time}, ${key}) < (${Number(lastTime)}, ${lastKey})`)
 
-  const rows = await selectFromIndex<StoredRow>(
+  const rows = await selectFromIndex<SelectedRow>(
     db,
-    (isWhole) => sql`SELECT t.* FROM ${from} WHERE ${allOf([isWhole, ...conditions])}
+    (isWhole) => sql`SELECT ${rowColumns} FROM ${from} WHERE ${allOf([isWhole, ...conditions])}
       ORDER BY ${time} DESC, ${key} DESC LIMIT ${limit + 1}`,
   )
   const threads: ThreadRow[] = []
-  for (const row of rows.slice(0, limit)) threads.push(await toThreadRow(db, row, now))
+  for (const row of rows.slice(0, limit)) threads.push(await toThreadRow(db, row, scope, now))
   const last = rows.length > limit && rows[limit - 1]
   return last ? { threads, cursor: `${last.updated_at}:${last.thread}` } : { threads }
 }

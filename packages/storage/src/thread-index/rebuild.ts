@@ -2,7 +2,8 @@ import type { Database } from '../driver.ts'
 import { readEntries } from '../read.ts'
 import { always, sql } from '../sql.ts'
 import { endsWith } from '../table.ts'
-import { reading, summarize, toRowValues } from './row.ts'
+import { reading, summarize } from './details.ts'
+import { toRowValues } from './row.ts'
 import { deleteOrphans, upsertRow } from './tables.ts'
 
 /** Writes a thread's row from its log, and keeps its labels. A thread that has no entries loses its row. */

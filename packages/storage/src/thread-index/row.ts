@@ -1,7 +1,8 @@
-import { readThread, StorageError, type Entry, type Thread, type ThreadSummary } from 'pawl'
+import type { ThreadSummary } from 'pawl'
 import type { Database } from '../driver.ts'
-import { readEntries } from '../read.ts'
-import type { ThreadRow } from '../types.ts'
+import { sql, type Sql } from '../sql.ts'
+import type { Labels, ThreadRow } from '../types.ts'
+import { detailsOf, encodeDetails, shortDetails } from './details.ts'
 import type { RowValues, StoredRow } from './tables.ts'
 
 /** What to put in a thread's row. */
@@ -15,27 +16,25 @@ export interface RowChange {
   updatedAt: number
 }
 
-/** What the `details` column holds. `usageByModel` must come last, where PostgreSQL looks for it. */
-type Details = Pick<ThreadSummary, 'reason' | 'pending' | 'usageByModel'> & { isPartial?: true }
-
 /** Where a thread stands that has no conversation. */
 export const emptySummary: ThreadSummary = { status: 'empty', pending: [], usageByModel: {} }
 
-// Open requests hold their calls' inputs, which together may not fit a row. `list` reads larger ones from the log.
-const maxDetailsLength = 16_000
+/** A row as `rowColumns` gives it. */
+export type SelectedRow = Omit<StoredRow, 'label_keys' | 'pending_at'>
+
+/** What a page selects of the row `t`. */
+export const rowColumns: Sql = sql`t.thread, t.id, t.entry_count, t.status, ${shortDetails} AS details, t.labels,
+  t.updated_at, t.held_until, t.due_at, t.claims`
 
 /** The values to store for a change. */
 export function toRowValues({ key, id, length, summary, updatedAt }: RowChange): RowValues {
-  const { status, reason, pending, usageByModel, heldUntil, dueAt } = summary
-  const details = JSON.stringify({ reason, pending, usageByModel })
-  // Without inputs there is nothing to leave out, and the log may be encrypted.
-  const isWhole = details.length <= maxDetailsLength || pending.every(({ input }) => input === undefined)
+  const { status, pending, heldUntil, dueAt } = summary
   return {
     thread: key,
     id: JSON.stringify(id),
     entry_count: length,
     status,
-    details: isWhole ? details : JSON.stringify({ isPartial: true, pending: [], usageByModel }),
+    details: encodeDetails(summary),
     updated_at: updatedAt,
     pending_at: pending.length > 0 ? updatedAt : null,
     held_until: toInteger(heldUntil),
@@ -44,9 +43,13 @@ export function toRowValues({ key, id, length, summary, updatedAt }: RowChange):
 }
 
 /** A stored row as users see it at the time `now`. It may read the whole thread, so do not ask for many at once. */
-export async function toThreadRow(db: Database, row: StoredRow, now: number): Promise<ThreadRow> {
-  const stored: Details | null = JSON.parse(row.details ?? 'null')
-  const { reason, pending, usageByModel } = stored && !stored.isPartial ? stored : await readDetails(db, row)
+export async function toThreadRow(
+  db: Database,
+  row: SelectedRow,
+  scope: Labels | undefined,
+  now: number,
+): Promise<ThreadRow> {
+  const { reason, pending, usageByModel } = await detailsOf(db, row, scope)
   const hasLapsed = row.status === 'running' && row.held_until !== null && Number(row.held_until) <= now
   return {
     id: JSON.parse(row.id),
@@ -59,28 +62,6 @@ export async function toThreadRow(db: Database, row: StoredRow, now: number): Pr
     entryCount: Number(row.entry_count),
     ...(row.due_at !== null && { dueAt: Number(row.due_at) }),
   }
-}
-
-/** Reads from the log what was too large for the row. */
-export async function readDetails(db: Database, row: Pick<StoredRow, 'thread' | 'id'>): Promise<ThreadSummary> {
-  try {
-    return await summarize((from = 0, options) => readEntries(db, row.thread, from, options))
-  } catch (cause) {
-    // The caller has asked about many threads, and needs to know which of them to mend.
-    if (!(cause instanceof StorageError) || cause.position === undefined) throw cause
-    const message = `The thread ${row.id} cannot be listed. ${cause.message}`
-    throw new StorageError(message, { position: cause.position, cause })
-  }
-}
-
-/** Where the thread stands that `read` gives. */
-export function summarize(read: Thread['read']): Promise<ThreadSummary> {
-  return readThread({ id: '', read, append: async () => false }, { last: 1 })
-}
-
-/** A `read` of these entries. */
-export function reading(entries: Entry[]): Thread['read'] {
-  return async (from) => entries.slice(from)
 }
 
 let lastStamp = 0

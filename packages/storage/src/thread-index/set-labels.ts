@@ -44,7 +44,7 @@ export async function setLabels(
       ...(await toLabelValues(labels)),
     }
     const isUnchanged = allOf([
-      sql`${selectLabels(key)} = ${standing.labels}`,
+      sql`${selectLabels(key, standing.length)} = ${standing.labels}`,
       isEmpty ? sql`(${selectLength(key)}) = 0` : sql`(${selectLength(key)}) > 0`,
     ])
     const upsert = sql`INSERT INTO pawl_threads (${fixedSql(Object.keys(values).join(', '))})

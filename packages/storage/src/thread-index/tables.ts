@@ -35,7 +35,7 @@ export type LabelValues = Record<'labels' | 'label_keys', string>
 /** How an append changes its thread's row. */
 export interface RowWrite {
   values: RowValues
-  /** `first`: the thread had no entries. `progress`: only `entry_count` and `details` differ from what the row has. */
+  /** `first`: the thread had no entries. `progress`: only `entry_count` and `details` need writing. */
   kind: 'first' | 'progress' | 'other'
 }
 
@@ -82,19 +82,19 @@ export function upsertRow({ values, kind }: RowWrite, source: Sql = sql`WHERE ${
     ON CONFLICT (thread) DO UPDATE SET ${fixedSql(changes.join(', '))}, claims = 0`
 }
 
+/** Writes what a `progress` changes, and no more: SQLite rewrites the indexes of every column that an update names. */
+export function advanceRow({ thread, entry_count, details }: RowValues): Sql {
+  return sql`UPDATE pawl_threads SET entry_count = ${entry_count}, details = ${details} WHERE thread = ${thread}`
+}
+
 /** Removes a thread from the index. */
 export function deleteFromIndex(key: string): Sql[] {
   return [sql`DELETE FROM pawl_labels WHERE thread = ${key}`, sql`DELETE FROM pawl_threads WHERE thread = ${key}`]
 }
 
-/** The condition that a row of `pawl_threads` was left behind when its thread was deleted without the index. */
-export const isOrphan: Sql = {
-  text: 'entry_count > 0 AND NOT EXISTS (SELECT 1 FROM pawl_entries WHERE thread = pawl_threads.thread)',
-  parameters: [],
-}
-
-/** Removes from the index every such thread that meets `condition`. */
+/** Removes the rows that meet `condition`, and were left behind when their thread was deleted without the index. */
 export function deleteOrphans(condition: Sql = always): Sql[] {
-  const orphans = sql`pawl_threads WHERE ${condition} AND ${isOrphan}`
+  const orphans = sql`pawl_threads WHERE ${condition} AND entry_count > 0
+    AND NOT EXISTS (SELECT 1 FROM pawl_entries WHERE thread = pawl_threads.thread)`
   return [sql`DELETE FROM pawl_labels WHERE thread IN (SELECT thread FROM ${orphans})`, sql`DELETE FROM ${orphans}`]
 }

@@ -3,10 +3,10 @@ import * as v from 'valibot'
 import type { Database } from '../driver.ts'
 import { allOf, fixedSql, sql, type Sql } from '../sql.ts'
 import type { Labels } from '../types.ts'
+import { detailsOf } from './details.ts'
 import { labelsSchema } from './labels.ts'
 import { threadsWith } from './list.ts'
 import { selectFromIndex } from './reindex.ts'
-import { readDetails } from './row.ts'
 
 /** The sum of one figure, or a thread whose row does not hold its usage. */
 type UsageRow =
@@ -30,7 +30,7 @@ export async function usage(db: Database, scope: Labels | undefined, options: ob
   const shares: UsageByModel[] = []
   for (const row of rows) {
     if (row.kind === 'unread') {
-      shares.push((await readDetails(db, { thread: row.name, id: row.a })).usageByModel)
+      shares.push((await detailsOf(db, { thread: row.name, id: row.a, details: null }, scope)).usageByModel)
     } else if (row.kind !== 'none') {
       const path = [row.name, row.a, row.b, row.c].filter((name) => name !== null)
       sumsOf[row.kind] = withValue(sumsOf[row.kind], path, Number(row.amount)) as UsageByModel
