@@ -303,6 +303,20 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
       expect(waits).toHaveLength(3)
     })
 
+    test('the wait goes on doubling across refusals and broken streams', async () => {
+      const { outcome, waits } = await attempts([[answer[0]], refusal(500), [answer[0]], answer], { retries: 3 })
+      expect(outcome.items).toHaveLength(1)
+      expect(waits.map((wait) => Math.ceil(Math.log2(wait / 500)) + 1)).toEqual([1, 2, 3])
+    })
+
+    test('an abort ends the wait after a broken stream', async () => {
+      const abort = new AbortController()
+      setTimeout(() => abort.abort('stop'), 10)
+      const start = Date.now()
+      expect(await attempts([[answer[0]]], {}, { signal: abort.signal })).toEqual({ outcome: 'stop', waits: [] })
+      expect(Date.now() - start).toBe(10)
+    })
+
     test('a key that is a function is asked before each attempt, and kept out of errors', async () => {
       let asked = 0
       const echo = ({ headers }) => refusal(500, `Bad ${headers.authorization ?? headers['x-api-key']}`)()

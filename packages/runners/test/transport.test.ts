@@ -144,6 +144,18 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
     expect(vi.getTimerCount()).toBe(0)
   })
 
+  test('a header that a fetch adds to one request is not in the next', async () => {
+    const { fetch, requests } = replying(answer)
+    const signing = (url, init) => {
+      if (requests.length === 0) init.headers['x-signature'] = 'first'
+      return fetch(url, init)
+    }
+    const runner = create(options({ fetch: signing }))
+    await ask(runner)
+    await ask(runner)
+    expect(requests.map(({ headers }) => headers['x-signature'])).toEqual(['first', undefined])
+  })
+
   test('a redirect is reported, not followed with the key', async () => {
     const paths = []
     const baseURL = await serve((request, response) => {

@@ -53,6 +53,13 @@ export function anthropic(options: AnthropicOptions): Runner {
   const warnOfMedia = warnOfUnsentMedia((part) => !!mediaBlock(part, maxImageSize))
   const writeSchemas = schemaWriter('anthropic', ({ parameters, ...tool }) => ({ ...tool, input_schema: parameters }))
   const toPiece = memo((item: Item) => pieceOf(item, source, maxImageSize))
+  let lastPreamble: { text: string; digest: string } | undefined
+
+  /** The instructions and tools seldom change between steps, and comparing them is much faster than a digest. */
+  function digestOfPreamble(text: string): string {
+    if (lastPreamble?.text !== text) lastPreamble = { text, digest: digest(text) }
+    return lastPreamble.digest
+  }
 
   function piecesOf(history: readonly Item[], loads: DeferredRequest['loads'] | undefined): Piece[] {
     const converted = history.map((item) => (loads && loadingPiece(item, loads)) ?? toPiece(item))
@@ -77,7 +84,7 @@ export function anthropic(options: AnthropicOptions): Runner {
 
     const { system: texts, history } = splitSystem(context)
     const blocks = texts.flatMap(textBlocks)
-    const preamble = digest(wireJson(blocks) + tools.join())
+    const preamble = digestOfPreamble(wireJson(blocks) + tools.join())
     // The top-level marker caches this thread. This one lets other threads share the tools and the system prompt.
     const system = blocks.map((block) =>
       wireJson(block === blocks.at(-1) ? { ...block, cache_control: extra.cache_control } : block),

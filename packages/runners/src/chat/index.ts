@@ -80,14 +80,23 @@ export function chat(options: ChatOptions): Runner {
 
     const answer = output && { schema: output.schema, strict: (strict && output.strict) || undefined }
     const fields = chatFields(context, tools.length > 0, answer, quirks, extra)
-    const result = await endpoint.send(model, bodyJson({ model, ...fields }, { messages, tools }), context, (emit) =>
+    const result = endpoint.send(model, bodyJson({ model, ...fields }, { messages, tools }), context, (emit) =>
       chatReader(emit, restoreArguments, source, context.tools, offered),
     )
-    if (!given.params.outputSchema) return result
-    const { restoreAnswer } = await import('../wire/answer.ts')
-    restoreAnswer(result.items, source, output?.restore)
-    return result
+    // Not awaited, so that all that went into the request can be collected while the model writes.
+    return given.params.outputSchema ? withAnswerRestored(result, source, output?.restore) : result
   }
 
   return withRecovery(ask, (context) => targetOf(context).source, endpoint.hostedTools)
+}
+
+async function withAnswerRestored(
+  answering: Promise<RunnerResult>,
+  source: string,
+  restore: ((json: string) => string) | undefined,
+): Promise<RunnerResult> {
+  const result = await answering
+  const { restoreAnswer } = await import('../wire/answer.ts')
+  restoreAnswer(result.items, source, restore)
+  return result
 }

@@ -1,4 +1,4 @@
-import { isContent, type Item, type ToolCallItem, type ToolResultItem } from 'pawl'
+import { isContent, type Item, type ToolResultItem } from 'pawl'
 import { ownData, replayedCall, replayedInput, resultText } from 'pawl/runner-kit'
 import { isBeforeGemini3 } from './models.ts'
 import { toParts, type GeminiPart } from './parts.ts'
@@ -33,7 +33,7 @@ const resultMediaTypes = /^(image\/(png|jpeg|webp)|application\/pdf)$/
 export function toContents(items: readonly Item[], model: string, source: string): Content[] {
   const isOlder = isBeforeGemini3(model)
   const contents: Content[] = []
-  const calls = new Map<string, ToolCallItem>()
+  const calls = new Map<string, GeminiPart['functionCall']>()
   /** The turn that holds the results of the latest calls. Gemini wants it next to them, and nothing else in it. */
   let results: Content | undefined
 
@@ -46,9 +46,7 @@ export function toContents(items: readonly Item[], model: string, source: string
   }
 
   function addResult(result: ToolResultItem): void {
-    const call = calls.get(result.toolCallId)
-    const { id }: Kept = ownData(call, source)
-    const name = wireName(call ? replayedCall(call, source).name : result.toolName)
+    const { id, name = wireName(result.toolName) } = calls.get(result.toolCallId) ?? {}
     const media = isContent(result.output) ? toParts(result.output.parts.filter(({ type }) => type !== 'text')) : []
     const inside = media.filter(({ inlineData }) => !isOlder && resultMediaTypes.test(inlineData?.mimeType ?? ''))
     const outside = media.filter((part) => !inside.includes(part))
@@ -60,10 +58,13 @@ export function toContents(items: readonly Item[], model: string, source: string
   }
 
   for (const item of items) {
-    if (item.type === 'tool_call') calls.set(item.id, item)
     if (item.type === 'tool_result') addResult(item)
     else if (item.type === 'message' && item.role !== 'assistant') add('user', toParts(item.content))
-    else add('model', signedParts(item, source))
+    else {
+      const parts = signedParts(item, source)
+      if (item.type === 'tool_call') calls.set(item.id, parts[0]!.functionCall)
+      add('model', parts)
+    }
   }
 
   for (const { parts } of isOlder ? [] : contents) {

@@ -113,6 +113,7 @@ async function openWithRetries(
   try {
     await ky.post(url, {
       signal,
+      timeout: false,
       hooks: { beforeRequest: [attempt] },
       retry: {
         limit: Infinity,

@@ -21,28 +21,34 @@ export interface Attempts {
 
 /** Starts following the events that go to `onward`. */
 export function watchAttempts(onward: RunnerContext['emit']): Attempts {
-  const seen = new Set<RunnerEvent['type']>()
-  const hosted = new Map<string, string>()
+  let hasEmitted = false
+  let hasOutput = false
+  /** The names of the provider's own calls, by id. */
+  let hosted: Map<string, string> | undefined
 
   function emit(event: RunnerEvent): void {
-    if (event.type === 'restart') seen.clear()
-    else if (event.type !== 'warning') seen.add(event.type)
-    if (event.type === 'tool.hosted') hosted.set(event.id, event.name)
+    const { type } = event
+    if (type === 'restart') hasEmitted = hasOutput = false
+    else if (type !== 'warning') {
+      hasEmitted = true
+      hasOutput ||= type !== 'usage'
+    }
+    if (type === 'tool.hosted') (hosted ??= new Map()).set(event.id, event.name)
     onward(event)
   }
 
   function spend({ usage, model }: Spent = {}): void {
     // Providers count their own calls only at the end of a response, but bill them all the same.
-    if (hosted.size > 0) usage = countingHosted(usage, hosted.values())
+    if (hosted) usage = countingHosted(usage, hosted.values())
     if (usage) emit({ type: 'usage', usage, model })
   }
 
   return {
     emit,
-    hasOutput: () => hosted.size > 0 || [...seen].some((type) => type !== 'usage'),
-    hasHostedCall: () => hosted.size > 0,
+    hasOutput: () => hasOutput || !!hosted,
+    hasHostedCall: () => !!hosted,
     spend,
-    restart: () => (seen.size > 0 ? emit({ type: 'restart' }) : undefined),
+    restart: () => (hasEmitted ? emit({ type: 'restart' }) : undefined),
   }
 }
 

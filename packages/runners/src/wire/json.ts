@@ -54,5 +54,7 @@ export function bodyJson(fields: Payload, lists: Record<string, string[]>): stri
 
 /** `fields` without those that are undefined, which would hide a field of the same name in the `body` option. */
 export function defined(fields: Payload): Payload {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined))
+  const kept: Payload = {}
+  for (const name of Object.keys(fields)) if (fields[name] !== undefined) kept[name] = fields[name]
+  return kept
 }
