@@ -3,6 +3,7 @@ import { ConfigError } from '../define/contracts/errors.ts'
 import type { AgentEvent } from '../define/contracts/events.ts'
 import { cancel, regenerate, rewind, type AgentInput, type Decision } from '../define/contracts/input.ts'
 import type { Item } from '../define/contracts/items.ts'
+import { defined } from '../define/contracts/json.ts'
 import { checkOptions, flag, wholeNumber } from '../define/contracts/options.ts'
 import type { PendingRequest, Warning } from '../define/contracts/result.ts'
 import type { State } from '../define/contracts/state.ts'
@@ -124,10 +125,9 @@ export async function readThread(thread: Thread, options: ReadThreadOptions = {}
   const now = Date.now()
   const { turns, items } = pageOf(state, last, before)
   const summary = summarize(state, now)
-  const lastAnswerTurnId = lastAnsweringTurn(state)?.id
-  return {
+  return defined({
     ...summary,
-    ...(lastAnswerTurnId !== undefined && { lastAnswerTurnId }),
+    lastAnswerTurnId: lastAnsweringTurn(state)?.id,
     ...(state.lastTurn && whyStopped(state, state.lastTurn, now)),
     ...(state.lastTurn && agentAndWakeTime(state.lastTurn)),
     items,
@@ -139,7 +139,7 @@ export async function readThread(thread: Thread, options: ReadThreadOptions = {}
       pending: summary.pending.filter(({ toolCallId }) => state.calls.get(toolCallId)?.turnId === turn.id),
       ...(withEvents && { events: events.get(turn) }),
     })),
-  }
+  })
 }
 
 /** The turns that `state` has whole, up to the one with the id `before`. There are none if it lacks that one. */
@@ -178,16 +178,17 @@ function describeTurn(state: ThreadState, turn: Turn, timeline: Timeline, now: n
   const keptSteps = state.turns
     .get(replaces ?? '')
     ?.root.steps.filter(({ start, items }) => start < root.start && !replacedItems?.includes(items[0] as Item)).length
-  return {
+  return defined({
     turnId: id,
-    ...(message.caller !== undefined && { caller: message.caller }),
+    caller: message.caller,
     ...statusOf(state, turn, now),
     ...whyStopped(state, turn, now),
     ...agentAndWakeTime(turn),
-    ...(innerCalls.length > 0 && { innerCalls }),
-    ...(turn.message.recorded && { recorded: true }),
-    ...(isRewound && { rewound: true }),
-    ...(replaces !== undefined && { replaces, keptSteps }),
+    innerCalls: innerCalls[0] && innerCalls,
+    recorded: message.recorded,
+    rewound: isRewound || undefined,
+    replaces,
+    keptSteps,
     ...timeline.get(turn),
     steps: [root, ...calls.flatMap(({ child }) => child ?? [])].flatMap((frame) => describeSteps(timeline, frame)),
     input: root.input,
@@ -196,24 +197,18 @@ function describeTurn(state: ThreadState, turn: Turn, timeline: Timeline, now: n
     usage: root.usage,
     usageByModel: root.usageByModel,
     warnings: turn.warnings,
-  }
+  })
 }
 
 function whyStopped(state: ThreadState, turn: Turn, now: number): Pick<TurnView, 'error' | 'partialText'> {
   if (statusOf(state, turn, now).status === 'running') return {}
-  const error = turn.end ? undefined : interruptionOf(state, turn)
-  const { partialText } = turn
-  return { ...(error && { error }), ...(partialText !== undefined && { partialText }) }
+  return { error: turn.end ? undefined : interruptionOf(state, turn), partialText: turn.partialText }
 }
 
 function describeInput(state: ThreadState, queued: QueuedInput, now: number): ThreadView['inbox'][number] {
   const { turnId, message, decision, waiter, at } = queued
-  const named = {
-    ...(turnId !== undefined && { turnId }),
-    ...(message?.caller !== undefined && { caller: message.caller }),
-    ...(message && waiter && placeEndsAt(state, queued) > now && { awaited: true as const }),
-    at,
-  }
+  const awaited = (message && waiter && placeEndsAt(state, queued) > now) || undefined
+  const named = defined({ turnId, caller: message?.caller, awaited, at })
   if (!message) return { ...named, input: [decision ?? cancel()] }
   if (message.recorded) return { ...named, input: [{ type: 'record', items: message.items }] }
   const goingBack = message.rewind === undefined ? [] : [rewind(message.rewind)]
@@ -233,6 +228,5 @@ function decisionsOf(state: ThreadState, turnIds: ReadonlySet<string | undefined
 function describeSubAgent({ child }: Call): TurnView['subAgents'] {
   if (!child) return []
   const { path, input, usage, steps } = child
-  const agent = steps[0]?.agent
-  return [{ path, input, items: itemsOf(child), usage, ...(agent && { agent }) }]
+  return [defined({ path, input, items: itemsOf(child), usage, agent: steps[0]?.agent })]
 }

@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { ConfigError, messageOf } from './errors.ts'
 import { dataPartFields, partsSchema, type DataPart, type Part } from './items.ts'
-import { isRecord, toJson, type Json, type OnLoss } from './json.ts'
+import { defined, isRecord, toJson, type Json, type OnLoss } from './json.ts'
 import { checkOptions } from './options.ts'
 import type { Warning } from './result.ts'
 import { copyData } from './state.ts'
@@ -50,7 +50,7 @@ const reservedNames = ['', 'subagent', 'background', 'tool-progress']
 export function dataPart(part: unknown): DataPart {
   const { name, id, data } = checkOptions('A data part', v.strictObject(dataPartFields()), part)
   if (reservedNames.includes(name)) throw new ConfigError(`A data part cannot be named "${name}". Choose another name.`)
-  return { name, ...(id !== undefined && { id }), data: storable(`The data part "${name}"`, toJson, data) }
+  return defined({ name, id, data: storable(`The data part "${name}"`, toJson, data) })
 }
 
 /** A value converted for storing, or a `ConfigError` that begins with `owner`. */

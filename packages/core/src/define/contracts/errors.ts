@@ -64,17 +64,8 @@ export class ToolCallError extends PawlError {
   override readonly code: ToolErrorCode
   readonly toolName: string
 
-  constructor({
-    toolName,
-    code,
-    error,
-    cause,
-  }: {
-    toolName: string
-    code: ToolErrorCode
-    error: string
-    cause?: unknown
-  }) {
+  constructor(result: { toolName: string; code: ToolErrorCode; error: string; cause?: unknown }) {
+    const { toolName, code, error, cause } = result
     super(error, cause === undefined ? {} : { cause })
     this.code = code
     this.toolName = toolName

@@ -2,7 +2,7 @@ import * as v from 'valibot'
 import { storable, toOutput } from './content.ts'
 import { ConfigError } from './errors.ts'
 import type { Item, MessageItem, Part } from './items.ts'
-import { toJson } from './json.ts'
+import { defined, toJson } from './json.ts'
 import { byType, checkOptions, once } from './options.ts'
 
 /** A reply to a request. It is plain JSON, so it can travel through a queue. */
@@ -33,13 +33,9 @@ export function user(content: string | Part[]): MessageItem {
 /** Lets a call that waits for approval run. `by` goes into the log. With `input`, the call runs with those arguments and not the model's. */
 export function approve(id: string, options: { by?: string | undefined; input?: unknown } = {}): Decision {
   const schema = v.strictObject({ by: v.optional(v.string()), input: v.optional(v.unknown()) })
-  const { input, ...by } = checkOptions('The options of approve()', schema, options)
-  return {
-    type: 'approve',
-    id,
-    ...by,
-    ...(input !== undefined && { amendedInput: storable('approve()', toJson, input) }),
-  }
+  const { input, by } = checkOptions('The options of approve()', schema, options)
+  const amendedInput = input === undefined ? undefined : storable('approve()', toJson, input)
+  return defined({ type: 'approve', id, by, amendedInput })
 }
 
 /** Refuses a call that waits for a person. The model is told the reason. */

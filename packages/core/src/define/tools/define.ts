@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import { lossWarner, toOutput } from '../contracts/content.ts'
 import { ConfigError, ToolInputValidationError, ToolOutputValidationError } from '../contracts/errors.ts'
-import { isPlain, isRecord, type JsonSchema } from '../contracts/json.ts'
+import { defined, isPlain, isRecord, type JsonSchema } from '../contracts/json.ts'
 import {
   anyObject,
   callback,
@@ -66,7 +66,7 @@ const synonyms: Synonyms = {
 const noParameters = once(() => v.object({}))
 
 // Only a cache: plugins return the same objects turn after turn, and converting a schema is slow.
-const defined = new WeakMap<object, Tool>()
+const madeTools = new WeakMap<object, Tool>()
 
 /** Checks a flat definition and makes a tool of it. `schemas` are those of the tool it was copied from. */
 export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<any, any, any, any, any> {
@@ -84,12 +84,7 @@ export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<
   const tool: Tool = {
     type: 'function',
     name,
-    function: {
-      name,
-      ...(description !== undefined && { description }),
-      parameters: input.json,
-      ...(strict !== undefined && { strict }),
-    },
+    function: defined({ name, description, parameters: input.json, strict }),
     ...options,
     run(args, ctx) {
       // `this` may be a copy with another `execute`.
@@ -107,14 +102,14 @@ export function defineTool(definition: Definition, schemas?: ToolSchemas): Tool<
   // Left out of copies, where it would override a new name given in `function`.
   Object.defineProperty(tool, 'name', { enumerable: false })
   Object.defineProperty(tool, 'outputSchema', { get: describeOutput })
-  defined.set(tool, tool)
+  madeTools.set(tool, tool)
   return tool
 }
 
 /** The `Tool` for any accepted shape, checked and made once for each object. For plugins that take tools. */
 export function toTool(given: ToolLike): Tool {
   if (!isRecord(given)) throw new ConfigError(`A tool must be an object, not ${typeof given}. Make one with tool().`)
-  const known = defined.get(given)
+  const known = madeTools.get(given)
   if (known) return known
   if ('~config' in given) throw new ConfigError('An agent is not a tool. Wrap it in asTool().')
   refuseInstance(given)
@@ -126,7 +121,7 @@ export function toTool(given: ToolLike): Tool {
   }
   // On anything but a copy of a `Tool`, `run` is a misspelt `execute`, and is left in to be refused.
   const tool = defineTool({ ...nested, ...rest, ...(run && !schemas && { run }) } as Definition, schemas)
-  defined.set(given, tool)
+  madeTools.set(given, tool)
   return tool
 }
 

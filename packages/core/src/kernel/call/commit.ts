@@ -34,12 +34,8 @@ export interface Settlement {
 
 /** Notes that a tool is about to run, and whether it may run again if a crash hides the outcome. */
 export function noteStart(scope: Scope, { call, tool: { idempotent, readOnly } }: Job): void {
-  note(scope, {
-    type: 'start',
-    callId: call.item.id,
-    ...((idempotent || readOnly) && { idempotent: true }),
-    ...(readOnly && { readOnly }),
-  })
+  const marks = { idempotent: idempotent || readOnly || undefined, readOnly: readOnly || undefined }
+  note(scope, { type: 'start', callId: call.item.id, ...marks })
 }
 
 /** Notes a request to a person, which suspends the call. */

@@ -197,7 +197,7 @@ export async function writeAtOnce(
     runStopper: createStopper(),
   })
   for (const fact of facts) log.note(fact)
-  return log.close([{ type: 'release', ...(error && { error }) }]).catch((cause: unknown) => {
+  return log.close([{ type: 'release', error }]).catch((cause: unknown) => {
     if (!(cause instanceof ThreadBusyError)) throw cause
     return false
   })

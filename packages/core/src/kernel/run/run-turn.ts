@@ -10,7 +10,7 @@ import { memoryThread } from '../log/memory-thread.ts'
 import { maxOutageMs, retryStore } from '../log/store.ts'
 import { PauseError } from '../scope/clock.ts'
 import { turnNamed } from '../state/inbox.ts'
-import type { ThreadState } from '../state/types.ts'
+import type { QueuedInput, ThreadState } from '../state/types.ts'
 import { cancelTurn, fromCaller, withdrawInputs } from './inbox.ts'
 import { abortError, maxWaitMs, watchInterruptions, type Interruptions } from './interruptions.ts'
 import { openTurn } from './open-turn.ts'
@@ -86,9 +86,6 @@ export async function runTurn(
 }
 
 async function withdraw({ options: { thread }, sentIds }: Run): Promise<void> {
-  await withdrawInputs(
-    thread,
-    await loadState(thread),
-    ({ id, mayBeWithdrawn }) => !!mayBeWithdrawn && sentIds.includes(id),
-  )
+  const isOwn = ({ id, mayBeWithdrawn }: QueuedInput): boolean => !!mayBeWithdrawn && sentIds.includes(id)
+  await withdrawInputs(thread, await loadState(thread), isOwn)
 }

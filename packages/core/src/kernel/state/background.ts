@@ -24,7 +24,7 @@ export function toBackground(state: ThreadState, calls: readonly Call[], isWaiti
   return [
     ...calls
       .slice(0, room)
-      .map((call): Fact => ({ type: 'background', callId: call.item.id, ...(isWaiting(call) && { waiting: true }) })),
+      .map((call): Fact => ({ type: 'background', callId: call.item.id, waiting: isWaiting(call) || undefined })),
     ...calls.slice(room).flatMap((call) => cancellationOf(call, why)),
   ]
 }

@@ -60,13 +60,9 @@ export function report(response: OpenResponse, event: RunnerEvent): void {
     }
     case 'tool.ready': {
       const { toolCallId, toolName: name, arguments: text } = event
-      const id = threadIdOf(response, toolCallId)
-      return startEarly(scope, response.plan, (response.ready ??= new Map()), {
-        type: 'tool_call',
-        id,
-        name,
-        arguments: text,
-      })
+      if (!response.plan.toolList.tools.some(({ readOnly }) => readOnly)) return
+      const item = { type: 'tool_call' as const, id: threadIdOf(response, toolCallId), name, arguments: text }
+      return startEarly(scope, response.plan, (response.ready ??= new Map()), item)
     }
     case 'tool.hosted':
       return reportHosted(response, event)
