@@ -57,6 +57,21 @@ describe.each(['better-sqlite3', 'D1', 'PostgreSQL'])('%s', (name) => {
     expect(userTexts((await readThread(store.thread(newId))).items)).toEqual(['A'])
   })
 
+  test('a background call that a fork cancels has one event that says so, also in a fork of that fork', async () => {
+    const [store, [id, newId], [lastId]] = [newScope(), newIds(), newIds()]
+    await run(careful, 'Refund A', { thread: store.thread(id) })
+    await run(careful, 'Thanks', { thread: store.thread(id) })
+    await store.fork(id, newId)
+    await store.fork(newId, lastId)
+    for (const copy of [newId, lastId]) {
+      const { turns } = await readThread(store.thread(copy), { events: true })
+      const codes = turns
+        .flatMap(({ events }) => events)
+        .flatMap(({ type, result }) => (type === 'tool.result' ? result.code : []))
+      expect(codes).toEqual(['pending', 'cancelled'])
+    }
+  })
+
   test('what waits is cancelled in the copy, where nothing is due, and is paid once in the original', async () => {
     const [store, [id, newId]] = [newScope(), newIds()]
     await run(careful, 'Refund A', { thread: store.thread(id) })

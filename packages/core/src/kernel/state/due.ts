@@ -111,7 +111,7 @@ function workOnCall(state: ThreadState, call: Call): Work {
 /** From when a background call can move, or its result be delivered. */
 export function movesAt(state: ThreadState, call: Call): number {
   const { movableSince = Infinity, retryAt } = call.background as Background
-  if (call.result) return call.background?.isLeftBehind ? Infinity : (call.settledAt ?? 0)
+  if (call.result) return call.background?.leftBehind ? Infinity : (call.settledAt ?? 0)
   const decisionTimes = state.inbox.flatMap(({ decision, at }) =>
     decision && decidedCall(state, decision) === call ? at : [],
   )

@@ -2,7 +2,7 @@ import { hostedEvents, type AgentEvent } from '../../define/contracts/events.ts'
 import { assistantText, filesIn, hostedCallsIn, sourcesIn, type ToolResultItem } from '../../define/contracts/items.ts'
 import { defined } from '../../define/contracts/json.ts'
 import type { Fact } from './entries.ts'
-import { expectFrame, expectTurn, frameOf, stepOf } from './tree.ts'
+import { backgroundCalls, expectFrame, expectTurn, frameOf, stepOf } from './tree.ts'
 import type { Background, Call, Frame, Step, ThreadState } from './types.ts'
 
 /** The events that report a fact. It must be the last one that was folded into `state`. */
@@ -29,6 +29,10 @@ export function eventsOf(state: ThreadState, fact: Fact): AgentEvent[] {
       const { placeholder, since } = call.background as Background
       return since === state.length ? closingEvents(state, call, placeholder, turnId) : []
     }
+    case 'fork':
+      return backgroundCalls(state)
+        .flatMap(({ background }) => background?.leftBehind ?? [])
+        .map((result) => toolResult(state.calls.get(result.toolCallId) as Call, result, turnId))
     default:
       return []
   }

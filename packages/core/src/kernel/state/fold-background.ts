@@ -67,6 +67,6 @@ export function leaveBackgroundBehind(state: ThreadState, entry: LogEntry<'fork'
   for (const call of backgroundCalls(state)) {
     const results = call.result ? [] : cancellationOf(call, 'this is a copy of the conversation')
     for (const result of results) addResult(state, { ...entry, ...result })
-    ;(call.background as Background).isLeftBehind = true
+    ;(call.background as Background).leftBehind = results.map(({ item }) => item)
   }
 }

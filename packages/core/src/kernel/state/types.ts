@@ -263,8 +263,8 @@ export interface Background extends Setbacks {
   patches: { patch: StatePatch; turnId: string; position: number }[]
   /** The agent that takes over once the result has been delivered. */
   handoff?: string | undefined
-  /** It was ended by a fork. Its result waits for a turn, and begins none. */
-  isLeftBehind?: true
+  /** Set by a fork, to the results that this gave it and the calls beneath. Its own waits for a turn, and begins none. */
+  leftBehind?: ToolResultItem[]
   /** The turn in which its result was given to the agent. */
   deliveredIn?: string
 }
