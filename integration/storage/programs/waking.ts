@@ -23,6 +23,8 @@ async function startTurn(ending: string): Promise<unknown> {
     }
     const runner: Runner = async (request) => {
       const isFirst = request.items.length === 1
+      // A model call goes ahead while the result is on its way to the store.
+      if (!isFirst) while (!(await store.thread(id).read()).some(({ type }) => type === 'result')) await sleep(10)
       await reach(isFirst ? 'killed before the call' : 'killed after the result')
       if (ending === 'cut by its deadline') await sleep(600_000, undefined, { signal: request.signal })
       return refundModel(request)
