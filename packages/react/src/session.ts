@@ -7,7 +7,7 @@ import { isWrongSender, metadataOf, type Delivery, type Post } from './posts.ts'
 import { forgetUnsent, loadTabState, loadUnsent, saveTabState, type TabState, type Unsent } from './saved.ts'
 import { joinSitting, leaveSitting, type SenderTag, type Sitting } from './sitting.ts'
 import type { Settings, ThreadActions, ThreadSnapshot } from './types.ts'
-import { indexOf, withPosts } from './view.ts'
+import { answerIdOf, indexOf, originOf, withPosts } from './view.ts'
 
 /** One thread on one page. It does nothing until it is opened, and goes on sending what is unsent once it is closed. */
 export interface Session {
@@ -138,15 +138,22 @@ export function createSession(initial: Settings): Session {
   }
 
   function noteOwnAnswer({ answer, message, replacesId }: Post): void {
-    if (!answer || (!message && replacesId === undefined) || tab.answerIds.includes(answer.id)) return
-    tab.answerIds.push(answer.id)
+    // A message that waits for its turn may be answered only after a reload.
+    if (message && replacesId === undefined) claim(answerIdOf(message))
+    if (answer && (message || replacesId !== undefined)) claim(answer.id)
+  }
+
+  function claim(answerId: string): void {
+    if (tab.answerIds.includes(answerId)) return
+    tab.answerIds.push(answerId)
     saveTabState(current, tab)
   }
 
   function runClientTools(): void {
-    for (const message of messages()) {
+    const shown = messages()
+    for (const message of shown) {
       const { clientCalls } = metadataOf(message)
-      if (!clientCalls || !tab.answerIds.includes(message.id)) continue
+      if (!clientCalls || !tab.answerIds.includes(originOf(message, shown).id)) continue
       for (const part of message.parts.filter(isToolUIPart)) {
         const { toolCallId, state, input } = part
         if (state !== 'input-available' || !clientCalls.includes(toolCallId)) continue

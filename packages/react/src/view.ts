@@ -25,6 +25,21 @@ export function turnIdOf(answer: UIMessage): string {
   return answer.id.replace(/:reply$/, '')
 }
 
+/** The id that the first answer to a message will have. */
+export function answerIdOf(message: UIMessage): string {
+  return `${message.id}:reply`
+}
+
+/** An answer itself, or for one that only a background call's outcome began, the answer to a message that led to it. */
+export function originOf(answer: UIMessage, messages: UIMessage[]): UIMessage {
+  const at = messages.indexOf(answer)
+  const outcome = answer.parts.find(({ type }) => type === 'data-background')
+  if (!outcome || !('turnId' in metadataOf(answer))) return answer
+  const { toolCallId } = Object(outcome).data
+  const maker = messages.slice(0, at).findLast(({ parts }) => parts.some((part) => Object(part).toolCallId === toolCallId))
+  return maker ? originOf(maker, messages) : answer
+}
+
 /** Of two copies of an answer, the one that has got further is shown, so words never come twice or go back. */
 function withAnswer(messages: UIMessage[], answer: UIMessage): UIMessage[] {
   const at = indexOf(messages, answer.id)

@@ -444,6 +444,30 @@ describe('a client tool', () => {
     expect([onToolCall.mock.calls.length, elsewhere.mock.calls, other.parts().at(-3).output]).toEqual([1, [], 'Oran'])
   })
 
+  test('of a message that waited through a reload is run by the tab that sent it', async () => {
+    vi.stubGlobal('sessionStorage', memoryStorage())
+    const { loadTab, openTab } = setUp({}, {}, 20, [where])
+    const onToolCall = vi.fn()
+    const tab = await loadTab()
+    for (const text of ['a', 'where']) void tab.chat.sendMessage({ text })
+    await until(() => expect(tab.chat.queued).toHaveLength(1))
+    tab.kill()
+    openTab({ onToolCall })
+    await until(() => expect(onToolCall).toHaveBeenCalledTimes(1))
+  })
+
+  test("that follows a background call's outcome is run by the tab whose turn made that call", async () => {
+    const { loadTab, model, stored } = createSite({}, shop([where]))
+    model.enqueueToolCall('refund', { dollars: 40 }).enqueueResponse({ content: 'Hello.' }).enqueueToolCall('where')
+    const [own, other] = [vi.fn(), vi.fn()]
+    const [tab] = [await loadTab({ onToolCall: own }), await loadTab({ onToolCall: other })]
+    for (const text of ['Refund me', 'Thanks']) void tab.chat.sendMessage({ text })
+    await until(() => expect(tab.lines()).toContain('Hello.'))
+    await send(stored(), approve(tab.asked()[0]))
+    await pass(10_000)
+    expect([own.mock.calls.length, other.mock.calls.length]).toEqual([1, 0])
+  })
+
   test('that waits is not run by another tab, nor again after a reload, and a new message cancels it', async () => {
     vi.stubGlobal('sessionStorage', memoryStorage())
     const { loadTab, expectSettled, answerTo } = setUp({}, {}, 2, [where])
