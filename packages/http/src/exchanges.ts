@@ -48,8 +48,13 @@ export function hasEnded({ turn }: Exchange): boolean {
 /** Groups turns as a chat shows them, leaving out those that were rewound. */
 export function exchangesOf(turns: TurnView[]): Exchange[] {
   const exchanges: Exchange[] = []
+  const makers = new Map<string, Exchange>()
   for (const turn of turns) {
-    if (turn.rewound) continue
+    if (turn.rewound) {
+      // An edit undoes no effect, so what came of an earlier turn's background call is still shown with that call.
+      for (const event of turn.events ?? []) makers.get(event.path[0] ?? Object(event).toolCallId)?.events.push(event)
+      continue
+    }
     const events = eventsOf(turn)
     const steered = events.flatMap((event) =>
       event.type === 'input' ? shownMessages(event.id, event.items, turn.startedAt) : [],
@@ -79,6 +84,7 @@ export function exchangesOf(turns: TurnView[]): Exchange[] {
         isCut: turn.replaces !== undefined,
       })
     }
+    for (const event of events) if (event.type === 'tool.call') makers.set(event.toolCallId, exchanges.at(-1) as Exchange)
   }
   return exchanges
 }
