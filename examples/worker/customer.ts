@@ -33,8 +33,8 @@ export async function serveCustomer(request: Request, env: Env, platform: Platfo
     exposeDenials: true,
     // The page shows billing's refunds, but only the support agent speaks.
     expose: ({ type, path }) => path.length === 0 || type.startsWith('tool.'),
-    async onMessage({ thread, message, isFirst }) {
-      const title = typeof message.content === 'string' && message.content.slice(0, 80).toWellFormed()
+    async onMessage({ thread, text, isFirst }) {
+      const title = text.slice(0, 80).toWellFormed()
       if (isFirst && title) await chats.setLabels(thread.id, { title })
     },
   })(request)

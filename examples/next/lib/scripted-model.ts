@@ -1,6 +1,5 @@
 import { setTimeout } from 'node:timers/promises'
 import type { Item, MessageItem, Runner, RunnerContext, ToolResultItem } from 'pawl'
-import { textOf } from './text'
 
 const help =
   'I am a scripted model, so I know only a few things. Ask me to write a document, to send an email, what time it is, or to count to 100. Set OPENAI_API_KEY to talk to a real one.'
@@ -48,6 +47,10 @@ function respond({ items, tools }: RunnerContext): Item {
 
 function say(content: string): MessageItem {
   return { type: 'message', role: 'assistant', content }
+}
+
+function textOf(content: MessageItem['content']): string {
+  return typeof content === 'string' ? content : content.map((part) => (part.type === 'text' ? part.text : '')).join('')
 }
 
 function filesIn({ content }: MessageItem): string[] {

@@ -84,7 +84,8 @@ export function exchangesOf(turns: TurnView[]): Exchange[] {
         isCut: turn.replaces !== undefined,
       })
     }
-    for (const event of events) if (event.type === 'tool.call') makers.set(event.toolCallId, exchanges.at(-1) as Exchange)
+    for (const event of events)
+      if (event.type === 'tool.call') makers.set(event.toolCallId, exchanges.at(-1) as Exchange)
   }
   return exchanges
 }

@@ -1,7 +1,7 @@
 import { dataPart, type DataPart, type Item, type MessageItem } from 'pawl'
 import type { Exchange } from './exchanges.ts'
 import type { MessageArrival } from './options.ts'
-import { isUserMessage, withWritten, type SentMessage } from './user-message.ts'
+import { isUserMessage, textOf, withWritten, type SentMessage } from './user-message.ts'
 import type { Visit } from './visit.ts'
 
 type Written = Required<DataPart>
@@ -74,7 +74,8 @@ async function announce(
     writes.add({ name, id, data })
   }
 
-  const verdict = await options.onMessage?.({ request, thread, message: { id, content, metadata }, ...occasion, write })
+  const message = { id, content, metadata }
+  const verdict = await options.onMessage?.({ request, thread, message, text: textOf(content), ...occasion, write })
   if (verdict instanceof Response) throw verdict
   return [...written.values()]
 }

@@ -39,6 +39,8 @@ export interface MessageArrival {
   thread: Thread
   /** As it will be stored, once the agent's guards have seen it. */
   message: Pick<MessageItem, 'content' | 'metadata'> & { id: string }
+  /** What the message says, without its files. */
+  text: string
   /** Whether the thread has no message yet. */
   isFirst: boolean
   /** Whether the client asks for another answer. `message` is then the stored question, and nothing new is stored. */

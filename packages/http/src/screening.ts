@@ -3,7 +3,7 @@ import type { Exchange } from './exchanges.ts'
 import type { Identity } from './identity.ts'
 import { limitRate } from './on-message.ts'
 import type { ThreadRecord } from './record.ts'
-import { isSameContent, isUserMessage, toItem, type SentMessage } from './user-message.ts'
+import { isSameContent, isUserMessage, textOf, toItem, type SentMessage } from './user-message.ts'
 import type { Visit } from './visit.ts'
 
 type Content = MessageItem['content']
@@ -90,8 +90,4 @@ export async function isEdited(sent: SentMessage, stored: Content, visit: Visit,
   if (isSameContent(now, stored)) return false
   // A hook that adds the time, or asks a model, gives another result each time.
   return !textOf(stored).includes(textOf(sent.content)) && isSameContent(now, (await screen()) ?? '')
-}
-
-function textOf(content: Content): string {
-  return typeof content === 'string' ? content : content.map((part) => (part.type === 'text' ? part.text : '')).join('')
 }

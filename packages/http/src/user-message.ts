@@ -130,6 +130,13 @@ export function isMadeUpId(id: string): boolean {
   return /:input:\d+$/.test(id)
 }
 
+/** What a message says, without its files. */
+export function textOf(content: MessageItem['content']): string {
+  return typeof content === 'string'
+    ? content
+    : content.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n')
+}
+
 /** Whether two messages have the same texts and files. A trip through a client may change their other fields. */
 export function isSameContent(a: MessageItem['content'], b: MessageItem['content']): boolean {
   return essenceOf(a) === essenceOf(b)

@@ -43,16 +43,19 @@ describe('a repeat of a call that waits in the background', () => {
   })
 })
 
-test.each([agui, ui])('$name shows the outcome of a call though the turn that had it was edited away', async (protocol) => {
-  const { create, chat, message, approve } = protocol
-  const { post, get, view, model } = createServer(create, { canDecide: () => true, edits: true })
-  model.enqueueToolCall('refund', { dollars: 40 })
-  for (const content of ['Hello.', 'HIDDEN', 'Edited.']) model.enqueueResponse({ content })
-  await post(chat([message('Hi')]))
-  await post(chat([message('Thanks', 'b')]))
-  await post(approve((await view()).pending[0]!.id))
-  await post(chat([message('Thank you', 'b')]))
-  const { text } = await get()
-  expect(text).toMatch(/paid\\?":40.*Thank you.*Edited/)
-  expect(text).not.toMatch(/HIDDEN|input-available/)
-})
+test.each([agui, ui])(
+  '$name shows the outcome of a call though the turn that had it was edited away',
+  async (protocol) => {
+    const { create, chat, message, approve } = protocol
+    const { post, get, view, model } = createServer(create, { canDecide: () => true, edits: true })
+    model.enqueueToolCall('refund', { dollars: 40 })
+    for (const content of ['Hello.', 'HIDDEN', 'Edited.']) model.enqueueResponse({ content })
+    await post(chat([message('Hi')]))
+    await post(chat([message('Thanks', 'b')]))
+    await post(approve((await view()).pending[0]!.id))
+    await post(chat([message('Thank you', 'b')]))
+    const { text } = await get()
+    expect(text).toMatch(/paid\\?":40.*Thank you.*Edited/)
+    expect(text).not.toMatch(/HIDDEN|input-available/)
+  },
+)

@@ -1,7 +1,7 @@
 import { createAgent, handoff, tool } from 'pawl'
 import { mockRunner } from 'pawl/testing'
 import { guard } from 'pawl/plugins'
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { agui, ui } from './bodies.ts'
 import { createServer } from './server.ts'
 import { shop, slowTool } from './shop.ts'
@@ -257,4 +257,25 @@ test("a guard checks the text of a client tool's output that has a file, and lea
     agui.chat([agui.message('Hi'), { id: 'a', role: 'assistant' }, { role: 'tool', toolCallId: 'c', content }]),
   )
   expect(model.requests[1]?.items.at(-1)).toMatchObject({ output: { parts: [{ text: '[card]' }, { url }] } })
+})
+
+test('onMessage is given the text of a message that has a file too', async () => {
+  const onMessage = vi.fn()
+  const { post, model } = createServer(ui.create, { onMessage }, shop([], { plugins: [guard({ input: hideCards })] }))
+  model.enqueueResponse({ content: 'Fine.' })
+  const photo = ui.file('data:image/png;base64,AA')
+  await post(ui.chat([{ ...photo, parts: [...photo.parts, { type: 'text', text: `Is it ${card}?` }] }]))
+  expect(onMessage.mock.calls).toMatchObject([[{ text: 'Is it [card]?' }]])
+})
+
+test('a refusal from onMessage that comes after the stream has begun is its last event', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] })
+  onTestFinished(() => void vi.useRealTimers())
+  const onMessage = async () => (await vi.advanceTimersByTimeAsync(16_000), new Response('Not today.', { status: 429 }))
+  const { post, stored, onError } = createServer(ui.create, { onMessage })
+  expect(await post(ui.chat([ui.message('Hi')]))).toEqual({
+    status: 200,
+    text: expect.stringContaining('"errorText":"Not today."'),
+  })
+  expect([await stored().read(), onError.mock.calls]).toEqual([[], []])
 })

@@ -36,7 +36,9 @@ export function originOf(answer: UIMessage, messages: UIMessage[]): UIMessage {
   const outcome = answer.parts.find(({ type }) => type === 'data-background')
   if (!outcome || !('turnId' in metadataOf(answer))) return answer
   const { toolCallId } = Object(outcome).data
-  const maker = messages.slice(0, at).findLast(({ parts }) => parts.some((part) => Object(part).toolCallId === toolCallId))
+  const maker = messages
+    .slice(0, at)
+    .findLast(({ parts }) => parts.some((part) => Object(part).toolCallId === toolCallId))
   return maker ? originOf(maker, messages) : answer
 }
 

@@ -4,7 +4,6 @@ import { agent } from '@/lib/agent'
 import { currentUser } from '@/lib/auth'
 import { database } from '@/lib/database'
 import { isOverLimit } from '@/lib/rate-limit'
-import { textOf } from '@/lib/text'
 
 export const maxDuration = 300
 
@@ -26,9 +25,9 @@ async function handle(request: Request): Promise<Response> {
     async rateLimit() {
       if (await isOverLimit(user)) return new Response('That is too many messages. Wait a minute.', { status: 429 })
     },
-    async onMessage({ thread, message, isFirst }) {
+    async onMessage({ thread, text, isFirst }) {
       if (!isFirst) return
-      const title = textOf(message.content).slice(0, 60).toWellFormed().trim() || 'Attachment'
+      const title = text.slice(0, 60).toWellFormed().trim() || 'Attachment'
       await chats.setLabels(thread.id, { title })
     },
   })(request)
