@@ -98,6 +98,26 @@ test('a call beneath eight sub-agents still shows its name on a phone', async ()
   expect(text.x + text.width).toBeLessThanOrEqual(room.x + room.width)
 })
 
+test("a long thread's last turn, its older turns and its state are each reached by keyboard", async () => {
+  const store = memoryStore()
+  const dynamicParams = ({ setState }) => void setState({ greeted: true })
+  const agent = createAgent({ runner: scripted(), dynamicParams })
+  for (let n = 1; n <= 100; n++) await run(agent, `Message ${n}`, { thread: store.thread('t') })
+  const page = await openPage(`${await serve(inspector(store, { authorize: () => true }))}?thread=t`)
+  await checkLayout(page, 'long')
+  await page.getByRole('link', { name: 'Skip to the end' }).press('Enter')
+  await page.keyboard.press('Shift+Tab')
+  await page.keyboard.press('Shift+Tab')
+  await textOf(page.locator(':focus')).toBe('User Message 100')
+
+  await page.getByRole('link', { name: 'Older turns' }).press('Enter')
+  await textOf(page.locator('summary').first()).toBe('User Message 61')
+  await page.getByRole('link', { name: 'Latest turns' }).press('Enter')
+  await page.getByRole('link', { name: 'Read all of it' }).press('Enter')
+  await page.locator('#State summary').press('Enter')
+  await textOf(page.locator('details[open]')).toContain('"greeted": true')
+})
+
 test('a running turn updates by itself, keeps the open row and the focus, and says when it cannot', async () => {
   const store = memoryStore()
   const handler = inspector(store, { authorize: () => true })

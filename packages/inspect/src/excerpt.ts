@@ -1,4 +1,5 @@
 import { readThread, type Thread, type ThreadView, type TurnView } from 'pawl'
+import { extrasOf, type Extras } from './extras.ts'
 import { lastRewindPast, standAlone, type StoredEntry, type Wanted } from './stretch.ts'
 
 /** Which turns are wanted, and where to look for them. */
@@ -10,7 +11,7 @@ export interface ExcerptRequest extends Wanted {
 }
 
 /** Some turns of a thread, each as a read of the whole would give it. */
-export interface Excerpt {
+export interface Excerpt extends Extras {
   turns: TurnView[]
   /** What the entries that were read amount to. Its state and totals are the thread's only if `isWhole`. */
   view: ThreadView
@@ -19,8 +20,6 @@ export interface Excerpt {
   end: number
   /** Set if there are older turns: the last position that a read of them must include. */
   olderAt: number | undefined
-  /** By the id of a call, the keys of its `state` that hold only what it added to a list. */
-  appends: Map<string | undefined, string[] | undefined>
 }
 
 /** The entries of a log from position `from` on. */
@@ -91,6 +90,6 @@ function toExcerpt(stretch: Stretch, view: ThreadView, count: number): Excerpt {
     isWhole: isWhole(stretch),
     end: from + entries.length,
     olderAt: view.turns.length > count ? from + lastRewindPast(entries, first) : undefined,
-    appends: new Map(entries.filter((entry) => entry?.appends).map(({ item, appends }) => [item?.toolCallId, appends])),
+    ...extrasOf(entries.slice(first)),
   }
 }

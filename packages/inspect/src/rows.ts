@@ -1,5 +1,6 @@
 import type { Item, PendingRequest, ToolResultItem, TurnView } from 'pawl'
 import type { Excerpt } from './excerpt.ts'
+import type { RunError } from './extras.ts'
 import { formatCount, formatTokens, moment, preview } from './format.ts'
 import type { Child } from './html.ts'
 import type { Span } from './scale.ts'
@@ -39,7 +40,7 @@ interface Tree {
 const decided = { approve: 'Approved', deny: 'Denied', answer: 'Answered' }
 
 /** A turn from its message to its ending, with each call above its waits, its sub-agent and its inner calls. */
-export function rowsOf(turn: TurnView, { view, appends }: Excerpt, isRunning: boolean, now: number): Row[] {
+export function rowsOf(turn: TurnView, { view, appends, errors }: Excerpt, isRunning: boolean, now: number): Row[] {
   const tree: Tree = {
     steps: byParent(turn.steps),
     innerCalls: byParent(turn.innerCalls ?? []),
@@ -68,7 +69,7 @@ export function rowsOf(turn: TurnView, { view, appends }: Excerpt, isRunning: bo
     for (const row of stepRows(step, 0, tree)) rows.push(row)
   }
   addGivenUpTo(turn.items.length)
-  return rows.concat(unfinishedRow(turn, rows, now), troubleRows(turn))
+  return rows.concat(unfinishedRow(turn, rows, now), troubleRows(turn, errors.get(turn.turnId)))
 }
 
 function byParent<Part extends { path: readonly string[] }>(parts: readonly Part[]): Map<string | undefined, Part[]> {
@@ -222,23 +223,20 @@ function unfinishedRow({ status, partialText, startedAt, agent }: TurnView, rows
   return [row]
 }
 
-function troubleRows({ warnings, error }: TurnView): Row[] {
-  const row = (
-    key: string,
-    tone: Row['tone'],
-    title: string,
-    { code, message }: Record<'code' | 'message', string>,
-  ): Row => ({
+function troubleRows({ warnings, error }: TurnView, stored: readonly RunError[] = []): Row[] {
+  // A crash is only in the turn's own `error`, as nobody was left to store it.
+  const errors = error && error.message !== stored.at(-1)?.message ? [...stored, error] : stored
+  const row = (key: string, tone: Row['tone'], title: string, { code, message, at }: RunError): Row => ({
     key,
     depth: 0,
     tone,
     title,
     note: preview(`${code}: ${message}`),
     isNotable: true,
-    facts: { Code: code, Message: showText(message) },
+    facts: { Code: code, Message: showText(message), When: at && moment(at) },
   })
   return [
     ...warnings.map((warning, index) => row(`warning-${index}`, 'waiting', 'Warning', warning)),
-    ...(error ? [row('error', 'bad', 'Interrupted', error)] : []),
+    ...errors.map((each, index) => row(`error-${index}`, 'bad', 'Interrupted', each)),
   ]
 }

@@ -1,7 +1,8 @@
 import type { Entry, Item } from 'pawl'
 
-/** An entry, with the fields by which it can refer to others. `docs/format.md` says what they mean. */
+/** An entry, with the fields that the inspector looks at. `docs/format.md` says what they mean. */
 export interface StoredEntry extends Entry {
+  at?: number | undefined
   id?: string
   turnId?: string | undefined
   rewind?: string | undefined
@@ -11,6 +12,7 @@ export interface StoredEntry extends Entry {
   items?: Item[]
   item?: { toolCallId: string }
   appends?: string[] | undefined
+  error?: { code: string; message: string }
 }
 
 /** The last `count` turns, or the last of those before the turn with the id `before`. */

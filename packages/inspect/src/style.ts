@@ -44,6 +44,7 @@ label.button { display: flex; align-items: center; gap: 0.5rem; }
 .filters, .pages, .heading, .chips { display: flex; flex-wrap: wrap; align-items: center; gap: 0.5rem; }
 .filters > input { flex: 0 1 16rem; min-width: 0; }
 .pages { justify-content: center; }
+#end { text-align: center; }
 .pages:not(:has(a)), .chips:not(:has(*)) { display: none; }
 .heading > .button { margin-left: auto; }
 .chips { gap: 0.25rem; }

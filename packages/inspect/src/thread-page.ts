@@ -11,6 +11,7 @@ import { showValue } from './values.ts'
 import { factList, idOf, waterfall } from './waterfall.ts'
 
 const turnsPerPage = 20
+const turnsOnAScreen = 3
 const maxNotices = 5
 
 /** The page of a thread that `query` asks for: its latest turns, or those before the turn `before`. */
@@ -39,14 +40,16 @@ export async function threadPage(
     </div>
     <div class="chips">${labelLinks(listed?.labels ?? {})}</div>
     <section id="overview" class="card">
-      ${totals(summary, isLatest ? view.agent : undefined, prices)} ${isLatest && stateAndInbox(id, excerpt)}
+      ${totals(summary, isLatest ? view.agent : undefined, prices)} ${requestsElsewhere(summary, excerpt.turns)}
+      ${isLatest && stateAndInbox(id, excerpt)}
     </section>
     ${notices(turns)}
-    <nav class="pages" aria-label="Older turns">
+    <nav class="pages" aria-label="Turns">
       ${olderAt !== undefined && html`<a class="button" href="${linkTo(older)}">Older turns</a>`}
+      ${turns.length > turnsOnAScreen && html`<a class="button" href="#end">Skip to the end</a>`}
     </nav>
     ${turns.map(({ turn, rows }) => waterfall(turn, rows, prices, now))}
-    <nav class="pages" aria-label="Latest turns">
+    <nav id="end" aria-label="Latest turns">
       ${!isLatest && html`<a class="button" href="${linkTo({ thread: id })}">Latest turns</a>`}
     </nav>`
   const refreshMs = summary.status === 'running' ? 1000 : 3000
@@ -109,6 +112,14 @@ function totals(
       </div>`,
   )
   return html`<dl class="figures">${shown}</dl>`
+}
+
+/** The open requests that no turn on the page shows. */
+function requestsElsewhere({ pending }: ThreadSummary, turns: readonly TurnView[]): Child {
+  const shown = new Set(turns.flatMap((turn) => turn.pending.map(({ id }) => id)))
+  const others = pending.filter(({ id }) => !shown.has(id))
+  const tools = others.map(({ toolName }) => toolName).join(', ')
+  return others.length > 0 && expandable('Requests', `that wait in other turns: ${tools}`, others)
 }
 
 function stateAndInbox(id: string, { view: { state, inbox }, isWhole }: Excerpt): Child {

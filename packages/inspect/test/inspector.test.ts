@@ -254,11 +254,25 @@ test('an open page costs no read of its thread until that changes', async () => 
   expect((await open(`?thread=t&has=${version}`)).text).toContain('Again')
 })
 
-test('a turn that a model failed shows why', async () => {
+test('a turn that a model failed shows why, also once the user has written again', async () => {
   const { store, open } = setUp()
   const agent = createAgent({ runner: () => Promise.reject(new Error('The model is away.')) })
   await run(agent, 'Hello', { thread: store.thread('t') }).catch(() => {})
   expect(textOf((await open('?thread=t')).row('Interrupted'))).toContain('The model is away.')
+  expect((await open('?thread=t')).rows).toEqual(['User', 'Interrupted'])
+  await run(chatty, 'Hello?', { thread: store.thread('t') })
+  const { rows, row } = await open('?thread=t')
+  expect(rows).toEqual(['User', 'Interrupted', 'User', 'Model'])
+  expect(textOf(row('Interrupted'))).toContain('The model is away.')
+})
+
+test('a request that waits in an older turn is shown on the latest page', async () => {
+  const { store, open } = setUp()
+  const thread = store.thread('t')
+  const { pending } = await run(refunding(), 'Refund', { thread })
+  expect((await open('?thread=t')).row('Requests')).toBeUndefined()
+  for (let n = 0; n < 20; n++) await run(chatty, 'Well?', { thread })
+  expect(textOf((await open('?thread=t')).row('Requests'))).toContain(pending[0].id)
 })
 
 test('what users, models and tools wrote stays text, and no image is loaded from elsewhere', async () => {
