@@ -143,6 +143,39 @@ test('an approval that has been sent, and not yet acted on, is checked', async (
   ])
 })
 
+test.each(['its turn', 'the background'])(
+  'a correction that was sent for a call in %s, and that the new schema refuses, is a problem',
+  async (place) => {
+    const { store, thread, pending } = await waiting(release([]).agent)
+    if (place === 'the background') await run(release([]).agent, 'Thanks', { thread })
+    await send(thread, approve(pending[0].id, { input: { dollars: 90, currency: 'USD' } }))
+    expect((await checkDeploy(store, release([]).agent)).problems).toEqual([])
+
+    const dollars = v.pipe(v.number(), v.maxValue(50))
+    const next = release([], { refund: { parameters: v.object({ ...amount.entries, dollars }) } })
+    expect((await checkDeploy(store, next.agent)).problems).toEqual([
+      { threadId: 't', toolName: 'refund', message: expect.stringMatching(/dollars.*decided again/s) },
+    ])
+    await run(next.agent, resume(), { thread })
+    expect([next.pay.mock.calls, (await readThread(thread)).pending.length]).toEqual([[], 1])
+  },
+)
+
+test("one caller's question does not keep another's approval from being checked", async () => {
+  const ask = tool({ name: 'ask', output: v.object({ size: v.string() }) })
+  const agentWith = (name, ...more) => createAgent({ runner: calling(call(name)), tools: [ask, ...more] })
+  const refund = spyTool('refund', { approval: true })
+  for (const names of [
+    ['ask', 'refund'],
+    ['refund', 'ask'],
+  ]) {
+    const store = memoryStore()
+    for (const name of names) await run(agentWith(name, refund), 'Go.', { thread: store.thread('t'), caller: name })
+    expect((await checkDeploy(store, agentWith('ask', refund))).problems).toEqual([])
+    expect((await checkDeploy(store, agentWith('ask'))).problems).toMatchObject([{ toolName: 'refund' }])
+  }
+})
+
 test.each([false, true])(
   'a durable tool that sleeps until tomorrow is checked today (background: %s)',
   async (background) => {

@@ -9,6 +9,7 @@ import {
   type Agent,
   type AgentPlugin,
   type Decision,
+  type Entry,
   type PendingRequest,
   type Thread,
   type ThreadView,
@@ -49,23 +50,25 @@ export async function rehearse(
   const rehearsal: Rehearsal = { failures: new Map(), settled: new Set() }
   const plugin = standIn(view, rehearsal)
   const innerIds = new Set(view.turns.flatMap(({ innerCalls = [] }) => innerCalls.map(({ call }) => call.id)))
+  const stored = await thread.read()
   for (const request of requests) await send(thread, decisionOn(request, innerIds.has(request.toolCallId)))
-  const { length } = await thread.read()
 
-  // A run does the work of one caller, so it may take several.
-  let settledBefore: number
+  // A run does the work of one caller, so it may take several. One that only refuses a decision has got further too.
+  let before: { settled: number; queued: number }
+  let now = await readThread(thread)
   do {
-    settledBefore = rehearsal.settled.size
+    before = { settled: rehearsal.settled.size, queued: now.inbox.length }
     await run(agent, resume(), { thread, contextFor, '~rehearsal': plugin }).catch((error: Error) => {
       // What goes wrong after a stand-in has answered may be the fault of its answer.
-      if (rehearsal.settled.size === settledBefore) blameThread(requests, error.message, rehearsal)
+      if (rehearsal.settled.size === before.settled) blameThread(requests, error.message, rehearsal)
     })
-  } while (rehearsal.settled.size > settledBefore && (await readThread(thread)).dueAt !== undefined)
+    now = await readThread(thread)
+  } while (now.dueAt !== undefined && (rehearsal.settled.size > before.settled || now.inbox.length < before.queued))
 
+  const written = await thread.read(stored.length)
+  blameRefusals(stored, written, now.pending, rehearsal)
   // While a plugin cannot list its tools, a call to a missing one waits, and whether it still exists is not known.
-  const postponed = new Set(
-    (await thread.read(length)).flatMap((entry) => (entry.type === 'postpone' ? entry.callId : [])),
-  )
+  const postponed = new Set(written.flatMap((entry) => (entry.type === 'postpone' ? entry.callId : [])))
   for (const { call } of callsIn(view)) {
     if (!postponed.has(call.id)) continue
     const message = `"${call.name}" could not be checked, as some of the agent's tools cannot be reached from here.`
@@ -91,6 +94,21 @@ function blameThread(requests: readonly PendingRequest[], message: string, { fai
   const untried = requests.filter(({ toolCallId }) => !settled.has(toolCallId))
   for (const { toolCallId, toolName } of untried) failures.set(toolCallId, { toolName, message })
   if (settled.size === 0 && untried.length === 0) failures.set('', { message })
+}
+
+/** A correction or an answer that somebody has sent is dropped if a schema refuses it, and its request opens again. */
+function blameRefusals(
+  stored: readonly Entry[],
+  written: readonly Entry[],
+  reopened: readonly PendingRequest[],
+  { failures }: Rehearsal,
+): void {
+  for (const { id, problem } of written.filter(({ type }) => type === 'withdraw')) {
+    const sent = stored.find((entry) => entry.type === 'input' && entry.id === id)?.decision as Decision | undefined
+    const request = reopened.find((each) => each.id === sent?.id)
+    const message = `${problem} The request would have to be decided again.`
+    if (request) failures.set(request.toolCallId, { toolName: request.toolName, message })
+  }
 }
 
 /** Answers in the place of every tool and model, and notes the calls that fail before they get that far. */
