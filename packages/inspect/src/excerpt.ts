@@ -3,7 +3,7 @@ import { extrasOf, type Extras } from './extras.ts'
 import { lastRewindPast, standAlone, type StoredEntry, type Wanted } from './stretch.ts'
 
 /** Which turns are wanted, and where to look for them. */
-export interface ExcerptRequest extends Wanted {
+interface ExcerptRequest extends Wanted {
   /** How many entries the thread has. With 0, all of it is read. */
   length: number
   /** The `olderAt` of the excerpt that began with `before`, if the thread has not changed since. */

@@ -41,6 +41,7 @@ export function standAlone(entries: readonly StoredEntry[], { count, before }: W
   const { turnId: firstId, writer, at: time } = firstTurn
   const log: StoredEntry[] = [lease, { v: 3, type: 'turn', turnId: firstId, input: [], writer, at: time }]
   const turnIds = new Set([firstId])
+  // An entry that is about no call is always kept. One about an earlier call may go, unless a wanted turn has it.
   const subjects = new Set<string | undefined>([undefined])
   for (let at = start + 1; at < entries.length; at++) {
     const entry = entries[at] as StoredEntry

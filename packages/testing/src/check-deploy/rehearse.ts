@@ -30,7 +30,7 @@ export interface RehearsalOptions {
 }
 
 /** What has happened in a rehearsal. */
-export interface Rehearsal {
+interface Rehearsal {
   /** By the id of the call. */
   failures: Map<string, Problem>
   /** The ids of the calls that were taken as far as they can go, and of those above them. */

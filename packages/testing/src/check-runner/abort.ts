@@ -1,7 +1,7 @@
 import { said, within, type Ask } from './request.ts'
 
 /** When a check aborts a model call. */
-export type Moment = 'before the call' | 'during the request' | 'in mid-stream'
+type Moment = 'before the call' | 'during the request' | 'in mid-stream'
 
 const graceMs = 2000
 const attempts = 3

@@ -7,7 +7,7 @@ export interface CrashPoint {
 }
 
 /** A thread as a process sees it that may be killed. */
-export interface DoomedThread {
+interface DoomedThread {
   thread: Thread
   appends(): number
   isKilled(): boolean
