@@ -1,5 +1,5 @@
 import { inspect } from 'node:util'
-import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest'
+import { afterEach, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest'
 import { apis, ask, failureOf, harness, replying, serve } from './support.ts'
 
 const refusal =
@@ -240,6 +240,8 @@ describe.each(apis)('$name', ({ name, create, stream }) => {
   })
 
   describe('retries', () => {
+    // The first failure loads code, which fake timers would not wait for.
+    beforeAll(() => failureOf(read(refusal(401))))
     beforeEach(() => void vi.useFakeTimers({ now: Date.UTC(2030, 0, 1) }))
     afterEach(() => void vi.useRealTimers())
 
