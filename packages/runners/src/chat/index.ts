@@ -8,7 +8,7 @@ import { apiOf, hasOwnType } from '../wire/provider-tools.ts'
 import { askingForJson, canCallTools, isClaude, splitSystem, withSchemaInPrompt } from '../wire/request.ts'
 import { schemaWriter } from '../wire/schemas.ts'
 import { messageWriter } from './messages.ts'
-import { chatServers, quirksOf, serverAt, type ChatServer } from './quirks.ts'
+import { chatServers, quirksOf, serverAt, serverFor, type ChatServer } from './quirks.ts'
 import { chatReader } from './reader.ts'
 import { chatFields } from './request.ts'
 
@@ -37,14 +37,14 @@ export function chat(options: ChatOptions): Runner {
     options,
     { server: v.optional(v.picklist(chatServers)), strict: v.optional(v.boolean()) },
   )
-  const serverOf = (model: string): ChatServer => options.server ?? serverAt(endpoint.host, model)
+  const atHost = options.server ?? serverAt(endpoint.host)
   // DeepSeek has strict tools only under its /beta path.
-  const { strict = serverOf('') !== 'deepseek' || /\/beta\b/.test(options.baseURL ?? '') } = options
+  const { strict = atHost !== 'deepseek' || /\/beta\b/.test(options.baseURL ?? '') } = options
   const writeSchemas = schemaWriter('openai', (tool) => ({ type: 'function', function: tool }), strict)
   const targets = new Map<string, ReturnType<typeof createTarget>>()
 
   function createTarget(model: string) {
-    const server = serverOf(model)
+    const server = options.server ?? serverFor(model, atHost)
     // One gateway serves many providers, so reasoning goes back only to the model that wrote it.
     const source = `${endpoint.source}:${model}`
     const quirks = quirksOf(server, model)

@@ -57,10 +57,14 @@ export interface Quirks {
   signedCalls: boolean
 }
 
-/** The kind of server that serves `model` at `host`. Azure also hosts other makers' models, which are not like OpenAI's. */
-export function serverAt(host: string, model: string): ChatServer {
-  const server = chatServers.find((kind) => hosts[kind].test(host))!
-  return server === 'openai' && /deepseek|stral|llama|phi-|grok|kimi|qwen|cohere/i.test(model) ? 'generic' : server
+/** The kind of server at `host`. */
+export function serverAt(host: string): ChatServer {
+  return chatServers.find((kind) => hosts[kind].test(host))!
+}
+
+/** The kind of server that `model` acts like. Azure also hosts other makers' models, which are not like OpenAI's. */
+export function serverFor(model: string, atHost: ChatServer): ChatServer {
+  return atHost === 'openai' && /deepseek|stral|llama|phi-|grok|kimi|qwen|cohere/i.test(model) ? 'generic' : atHost
 }
 
 function effortFields(server: ChatServer, effort: ReasoningEffort): Payload {

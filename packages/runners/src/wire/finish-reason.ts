@@ -33,7 +33,7 @@ function knownEnding(word: string): FinishReason | undefined {
 export function finishReasonOf(word: string, nativeWord: string = ''): FinishReason {
   const ending = knownEnding(word)
   if (!ending) throw abnormalEnd(word)
-  if (ending !== 'stop') return ending
+  if (ending !== 'stop' || !nativeWord) return ending
   if (failures.test(nativeWord)) throw abnormalEnd(nativeWord)
   return knownEnding(nativeWord) ?? ending
 }
