@@ -71,7 +71,7 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
       return (await db.select(sql`SELECT 1 WHERE ${condition}`)).length > 0
     }
 
-    const keepWords = ticker.joinAppend(key, entries)
+    const keepWords = ticker.joinAppend(live, key, entries)
     const alongside = db.has('words') ? (changeWordsRow(key, entries, lastWriter) ?? keepWords) : undefined
     const change = { key, at, texts, condition, alongside }
     try {

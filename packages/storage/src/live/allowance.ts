@@ -5,10 +5,10 @@ import type { Subscriber, ThreadAllowance } from './types.ts'
 export interface Allowance extends ThreadAllowance {
   /** Any query is being made. */
   countQuery(): void
-  /** These entries are being appended to the thread with this key. */
-  countAppend(key: string, entries: Entry[]): void
-  /** Whether there are too few queries to go on. With `moreRuns`, whether there would be once those had begun. */
-  isRunningOut(moreRuns?: number): boolean
+  /** These entries are being appended through this handle on a thread. */
+  countAppend(handle: object, entries: Entry[]): void
+  /** Whether `wake` may take another thread. A run that could only pause would count against its turn. */
+  mayWake(): boolean
 }
 
 /** The share of all queries after which there are no more ticks. A waiter has its whole turn still to come. */
@@ -24,33 +24,54 @@ const horizonMs = 100_000
 /** Whoever has waited this long has had a tick. */
 const longWaitMs = 300
 
-/** An allowance of `maxQueries`. */
+/**
+ * An allowance of `maxQueries`. A store cannot tell where a request ends, and one that is kept for several must not pause
+ * their turns. So turns pause only while it looks like one request: that of a `wake`, or of a slow or long run on one handle.
+ */
 export function createAllowance(maxQueries: number): Allowance {
   let used = 0
   let steps = 0
   let hasRun = false
   let hasTicked = false
+  let isWaking = false
   let servesManyRequests = false
-  /** By the key of each thread that a run holds: how many appends that run has made. */
-  const appends = new Map<string, number>()
+  let firstHandle: object | undefined
+  /** By the handle of each run that holds its thread: how many appends that run has made. */
+  const appends = new Map<object, number>()
   const waitingSince = new WeakMap<Subscriber, number>()
 
   const runs = (): number => Math.max(1, appends.size)
   // Each step so far foretells another, whose two appends are set aside.
   const ticksLeft = (share: number): number => maxQueries * share - used - 2 * steps - queriesToLetGo * (runs() - 1)
 
+  function isRunningOut(runCount: number): boolean {
+    if (servesManyRequests || maxQueries - used > queriesForConflict + queriesToLetGo * runCount) return false
+    return hasTicked || [...appends.values()].some((count) => count >= maxQueries / 2)
+  }
+
   return {
+    isRunningOut: () => isRunningOut(runs()),
+    mayWake() {
+      isWaking = true
+      return !isRunningOut(runs() + 2)
+    },
     countQuery() {
       if (used++ <= maxQueries) return
       // This is more than one request could make.
       servesManyRequests = true
       used = steps = 0
+      appends.clear()
     },
-    countAppend(key, entries) {
+    countAppend(handle, entries) {
       const has = (type: string): boolean => entries.some((entry) => entry?.type === type)
       if (has('step')) steps++
-      if (has('release')) appends.delete(key)
-      else if (has('lease') || appends.has(key)) appends.set(key, (appends.get(key) ?? 0) + 1)
+      if (has('release')) {
+        appends.delete(handle)
+        hasTicked &&= isWaking
+      } else if (has('lease') || appends.has(handle)) {
+        appends.set(handle, (appends.get(handle) ?? 0) + 1)
+        servesManyRequests ||= !isWaking && handle !== (firstHandle ??= handle)
+      }
     },
     slowdown(subscriber) {
       const { role, words } = subscriber
@@ -65,12 +86,6 @@ export function createAllowance(maxQueries: number): Allowance {
       if (ticksLeft(shares.holder) > 0) return 0
       const renewalsLeft = (maxQueries - used - queriesForConflict) / runs() - 2
       return Math.ceil(Math.max(leastExtraLeaseMs, horizonMs / Math.max(renewalsLeft, 0.2)))
-    },
-    isRunningOut(moreRuns = 0) {
-      const isLow = maxQueries - used <= queriesForConflict + queriesToLetGo * (runs() + moreRuns)
-      // Many quick and short turns are more likely to be many requests, on a store that was not opened anew for each.
-      const isOneRequest = hasTicked || [...appends.values()].some((count) => count >= maxQueries / 2)
-      return isLow && isOneRequest && !servesManyRequests
     },
   }
 }

@@ -13,7 +13,7 @@ export interface Ticker {
   /** `Live.wait`, for the thread with this key, as a scope reaches it. */
   wait(place: Place, subscriber: Subscriber, until: Promise<unknown>): Promise<Hint | undefined>
   /** Where queries are limited, a run's append serves as its tick. This gives the statement that keeps its words. */
-  joinAppend(key: string, entries: Entry[]): ((isAppended: Sql) => Sql) | undefined
+  joinAppend(handle: object, key: string, entries: Entry[]): ((isAppended: Sql) => Sql) | undefined
 }
 
 /** A seat, with when its subscriber came or last appended in place of a tick, when its own timer last fired and when a tick last found it waiting. */
@@ -114,9 +114,9 @@ export function createTicker(db: Database): Ticker {
     return seat
   }
 
-  const joinAppend: Ticker['joinAppend'] = (key, entries) => {
+  const joinAppend: Ticker['joinAppend'] = (handle, key, entries) => {
     if (!db.allowance) return undefined
-    db.allowance.countAppend(key, entries)
+    db.allowance.countAppend(handle, entries)
     const isWriter = ({ subscriber }: Seat): boolean => !!subscriber.words && subscriber.holder() === entries[0]?.writer
     const seat = [...(waiting.get(key)?.keys() ?? [])].find(isWriter)
     if (!seat) return undefined

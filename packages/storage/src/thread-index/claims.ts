@@ -42,7 +42,7 @@ export async function* claimDue(db: Database, scope: Labels | undefined): AsyncG
   for (let condition = isDue; ;) {
     const rows = await selectPage(db, condition)
     for (const found of rows) {
-      if (lacksQueries(db)) return
+      if (db.allowance?.mayWake() === false) return
       if (claimed.has(found.thread)) continue
       const row = await catchUp(db, found, isDue)
       const claim = row && (await tryClaim(db, row, scope, isInScope))
@@ -54,11 +54,6 @@ export async function* claimDue(db: Database, scope: Labels | undefined): AsyncG
     if (!last) return
     condition = sql`${isDue} AND (due_at, thread) > (${Number(last.due_at)}, ${last.thread})`
   }
-}
-
-/** A run that could only pause would count against its turn, so the thread is left for the next request. */
-function lacksQueries({ allowance }: Database): boolean {
-  return !!allowance?.isRunningOut(2)
 }
 
 function selectPage(db: Database, condition: Sql): Promise<DueRow[]> {
@@ -107,7 +102,7 @@ async function tryClaim(
     row: () => toThreadRow(db, row, scope, claimedAt),
     release: (outcome) => postpone(Date.now() + 1, Date.now() + (outcome === 'woken' ? 0 : waitMs)),
     async renew() {
-      if (lacksQueries(db)) return false
+      if (db.allowance?.mayWake() === false) return false
       const [next] = await selectPage(db, sql`${isInScope} AND thread = ${row.thread} AND due_at <= ${Date.now()}`)
       const hasMoved = !!next && Number(next.entry_count) > Number(row.entry_count)
       return (
