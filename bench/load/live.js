@@ -3,11 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { createAgent, run, watch } from 'pawl'
 import { chat } from 'pawl/chat'
 import { baseURL } from '../loop/model.js'
-import { cpuNow, median, range } from '../measure.js'
+import { cpuNow, range } from '../measure.js'
 import { connect } from './databases.js'
 
 const [turns, words, wordEveryMs] = [100, 150, 20]
-const followMs = 10_000
+const followMs = 6000
 
 /** A provider that streams an answer at the pace of a real one. */
 function fetch() {
@@ -23,15 +23,19 @@ function fetch() {
   return new Response(new ReadableStream({ pull }), { headers: { 'content-type': 'text/event-stream' } })
 }
 
-/** The same thread with no ticks, and no reading of its tail in their place. */
+/** The same thread with no ticks, and no looking for a Stop in their place. */
 function withoutLive(thread) {
-  const live = { wait: (_waiter, until) => until, readWords: async () => undefined }
+  function wait(subscriber, until) {
+    subscriber.checkedAt = Infinity
+    return until
+  }
+  const live = { wait, readWords: async () => undefined }
   return { ...thread, append: Object.assign((...values) => thread.append(...values), { live }) }
 }
 
-/** This process's CPU for 100 turns that stream at once. Batches without and with Live alternate. */
-export async function streaming({ database }) {
-  const store = connect(database)
+/** This process's CPU for 100 turns that stream at once, without and with Live, for each round. */
+export async function streaming({ database, rounds, isOnFirst }) {
+  const store = connect({ ...database, file: `${database.file}.${isOnFirst}` })
   const agent = createAgent({ runner: chat({ fetch, baseURL, apiKey: 'fake', model: 'fake' }) })
   async function cpuMs(open) {
     const start = cpuNow()
@@ -41,20 +45,23 @@ export async function streaming({ database }) {
     for (const { text } of results) assert.equal(text, 'word '.repeat(words))
     return (cpuNow() - start) / 1000
   }
-  const [off, on] = [[], []]
-  for (let batch = 0; batch < 4; batch++) {
-    off.push(await cpuMs(withoutLive))
-    on.push(await cpuMs((thread) => thread))
-  }
-  return { 'CPU ms, off': median(off.slice(1)), 'CPU ms, on': median(on.slice(1)) }
+  const modes = [
+    ['CPU ms, off', withoutLive],
+    ['CPU ms, on', (thread) => thread],
+  ]
+  if (isOnFirst) modes.reverse()
+  const runs = range(1 + rounds, () => ({}))
+  for (const run of runs) for (const [column, open] of modes) run[column] = await cpuMs(open)
+  // The first round is mostly the compiler's work.
+  return runs.slice(1)
 }
 
-/** The queries that 10 and then 1,000 followed threads cost in ten seconds, once each has been read. */
+/** The queries that 10 and 1,000 followed threads cost a store in six seconds, once each has been read. */
 export async function following({ database }) {
-  let queries = 0
-  const store = connect(database, {}, () => queries++)
-  await store.thread('set up').read()
+  await connect(database).thread('set up').read()
   async function queriesFor(count) {
+    let queries = 0
+    const store = connect(database, {}, () => queries++)
     const controller = new AbortController()
     const ids = range(count, () => crypto.randomUUID())
     const followers = ids.map((id) => watch(store.thread(id), { follow: true, signal: controller.signal }).next())
@@ -65,5 +72,6 @@ export async function following({ database }) {
     await Promise.all(followers)
     return queries
   }
-  return { '10 threads': await queriesFor(10), '1,000 threads': await queriesFor(1000) }
+  const [few, many] = await Promise.all([queriesFor(10), queriesFor(1000)])
+  return { '10 threads': few, '1,000 threads': many }
 }

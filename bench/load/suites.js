@@ -64,14 +64,23 @@ async function appends({ rounds }) {
 }
 
 async function live({ rounds }) {
+  const cpuColumns = ['CPU ms, off', 'CPU ms, on']
   await withDatabases(async ({ SQLite: _withoutWal, ...databases }) => {
-    const rowsOf = (name) =>
-      interleave(
-        rounds,
-        jobs(databases, (database) => measure('live', { database }, name)),
+    // The machine's speed drifts by more than Live costs. So two processes run side by side, one with Live while the other is without.
+    async function streaming(database) {
+      const [one, other] = await Promise.all(
+        [true, false].map((isOnFirst) => measure('live', { database, rounds, isOnFirst }, 'streaming')),
       )
-    printComparison('Live: 100 turns streaming', await rowsOf('streaming'), ['CPU ms, off', 'CPU ms, on'], 1.1)
-    printComparison('Live: queries in ten seconds', await rowsOf('following'), ['10 threads', '1,000 threads'], 1)
+      const mean = (round, column) => [column, (one[round][column] + other[round][column]) / 2]
+      return one.map((_, round) => Object.fromEntries(cpuColumns.map((column) => mean(round, column))))
+    }
+    const following = (database) => measure('live', { database }, 'following')
+    async function rowsOf(job) {
+      const rows = await interleave(1, jobs(databases, job))
+      return rows.map((row) => ({ ...row, runs: row.runs.flat() }))
+    }
+    printComparison('Live: 100 turns streaming', await rowsOf(streaming), cpuColumns, 1.1)
+    printComparison('Live: queries in six seconds', await rowsOf(following), ['10 threads', '1,000 threads'], 1)
   })
 }
 

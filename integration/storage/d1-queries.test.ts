@@ -172,13 +172,16 @@ test('one that would wait too long gives up while it can, and stays in the inbox
   await pass(200_000)
 })
 
-test.each([0, 500, 1000, 3000])('a store that is kept between requests pauses no turn with calls of %i ms', async (toolMs) => {
-  const store = d1(binding(db))
-  for (let turn = 0; turn < 20; turn++) {
-    const running = run(worker({ steps: 3, toolMs }), 'Go', { thread: store.thread('t') })
-    expect((await settled(running)).status).toBe('done')
-  }
-})
+test.each([0, 500, 1000, 3000])(
+  'a store that is kept between requests pauses no turn with calls of %i ms',
+  async (toolMs) => {
+    const store = d1(binding(db))
+    for (let turn = 0; turn < 20; turn++) {
+      const running = run(worker({ steps: 3, toolMs }), 'Go', { thread: store.thread('t') })
+      expect((await settled(running)).status).toBe('done')
+    }
+  },
+)
 
 test('nor does a handle that is kept pause the quick turns after a slow one', async () => {
   const thread = d1(binding(db)).thread('t')
