@@ -1,6 +1,6 @@
 export { compaction, type CompactionOptions } from './compaction/compaction.ts'
 export { guard } from './guard/guard.ts'
 export { largeResults, type LargeResultsOptions } from './large-results/large-results.ts'
-export { memory, type MemoryOptions } from './memory/memory.ts'
+export { memory } from './memory/memory.ts'
 export { partialOutput, type PartialOutput } from './partial-output/partial-output.ts'
 export { toolSearch, type ToolSearchOptions, type ToolSource } from './tool-search/tool-search.ts'

@@ -1,2 +1,2 @@
-export type { ThreadMessage, ThreadMetadata, UseThreadHelpers, UseThreadOptions } from './types.ts'
+export type { ThreadMessage, ThreadMetadata, UseThreadHelpers } from './types.ts'
 export { useThread } from './use-thread.ts'
