@@ -29,6 +29,11 @@ export function checkEventLength(characters: number): void {
     throw tooLarge(`An event or JSON body has more than ${maxEventCharacters} characters`)
 }
 
+/** A decoder is much faster until it is first asked to stream, which it need not while chunks end in ASCII. */
+function decode(decoder: TextDecoder, chunk: Uint8Array): string {
+  return chunk[chunk.length - 1]! > 0x7f ? decoder.decode(chunk, { stream: true }) : decoder.decode(chunk)
+}
+
 function throwIfError(payload: unknown): void {
   const first = (Array.isArray(payload) ? payload[0] : payload) as Payload | undefined
   if (first?.error || (first?.type ?? first?.object) === 'error') throw new Reported(first)
@@ -91,8 +96,8 @@ export function bodySink<Result>(reader: ResponseReader<Result>, createFramer: F
     bytes += chunk?.length ?? 0
     if (bytes > maxResponseBytes) throw tooLarge(`The response has more than ${maxResponseBytes} bytes`)
     if (chunk?.length === 0) return undefined
-    // A decoder is much faster until it is first asked to stream. The last event may lack its blank line.
-    let text = chunk ? decoder.decode(chunk, { stream: chunk.at(-1)! > 0x7f }) : '\n\n'
+    // The last event may lack its blank line.
+    let text = chunk ? decode(decoder, chunk) : '\n\n'
     if (plain === '') text = text.replace(/^\ufeff/, '')
     framer.feed(text)
     if (plain !== undefined) {
