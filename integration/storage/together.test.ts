@@ -259,7 +259,15 @@ async function converse(seed, root, firstId, trail) {
       const page = await response.text()
       expect(response.status).toBe(200)
       const receipts = (text) => [...new Set(text.match(/receipt-of-[\w-]+/g))].sort()
-      expect(receipts(page)).toEqual(receipts(JSON.stringify(shownTurns(view).map(({ events }) => events))))
+      // A call that is still shown keeps its receipt, even if an edit has hidden the turn in which it ran.
+      const shownEvents = shownTurns(view).flatMap(({ events }) => events)
+      const shownCalls = new Set(
+        shownEvents.flatMap(({ type, toolCallId }) => (type === 'tool.call' ? toolCallId : [])),
+      )
+      const ofShownCalls = view.turns
+        .flatMap(({ events }) => events)
+        .filter(({ path, toolCallId }) => shownCalls.has(path[0] ?? toolCallId))
+      expect(receipts(page)).toEqual(receipts(JSON.stringify([shownEvents, ofShownCalls])))
       expect(said(page), 'the page and the history').toEqual(saidIn(view))
     }
     if (view.pending.length > 0)
