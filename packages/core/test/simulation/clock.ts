@@ -77,7 +77,7 @@ export function createClock<Process extends Owner>(): Clock<Process> {
 }
 
 function replaceGlobals<Process>(clock: Clock<Process>): () => void {
-  const real = { setTimeout, clearTimeout, setInterval, clearInterval, setImmediate }
+  const real = { setTimeout, clearTimeout, setInterval, clearInterval, setImmediate, clearImmediate }
   const { now } = Date
   const { random } = Math
   const chance = createRandom(0)
@@ -97,6 +97,7 @@ function replaceGlobals<Process>(clock: Clock<Process>): () => void {
       return interval
     },
     clearTimeout: clear,
+    clearImmediate: clear,
     clearInterval: clear,
   })
   return () => {

@@ -79,3 +79,16 @@ export function sleep(ms: number, stopper: Stopper = createStopper()): Promise<v
   const elapsed = new Promise<void>((resolve) => (timer = setTimeout(resolve, ms)))
   return untilStopped(stopper, elapsed).finally(() => clearTimeout(timer))
 }
+
+/**
+ * Resolves once every promise callback that is ready has run, or sooner if `work` settles. `setTimeout` alone takes a
+ * millisecond each time on Node.
+ */
+export function nextMacrotask(work?: Promise<unknown>): Promise<void> {
+  const { setImmediate: schedule = setTimeout, clearImmediate: clear = clearTimeout } = Object(globalThis)
+  return new Promise((resolve) => {
+    const timer = schedule(resolve)
+    const end = (): void => resolve(clear(timer))
+    work?.then(end, end)
+  })
+}

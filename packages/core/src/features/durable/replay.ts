@@ -10,7 +10,7 @@ import {
   type ToolResultItem,
 } from '../../define/contracts/items.ts'
 import { copyData } from '../../define/contracts/state.ts'
-import { createStopper, stop, untilStopped } from '../../define/contracts/stopper.ts'
+import { createStopper, nextMacrotask, stop, untilStopped } from '../../define/contracts/stopper.ts'
 import { noteWritten } from '../../kernel/call/commit.ts'
 import type { Job } from '../../kernel/call/executor.ts'
 import { report, write } from '../../kernel/call/tool-context.ts'
@@ -186,12 +186,6 @@ const replayAdvice = 'Its execute must do the same each time: put whatever may d
 function isSameRequest({ item, wakeAt }: Call, { name, arguments: text, sleepMs }: InnerRequest): boolean {
   if (item.name !== name || (wakeAt === undefined) !== (sleepMs === undefined)) return false
   return item.arguments === text || callSignature(item) === callSignature({ ...item, arguments: text })
-}
-
-/** Resolves once every promise callback that is ready has run. `setTimeout` alone takes a millisecond each time on Node. */
-function nextMacrotask(): Promise<void> {
-  const schedule: (callback: () => void) => unknown = Reflect.get(globalThis, 'setImmediate') ?? setTimeout
-  return new Promise((resolve) => schedule(resolve))
 }
 
 /**

@@ -1,5 +1,5 @@
 import { PawlError, StorageError, StoreUnavailableError, ThreadBusyError } from '../../define/contracts/errors.ts'
-import { stop, throwIfStopped, untilStopped, type Stopper } from '../../define/contracts/stopper.ts'
+import { nextMacrotask, stop, throwIfStopped, untilStopped, type Stopper } from '../../define/contracts/stopper.ts'
 import type { Entry, Thread } from '../../define/contracts/thread.ts'
 import { isFromSender, stamp, storedError, useEntry, type Fact, type LogEntry } from '../state/entries.ts'
 import { fold, summarizeAfter } from '../state/fold.ts'
@@ -252,7 +252,8 @@ export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop,
   async function goAhead<T>(stopper: Stopper, work: () => T | PromiseLike<T>): Promise<T> {
     if (mustWaitForAll) await untilStopped(stopper, commit())
     else if (outgoing[0]?.sending) void commitEarly()
-    else if (outgoing.length > 0) await forAMoment(commitEarly())
+    // It waits only as long as it takes to send the append off. A store in this process has answered by then.
+    else if (outgoing.length > 0) await nextMacrotask(commitEarly())
     return underLease(stopper, work)
   }
 
@@ -330,15 +331,6 @@ export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop,
 /** Calls that start or end together do so a few promise callbacks apart. Waiting for those lets them share an append. */
 async function letOthersCatchUp(): Promise<void> {
   for (let callbacks = 0; callbacks < 8; callbacks++) await undefined
-}
-
-/** Waits for an append only as long as it takes to send it off. A store in this process has answered by then. */
-function forAMoment(appending: Promise<void>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve)
-    const end = (): void => resolve(clearTimeout(timer))
-    appending.then(end, end)
-  })
 }
 
 /** A checkpoint holds its own position, so no input may be stored ahead of it. */
