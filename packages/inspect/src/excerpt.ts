@@ -1,5 +1,5 @@
 import { readThread, type Thread, type ThreadView, type TurnView } from 'pawl'
-import { extrasOf, type Extras } from './extras.ts'
+import { runErrorsIn, type RunErrors } from './run-errors.ts'
 import { lastRewindPast, standAlone, type StoredEntry, type Wanted } from './stretch.ts'
 
 /** Which turns are wanted, and where to look for them. */
@@ -11,8 +11,9 @@ interface ExcerptRequest extends Wanted {
 }
 
 /** Some turns of a thread, each as a read of the whole would give it. */
-export interface Excerpt extends Extras {
+export interface Excerpt {
   turns: TurnView[]
+  errors: RunErrors
   /** What the entries that were read amount to. Its state and totals are the thread's only if `isWhole`. */
   view: ThreadView
   isWhole: boolean
@@ -90,6 +91,6 @@ function toExcerpt(stretch: Stretch, view: ThreadView, count: number): Excerpt {
     isWhole: isWhole(stretch),
     end: from + entries.length,
     olderAt: view.turns.length > count ? from + lastRewindPast(entries, first) : undefined,
-    ...extrasOf(entries.slice(first)),
+    errors: runErrorsIn(entries.slice(first)),
   }
 }

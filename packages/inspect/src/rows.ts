@@ -1,6 +1,6 @@
 import type { Item, PendingRequest, ToolResultItem, TurnView } from 'pawl'
 import type { Excerpt } from './excerpt.ts'
-import type { RunError } from './extras.ts'
+import type { RunError } from './run-errors.ts'
 import { formatCount, formatTokens, moment, preview } from './format.ts'
 import type { Child } from './html.ts'
 import type { Span } from './scale.ts'
@@ -32,7 +32,6 @@ interface Tree {
   innerCalls: Map<string | undefined, InnerCall[]>
   subAgents: Map<string | undefined, TurnView['subAgents']>
   pending: Map<string, PendingRequest>
-  appends: Excerpt['appends']
   isRunning: boolean
   now: number
 }
@@ -40,13 +39,12 @@ interface Tree {
 const decided = { approve: 'Approved', deny: 'Denied', answer: 'Answered' }
 
 /** A turn from its message to its ending, with each call above its waits, its sub-agent and its inner calls. */
-export function rowsOf(turn: TurnView, { view, appends, errors }: Excerpt, isRunning: boolean, now: number): Row[] {
+export function rowsOf(turn: TurnView, { view, errors }: Excerpt, isRunning: boolean, now: number): Row[] {
   const tree: Tree = {
     steps: byParent(turn.steps),
     innerCalls: byParent(turn.innerCalls ?? []),
     subAgents: byParent(turn.subAgents),
     pending: new Map(view.pending.map((request) => [request.toolCallId, request])),
-    appends,
     isRunning,
     now,
   }
@@ -121,7 +119,7 @@ function stepRows(step: Step, depth: number, tree: Tree): Row[] {
       Reasoning: reasoning && showText(reasoning),
       Text: showMessages(items),
       "Provider's own": opaque.length > 0 && showValue(opaque),
-      'State set': step.state && showValue(step.state),
+      ...stateFacts(step),
       Model: step.model,
       Tokens: `${formatTokens(usage)} · ${formatCount(usage.cachedInputTokens)} cached`,
       'Finish reason': finishReason,
@@ -161,7 +159,7 @@ function callRows(call: Call, depth: number, tree: Tree): Row[] {
       Result: result?.ok && !isSleep && showValue(result.output),
       Error: result?.error && showText(result.error),
       Code: result?.code,
-      ...stateFacts(call.state, tree.appends.get(item.id)),
+      ...stateFacts(call),
       Tokens: subAgent && formatTokens(subAgent.usage),
       Wakes: call.wakeAt && moment(call.wakeAt),
       Background: call.background && 'It left its turn, and went on by itself.',
@@ -172,13 +170,8 @@ function callRows(call: Call, depth: number, tree: Tree): Row[] {
   return [row, ...beneath]
 }
 
-/** Of a list that has only grown, the log holds just the new items. */
-function stateFacts(state: Call['state'] = {}, appends: readonly string[] = []): Row['facts'] {
-  function show(isAdded: boolean): Child {
-    const changes = Object.entries(state).filter(([key]) => appends.includes(key) === isAdded)
-    return changes.length > 0 && showValue(Object.fromEntries(changes))
-  }
-  return { 'State set': show(false), 'Added to state': show(true) }
+function stateFacts({ state, addedToState }: Step | Call): Row['facts'] {
+  return { 'State set': state && showValue(state), 'Added to state': addedToState && showValue(addedToState) }
 }
 
 function requestRow({ call: item, askedAt, decision, endedAt }: Call, depth: number, tree: Tree): Row[] {

@@ -11,7 +11,6 @@ export interface StoredEntry extends Entry {
   decision?: { id: string }
   items?: Item[]
   item?: { toolCallId: string }
-  appends?: string[] | undefined
   error?: { code: string; message: string }
 }
 
@@ -53,8 +52,8 @@ export function standAlone(entries: readonly StoredEntry[], { count, before }: W
     for (const id of subjectsMadeBy(entry)) subjects.add(id)
     if (namesTurn(entry)) turnIds.add(entry.turnId)
     const rewind = entry.rewind === undefined || turnIds.has(entry.rewind) ? entry.rewind : firstId
-    // Like `unload`, these two count on the history and the state before, and change nothing else.
-    log.push({ ...entry, rewind, leftOut: undefined, appends: undefined })
+    // Like `unload`, `leftOut` counts on the history before, and changes nothing else.
+    log.push({ ...entry, rewind, leftOut: undefined })
   }
   return log
 }

@@ -1,14 +1,23 @@
 import type { Decision } from '../define/contracts/input.ts'
 import type { Item, ToolCallItem, ToolResultItem } from '../define/contracts/items.ts'
+import { defined, type Json } from '../define/contracts/json.ts'
 import type { FinishReason } from '../define/contracts/runner.ts'
-import type { State } from '../define/contracts/state.ts'
+import type { State, StoredPatch } from '../define/contracts/state.ts'
 import type { Usage } from '../define/contracts/usage.ts'
 import type { LogEntry } from '../kernel/state/entries.ts'
 import { expectFrame, requestOf } from '../kernel/state/tree.ts'
 import type { Call, Frame, ThreadState } from '../kernel/state/types.ts'
 
+/** What a call, or the hooks of a step, did to the state. */
+type StateChanges = {
+  /** The keys that were set, with their values. */
+  state?: State | undefined
+  /** The keys of the lists that only grew, with their new items. */
+  addedToState?: Record<string, Json[]> | undefined
+}
+
 /** One model call. It is taken to have begun when its agent last had all that it was waiting for. */
-export interface StepView {
+export interface StepView extends StateChanges {
   path: readonly string[]
   iteration: number
   agent?: string | undefined
@@ -18,13 +27,11 @@ export interface StepView {
   items: Item[]
   finishReason: FinishReason
   usage: Usage
-  /** What hooks set in the state for it. */
-  state?: State | undefined
   calls: CallView[]
 }
 
 /** One call, with all that has become of it, in any turn. */
-export interface CallView {
+export interface CallView extends StateChanges {
   toolCallId: string
   call: ToolCallItem
   /** When a model or a durable tool made it. */
@@ -38,8 +45,6 @@ export interface CallView {
   background?: true | undefined
   endedAt?: number | undefined
   result?: ToolResultItem | undefined
-  /** What it set in the state. */
-  state?: State | undefined
 }
 
 /** What the entries say of each turn, step and call that the fold has no use for, and so does not keep. */
@@ -51,7 +56,7 @@ export function recordTimes(timeline: Timeline, state: ThreadState): (entry: Log
     void timeline.set(part, Object.assign(timeline.get(part) ?? {}, fields))
   // By the id of the call that a frame serves.
   const readyAt = new Map<string | undefined, number>()
-  const patches = new Map<Frame, State>()
+  const patches = new Map<Frame, StoredPatch[]>()
   // The run that wrote a checkpoint took its lease before it.
   let run = { writer: state.lease?.writer, at: 0 }
 
@@ -66,18 +71,33 @@ export function recordTimes(timeline: Timeline, state: ThreadState): (entry: Log
     if (type === 'unstart') add(call, { startedAt: undefined })
     if (type === 'ask') add(call, { askedAt: at })
     if (type === 'call') add(state.calls.get(entry.id), { createdAt: at })
-    if (type === 'result' && entry.patch) add(call, { state: entry.patch })
+    if (type === 'result' && entry.patch) add(call, describeChanges([entry as StoredPatch]))
     if (type !== 'state' && type !== 'step') return
 
     const frame = expectFrame(state, entry)
-    if (type === 'state') return void patches.set(frame, { ...patches.get(frame), ...entry.patch })
+    if (type === 'state') return void patches.set(frame, [...(patches.get(frame) ?? []), entry])
     const { parent, model } = entry
     const step = frame.steps.at(-1)
-    add(step, { model, startedAt: Math.max(readyAt.get(parent) ?? 0, run.at), endedAt: at, state: patches.get(frame) })
+    add(step, { model, startedAt: Math.max(readyAt.get(parent) ?? 0, run.at), endedAt: at })
+    add(step, describeChanges(patches.get(frame) ?? []))
     for (const made of step?.calls ?? []) add(made, { createdAt: at })
     readyAt.set(parent, at)
     patches.delete(frame)
   }
+}
+
+function describeChanges(patches: readonly StoredPatch[]): StateChanges {
+  const [set, added] = [new Map<string, Json>(), new Map<string, Json>()]
+  for (const { patch, appends } of patches) {
+    for (const [key, value] of Object.entries(patch)) {
+      const isTail = appends?.includes(key)
+      const changes = isTail && !set.has(key) ? added : set
+      changes.set(key, isTail ? ((changes.get(key) ?? []) as Json[]).concat(value) : value)
+      if (!isTail) added.delete(key)
+    }
+  }
+  const [state, addedToState] = [set, added].map((each) => (each.size > 0 ? Object.fromEntries(each) : undefined))
+  return defined({ state, addedToState }) as StateChanges
 }
 
 /** The model calls of one agent's part in a turn. */

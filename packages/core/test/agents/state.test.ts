@@ -119,6 +119,23 @@ test('a list that grows is stored as its additions, and reads, changes and rewin
   expect(await stored()).toEqual(['FIRST', 'b'])
 })
 
+test("a hook's list is stored as its additions too, and readThread tells those from what was set", async () => {
+  const add = (item) => (items) => [...items, item]
+  const dynamicParams = (ctx) => ['FIRST', 'b'].slice(ctx.iterations).forEach((item) => cart.set(ctx, add(item)))
+  const act = (_, ctx) => (cart.set(ctx, add('c')), ctx.setState({ seen: true }))
+  const { thread } = await run(agentWith(act, undefined, { dynamicParams }), 'Go')
+  expect(JSON.stringify(await thread.read()).split('FIRST')).toHaveLength(2)
+
+  const { state, turns } = await readThread(thread)
+  const [first, second] = turns[0].steps
+  expect(state.cart).toEqual(['FIRST', 'b', 'c', 'b'])
+  expect([first, first.calls[0], second].map((each) => [each.state, each.addedToState])).toEqual([
+    [{ cart: ['FIRST', 'b'] }, undefined],
+    [{ seen: true }, { cart: ['c'] }],
+    [undefined, { cart: ['b'] }],
+  ])
+})
+
 test('any run of changes and rewinds leaves the state of the turns that are still shown', async () => {
   const key = fc.constantFrom('a', 'b', 'constructor')
   const change = fc.record({ key, kind: fc.constantFrom('add', 'replace', 'clear'), back: fc.nat(5) })

@@ -25,7 +25,7 @@ export function toPatch(patch: object, stored: StatePatch): StatePatch {
   return Object.fromEntries(Object.entries(patch).map(([key, value]) => [key, convert(value, stored[key])]))
 }
 
-/** A patch as a result stores it. Each key in `appends` holds only the items that are added to the end of its list. */
+/** A patch as an entry stores it. Each key in `appends` holds only the items that are added to the end of its list. */
 export interface StoredPatch {
   patch: StatePatch
   appends?: string[] | undefined

@@ -9,7 +9,7 @@ import {
   type ToolOutcome,
 } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
-import { misspeltKey, shortenPatch, type StatePatch } from '../../define/contracts/state.ts'
+import { misspeltKey, shortenPatch, type StoredPatch } from '../../define/contracts/state.ts'
 import { timeAfter } from '../scope/clock.ts'
 import { warn } from '../scope/contexts.ts'
 import { commit, note } from '../scope/facts.ts'
@@ -50,7 +50,7 @@ export async function commitRequest(
   const expiresAt = tool.approvalTtlMs && timeAfter(tool.approvalTtlMs)
   const client = (kind === 'answer' && tool.client) || undefined
   try {
-    if (patch) note(scope, { type: 'state', parent: scope.frame.parentId, patch })
+    if (patch) note(scope, { type: 'state', parent: scope.frame.parentId, ...patch })
     const id = crypto.randomUUID()
     note(scope, { type: 'ask', callId: call.item.id, id, kind, input: toReadableJson(input), expiresAt, client })
   } catch (error) {
@@ -111,11 +111,11 @@ function resultFact(
   if (sources) item.sources = sources
   // An amended call's output is not that of the arguments by which the cache knows it.
   const cache = (isReusable && !isAmended(call.approval?.decision)) || undefined
-  return { type: 'result', item, cache, handoff, ...(patch && shortenPatch(scope.frame.memory.state, patch)) }
+  return { type: 'result', item, cache, handoff, ...patch }
 }
 
 /** A `setState` function that throws does not fail its call, whose effect has happened. The developer is told instead. */
-function finalPatch(scope: Scope, { item }: Call, draft: Draft): StatePatch | undefined {
+function finalPatch(scope: Scope, { item }: Call, draft: Draft): StoredPatch | undefined {
   const { patch, thrown } = applyUpdates(scope, draft)
   if (draft.lastUpdate && !patch) {
     draft.cause ??= thrown
@@ -128,7 +128,7 @@ function finalPatch(scope: Scope, { item }: Call, draft: Draft): StatePatch | un
     const message = `"${item.name}" set the state key "${key}", but initialState has "${meant}". Mend the spelling, or add it there.`
     warn(scope, { code: 'unknown_state_key', message })
   }
-  return patch
+  return patch && shortenPatch(scope.frame.memory.state, patch)
 }
 
 /** Notes what a call has written for pages, as it ends or has to wait. A part that is too large does not fail it. */

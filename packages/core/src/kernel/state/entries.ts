@@ -20,6 +20,7 @@ function fieldsByType() {
   const mark = v.optional(v.literal(true))
   const items = v.array(itemSchema())
   const patch = anyObject() as v.GenericSchema<unknown, StatePatch>
+  const appends = v.optional(v.array(text))
   const usage = usageSchema(v.object)
   // The id of the call whose sub-agent the entry belongs to. The root agent's entries have none.
   const parent = v.optional(text)
@@ -76,7 +77,7 @@ function fieldsByType() {
     checkpoint: { position: count, layout: count, data: optionalText, digest: count },
     warning: { path: v.array(text), ...warning },
     repair: { parent, text },
-    state: { parent, patch },
+    state: { parent, patch, appends },
     ask: {
       callId: text,
       id: text,
@@ -96,7 +97,7 @@ function fieldsByType() {
     result: {
       item: toolResultSchema(),
       patch: v.optional(patch),
-      appends: v.optional(v.array(text)),
+      appends,
       cache: mark,
       usageByModel,
       handoff: optionalText,

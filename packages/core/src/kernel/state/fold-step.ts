@@ -41,9 +41,8 @@ export function addRepair(state: ThreadState, entry: LogEntry<'repair'>): void {
 /** A hook has called `setState`. */
 export function applyPatch(state: ThreadState, entry: LogEntry<'state'>): void {
   const frame = expectFrame(state, entry)
-  const { writer, patch } = entry
-  notePlanning(frame, writer)
-  patchState(frame.memory, { patch })
+  notePlanning(frame, entry.writer)
+  patchState(frame.memory, entry)
 }
 
 /** Applies a patch, and gives it with its lists whole. The state is copied only if `beforeHooks` has kept it. */
@@ -51,6 +50,7 @@ export function patchState(memory: Memory, { patch, appends = [] }: StoredPatch)
   const whole = { ...patch }
   for (const key of Object.keys(patch)) {
     const before = Object.hasOwn(memory.state, key) ? memory.state[key] : undefined
+    // A reader of only the end of a log may lack the list.
     const list = appends.includes(key) ? (before as Json[]) : undefined
     if (list) whole[key] = list.concat(patch[key] as Json[])
     memory.undo.push(list ? { key, length: list.length } : { key, before })

@@ -2,6 +2,7 @@ import * as v from 'valibot'
 import type { StepContext } from '../../define/agent/plugin.ts'
 import type { Item } from '../../define/contracts/items.ts'
 import { checkOptions } from '../../define/contracts/options.ts'
+import { shortenPatch } from '../../define/contracts/state.ts'
 import { resolvePatch, turnContext } from '../scope/contexts.ts'
 import { note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
@@ -13,7 +14,8 @@ export function stepContext(scope: Scope): StepContext {
   const setState: StepContext['setState'] = (patch) => {
     // A hook that outlives its agent has nowhere to write.
     if (parentOf(state, frame)?.result) return
-    note(scope, { type: 'state', parent: frame.parentId, patch: resolvePatch(scope, frame.memory.state, patch) })
+    const stored = frame.memory.state
+    note(scope, { type: 'state', parent: frame.parentId, ...shortenPatch(stored, resolvePatch(scope, stored, patch)) })
   }
   return Object.assign(turnContext(scope), {
     setState,
