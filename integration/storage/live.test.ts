@@ -108,6 +108,23 @@ describe('on a fake clock', () => {
     ])
   })
 
+  test('the words of a step that has begun again replace those before, though they are as long', async () => {
+    const db = new Database(':memory:')
+    let emit
+    const agent = createAgent({ runner: (request) => ((emit = request.emit), new Promise(() => {})) })
+    const running = run(agent, 'Count', { thread: sqlite(db).thread('t'), leaseMs: 600_000 })
+    await pass(100)
+    const follower = watching(elsewhere(sqlite(db).thread('t')))
+    for (const delta of ['One', 'Uno']) {
+      emit({ type: 'restart' })
+      emit({ type: 'text.delta', delta })
+      await pass(1000)
+      expect(follower.events.at(-1).delta).toBe(delta)
+    }
+    await send(sqlite(db).thread('t'), cancel())
+    await Promise.all([running, follower.ended])
+  })
+
   test('a follower hears within two seconds of what another process has done', async () => {
     const db = new Database(':memory:')
     const { events, leave } = watching(elsewhere(sqlite(db).thread('t')), { follow: true })

@@ -14,8 +14,8 @@ export interface Seat {
   subscriber: Subscriber
   /** For a watch, the stamp of the words that it was last given. For a run, that of the words that were last kept. */
   stamp: number
-  /** The words of a run, as they were last kept. It is empty if that is not known. */
-  kept?: string
+  /** The words of a run, as they were last kept. They are `unknown` after a write that may not have gone through. */
+  kept?: Words['steps'] | 'unknown'
   /** Set if its thread has left its scope, which the subscriber's own read will report. */
   isOutside?: boolean
 }
@@ -96,23 +96,22 @@ export async function keepWordsIfCurrent(db: Database, seat: Seat): Promise<bool
   const words = wordsOf(seat)
   if (!words) return false
   const isCurrent = sql`(${selectLength(key)}) = ${subscriber.length()}`
-  seat.kept = ''
+  seat.kept = 'unknown'
   return db.write([updateWords(key, words, nowInMicroseconds(), isCurrent)])
 }
 
 /** Keeps the words of these runs in one statement, or in none if they have not changed. */
 export async function keepWords(db: Database, runs: Seat[]): Promise<void> {
-  const changes = new Map<Seat, string>()
+  const changes = new Map<Seat, Words['steps']>()
   const byKey = new Map<string, string>()
   let length = 0
   for (const seat of runs.toSorted((a, b) => a.stamp - b.stamp)) {
     const words = wordsOf(seat)
-    if (!words) continue
+    if (!words || isKept(seat, words)) continue
     const text = encodeWords(words)
-    if (text === seat.kept) continue
     length += text.length
     if (length > maxWriteLength && changes.size > 0) break
-    changes.set(seat, text)
+    changes.set(seat, words.steps.map((step) => ({ ...step })))
     byKey.set(seat.key, text)
   }
   if (changes.size === 0) return
@@ -125,6 +124,13 @@ export async function keepWords(db: Database, runs: Seat[]): Promise<void> {
       FROM ${db.fieldsOf(JSON.stringify(Object.fromEntries(byKey)))} AS fresh WHERE thread = fresh.key AND ${isHolder}`,
   ])
   for (const [seat, kept] of changes) Object.assign(seat, { kept, stamp })
+}
+
+function isKept({ kept = 'unknown' }: Seat, { steps }: Words): boolean {
+  if (kept === 'unknown' || kept.length !== steps.length) return false
+  return steps.every(({ position, text, reasoning }, at) => {
+    return kept[at]?.position === position && kept[at].text === text && kept[at].reasoning === reasoning
+  })
 }
 
 /** A run's words, unless it has not had any yet. */

@@ -123,7 +123,7 @@ export function createTicker(db: Database): Ticker {
     seat.freshAt = Date.now()
     const words = wordsOf(seat)
     if (!words) return undefined
-    seat.kept = ''
+    seat.kept = 'unknown'
     return (isAppended) => updateWords(key, words, nowInMicroseconds(), isAppended)
   }
 
