@@ -122,7 +122,7 @@ describe('on a fake clock', () => {
       expect(follower.events.at(-1).delta).toBe(delta)
     }
     await send(sqlite(db).thread('t'), cancel())
-    await Promise.all([running, follower.ended])
+    await Promise.all([running, follower.ended, pass(1000)])
   })
 
   test('a follower hears within two seconds of what another process has done', async () => {

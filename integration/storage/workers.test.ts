@@ -56,6 +56,13 @@ describe.each(['D1', 'DurableObject'])('inside a Worker, on %s', (database) => {
   })
 })
 
+/** Plays scenarios on one new thread, each in a request to the Worker that is named. */
+function playerOf(database) {
+  const id = crypto.randomUUID()
+  return async (worker, scenario) =>
+    (await (await miniflare.getWorker(worker)).fetch(`http://localhost/${database}/${scenario}?id=${id}`)).json()
+}
+
 test.each([
   ['D1', 'first', 'first', 100],
   ['D1', 'second', 'first', 1000],
@@ -64,9 +71,7 @@ test.each([
 ])(
   'on %s, a request to the %s Worker joins a turn of the %s, and stops it within %i ms',
   async (database, name, host, withinMs) => {
-    const id = crypto.randomUUID()
-    const play = async (worker, scenario) =>
-      (await (await miniflare.getWorker(worker)).fetch(`http://localhost/${database}/${scenario}?id=${id}`)).json()
+    const play = playerOf(database)
     const talking = play(host, 'talk')
     await vi.waitUntil(async () => (await play(name, 'status')) === 'running', 10_000)
     const joinedAt = Date.now()
@@ -80,6 +85,18 @@ test.each([
     expect(text).toBe(partialText)
   },
 )
+
+test('on D1, a Stop that is heard late, once ticks have ended, has no word stored from a second after it', async () => {
+  const play = playerOf('D1')
+  const talking = play('first', 'talk')
+  await sleep(25_000)
+  const stoppedAt = await play('second', 'stop')
+  const { times, partialText } = await talking
+  const wordsBy = (ms) => counted(times.filter((time) => time <= stoppedAt + ms).length)
+  expect(times.at(-1)).toBeGreaterThan(stoppedAt + 1000)
+  expect(partialText).toContain(wordsBy(0))
+  expect(wordsBy(1000)).toContain(partialText)
+})
 
 test('a follower whose connection is cut leaves no promise for a later request to resolve', async () => {
   const [site, id, controller] = [await miniflare.ready, crypto.randomUUID(), new AbortController()]

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { asTool, cancel, createAgent, memoryThread, readThread, run, send, watch } from 'pawl'
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { threadThrough, wait } from '../faulty-stores.ts'
 import { afterCrash, call, collect, deferred, say } from '../support.ts'
 import { begin, desk, elsewhere, pass, slowTool, soon, useFakeClock } from './desk.ts'
@@ -207,4 +207,21 @@ test("a dead run's words are stored when a message supersedes its turn, so that 
   const append = Object.assign((...all) => thread.append(...all), { live })
   await soon(run(desk().agent, 'Go on', { thread: { ...thread, append } }))
   expect((await readThread(thread)).turns[0]).toMatchObject({ reason: 'superseded', partialText: 'One, two' })
+})
+
+test('on Workers, a follower whose request has vanished is forgotten, and one that is waiting is not', async () => {
+  vi.stubGlobal('Cloudflare', {})
+  onTestFinished(() => void vi.unstubAllGlobals())
+  const [inner, subscribers] = [memoryThread(), []]
+  const live = { wait: (subscriber, until) => (subscribers.push(subscriber), until), readWords: async () => undefined }
+  const thread = { ...inner, append: Object.assign((...all) => inner.append(...all), { live }) }
+  await watching(thread, { follow: true })
+  const askVanished = vi.spyOn(subscribers[0], 'holder')
+  vi.clearAllTimers()
+  const { outline } = await watching(thread, { follow: true })
+  await pass(31_000)
+  const { model } = await answering(thread)
+  await model.write('One')
+  await pass(300)
+  expect([outline().at(-1), askVanished.mock.calls]).toEqual(['One', []])
 })

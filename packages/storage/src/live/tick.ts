@@ -111,7 +111,10 @@ export async function keepWords(db: Database, runs: Seat[]): Promise<void> {
     const text = encodeWords(words)
     length += text.length
     if (length > maxWriteLength && changes.size > 0) break
-    changes.set(seat, words.steps.map((step) => ({ ...step })))
+    changes.set(
+      seat,
+      words.steps.map((step) => ({ ...step })),
+    )
     byKey.set(seat.key, text)
   }
   if (changes.size === 0) return
