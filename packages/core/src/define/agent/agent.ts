@@ -6,6 +6,7 @@ import {
   callback,
   checkOptions,
   once,
+  optionalName,
   refuseSynonyms,
   wholeNumber,
   type Synonyms,
@@ -223,7 +224,7 @@ const optionsSchema = once(() => {
   return v.strictObject({
     ...modelSettings(),
     runner: v.function(),
-    name: v.optional(v.pipe(v.string(), v.nonEmpty('must not be empty'))),
+    name: optionalName(),
     plugins: v.optional(v.array(pluginSchema())),
     initialState: v.optional(anyObject()),
     output: v.optional(v.unknown()),

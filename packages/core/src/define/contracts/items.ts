@@ -237,7 +237,9 @@ export const toolResultSchema = once((): v.GenericSchema<unknown, ToolResultItem
 export const itemSchema = once((): v.GenericSchema<unknown, Item> => {
   const text = v.string()
   const provider = providerSchema()
-  const outcome = v.optional(v.looseObject({ ok: v.boolean() })) as v.GenericSchema<unknown, ToolOutcome | undefined>
+  const outcome = v.optional(
+    v.custom<ToolOutcome>((given) => typeof Object(given).ok === 'boolean', 'needs ok: true or false'),
+  )
   const hosted = v.object({ id: text, name: text, arguments: v.optional(text), outcome })
   const plainContent = v.string('must be a string or a list of parts')
   return byType({

@@ -26,6 +26,11 @@ export function wholeNumber(least: number): v.GenericSchema<unknown, number> {
   return v.custom<number>(fits, `must be a whole number of at least ${least}`)
 }
 
+/** A finite number. */
+export function finiteNumber(): v.GenericSchema<unknown, number> {
+  return v.custom<number>(Number.isFinite, 'must be a finite number')
+}
+
 /** Milliseconds that a timer can count: past 2^31 - 1 it would fire at once. */
 export function timerMs(): v.GenericSchema<unknown, number> {
   const fits = (value: unknown): boolean => typeof value === 'number' && value > 0 && value < 2 ** 31
@@ -52,6 +57,16 @@ export function recordOf<Value>(
     v.transform((record) => new Map(Object.entries(record))),
     v.map(v.string(), schema),
     v.transform((map) => Object.fromEntries(map)),
+  )
+}
+
+/** An optional name or id. */
+export function optionalName(): v.GenericSchema<unknown, string | undefined> {
+  return v.optional(
+    v.pipe(
+      v.string(),
+      v.check((text) => text !== '', 'must not be empty'),
+    ),
   )
 }
 

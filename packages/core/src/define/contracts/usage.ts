@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import { recordOf } from './options.ts'
+import { finiteNumber, recordOf } from './options.ts'
 
 /** What model calls have consumed. */
 export interface Usage {
@@ -41,7 +41,7 @@ const counts = [
 
 /** Checks a usage, any of whose figures may be missing. `object` says what becomes of a field that is not known. */
 export function usageSchema(object: typeof v.object | typeof v.strictObject): v.GenericSchema<unknown, Partial<Usage>> {
-  const count = v.custom<number>(Number.isFinite, 'must be a finite number')
+  const count = finiteNumber()
   const fields = {
     ...v.entriesFromList([...counts, 'cacheWrite1hTokens', 'cost'], v.optional(count)),
     hostedCalls: v.optional(recordOf(count)),

@@ -25,7 +25,7 @@ type Definition = ToolBody & { parameters?: unknown; output?: unknown; jsonSchem
 
 const definitionSchema = once(() =>
   v.strictObject({
-    name: v.pipe(v.string(), v.regex(/^[\w-]{1,64}$/, 'must be 1 to 64 letters, digits, "_" or "-"')),
+    name: v.pipe(v.string(), v.check((name) => /^[\w-]{1,64}$/.test(name), 'must be 1 to 64 letters, digits, "_" or "-"')),
     description: v.optional(v.string()),
     parameters: v.optional(v.unknown()),
     output: v.optional(v.unknown()),

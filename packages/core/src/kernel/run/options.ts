@@ -3,7 +3,15 @@ import { agentSchema } from '../../define/agent/agent.ts'
 import type { AgentPlugin } from '../../define/agent/plugin.ts'
 import type { AgentEvent } from '../../define/contracts/events.ts'
 import type { Item } from '../../define/contracts/items.ts'
-import { callback, checkOptions, once, refuseSynonyms, timerMs, type Synonyms } from '../../define/contracts/options.ts'
+import {
+  callback,
+  checkOptions,
+  once,
+  optionalName,
+  refuseSynonyms,
+  timerMs,
+  type Synonyms,
+} from '../../define/contracts/options.ts'
 import type { Thread } from '../../define/contracts/thread.ts'
 import { threadSchema } from '../log/store.ts'
 
@@ -50,11 +58,6 @@ export interface RunOptions<Output = unknown, Context = any> {
 
 const yearMs = 365 * 24 * 3600 * 1000
 
-/** Checks a `turnId` or a `caller`. */
-function idSchema(): v.GenericSchema {
-  return v.optional(v.pipe(v.string(), v.nonEmpty('must not be empty')))
-}
-
 /** Checks a `signal`, from this realm or another. */
 export function signalSchema(): v.GenericSchema {
   return v.optional(v.object({ aborted: v.boolean(), addEventListener: v.function() }))
@@ -64,8 +67,8 @@ export function signalSchema(): v.GenericSchema {
 export const runOptionsSchema = once(() =>
   v.strictObject({
     thread: v.optional(threadSchema()),
-    turnId: idSchema(),
-    caller: idSchema(),
+    turnId: optionalName(),
+    caller: optionalName(),
     contextFor: callback(),
     '~rehearsal': v.optional(v.unknown()),
     '~admit': callback(),

@@ -3,7 +3,7 @@ import { messageOf, StorageError, type PawlError, type RunnerError } from '../..
 import { decisionSchema } from '../../define/contracts/input.ts'
 import { dataPartFields, itemSchema, toolResultSchema } from '../../define/contracts/items.ts'
 import { defined } from '../../define/contracts/json.ts'
-import { anyObject, byType, describeMismatch, once, recordOf } from '../../define/contracts/options.ts'
+import { anyObject, byType, describeMismatch, once, recordOf, wholeNumber } from '../../define/contracts/options.ts'
 import { finishReasons } from '../../define/contracts/runner.ts'
 import type { StatePatch } from '../../define/contracts/state.ts'
 import type { Entry } from '../../define/contracts/thread.ts'
@@ -70,7 +70,7 @@ function fieldsByType() {
       cacheWriteTokens: count,
       otherModels: usageByModel,
       ownTools: v.optional(v.array(text)),
-      leftOut: v.optional(v.array(v.tuple([number, number]))),
+      leftOut: v.optional(v.array(v.array(number))),
     },
     spend: { parent, usageByModel: recordOf(usage) },
     unload: { parent, upTo: number, summary: text },
@@ -125,12 +125,7 @@ export type LogEntry<Type extends EntryType = EntryType> = Fact<Type> & { v: num
 
 /** Checks an entry that comes from a store. It drops unknown fields, so that a later release can add some. */
 const entrySchema = once(() => {
-  const stamp = {
-    v: v.pipe(v.number(), v.integer(), v.minValue(1)),
-    type: v.string(),
-    writer: v.string(),
-    at: v.number(),
-  }
+  const stamp = { v: wholeNumber(1), type: v.string(), writer: v.string(), at: v.number() }
   const schemas = Object.entries(fieldsByType()).map(([type, fields]) => [type, v.object({ ...stamp, ...fields })])
   return byType(Object.fromEntries(schemas)) as v.GenericSchema<unknown, LogEntry>
 })

@@ -99,7 +99,7 @@ function registerCalls(state: ThreadState, frame: Frame, { items, agent }: LogEn
 function noteAcceptance({ memory }: Frame, { finishReason, leftOut }: LogEntry<'step'>): void {
   memory.hasFailed = finishReason === 'filtered'
   if (!memory.hasFailed) memory.accepted = memory.history.length
-  for (const [from, to] of leftOut ?? []) {
+  for (const [from = 0, to = 0] of leftOut ?? []) {
     if (!(from < to && to <= memory.history.length)) fail('it leaves out history that the thread does not have')
     memory.substitutes = [...(memory.substitutes ?? []), standInFor(memory, from, to)]
   }

@@ -3,7 +3,7 @@ import type { AgentPlugin } from '../../define/agent/plugin.ts'
 import { compose, markHandled, type Middleware } from '../../define/contracts/compose.ts'
 import { messageOf, PawlError, PluginError, RunnerError } from '../../define/contracts/errors.ts'
 import { assistantText, isFromModel, itemSchema, type Item, type MessageItem } from '../../define/contracts/items.ts'
-import { describeMismatch, once, recordOf } from '../../define/contracts/options.ts'
+import { describeMismatch, finiteNumber, once, recordOf } from '../../define/contracts/options.ts'
 import { finishReasons, type RunnerContext, type RunnerResult } from '../../define/contracts/runner.ts'
 import { signalOf, untilStopped } from '../../define/contracts/stopper.ts'
 import { usageSchema } from '../../define/contracts/usage.ts'
@@ -20,7 +20,7 @@ const resultSchema = once((): v.GenericSchema<unknown, RunnerResult> => {
     items: v.array(v.pipe(itemSchema(), v.check(isFromModel, 'must be something that a model says'))),
     finishReason: v.optional(v.picklist(finishReasons)),
     usage: v.optional(usage),
-    cacheWriteTokens: v.optional(v.pipe(v.number(), v.finite())),
+    cacheWriteTokens: v.optional(finiteNumber()),
     usageByModel: v.optional(recordOf(usage)),
     model: v.optional(v.string()),
     provider: v.optional(v.string()),
