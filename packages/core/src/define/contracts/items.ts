@@ -149,6 +149,11 @@ export function isFromModel(item: Item): boolean {
   return item.type === 'message' ? item.role === 'assistant' : item.type !== 'tool_result'
 }
 
+/** Whether an item is a message from the user. */
+export function isUserMessage(item: Item | undefined): boolean {
+  return item?.type === 'message' && item.role === 'user'
+}
+
 /** All that the assistant says among `items`, with a blank line between two messages. */
 export function assistantText(items: readonly Item[]): string {
   return assistantTexts(items).filter(Boolean).join('\n\n')

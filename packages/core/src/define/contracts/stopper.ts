@@ -52,14 +52,6 @@ export function untilStopped<T>(stopper: Stopper, work: T | PromiseLike<T>): Pro
   })
 }
 
-/** A stopper that follows `parent` for good. */
-export function childStopper(parent: Stopper): Stopper {
-  const child = createStopper()
-  if (parent.reason) stop(child, parent.reason)
-  parent.listeners.add((reason) => stop(child, reason))
-  return child
-}
-
 /** Does `work` with a stopper of its own, which follows `parent` for as long as the work lasts. */
 export async function withChildStopper<T>(parent: Stopper, work: (own: Stopper) => Promise<T>): Promise<T> {
   throwIfStopped(parent)

@@ -25,7 +25,10 @@ type Definition = ToolBody & { parameters?: unknown; output?: unknown; jsonSchem
 
 const definitionSchema = once(() =>
   v.strictObject({
-    name: v.pipe(v.string(), v.check((name) => /^[\w-]{1,64}$/.test(name), 'must be 1 to 64 letters, digits, "_" or "-"')),
+    name: v.pipe(
+      v.string(),
+      v.check((name) => /^[\w-]{1,64}$/.test(name), 'must be 1 to 64 letters, digits, "_" or "-"'),
+    ),
     description: v.optional(v.string()),
     parameters: v.optional(v.unknown()),
     output: v.optional(v.unknown()),
@@ -36,11 +39,7 @@ const definitionSchema = once(() =>
     timeoutMs: v.optional(timerMs()),
     retries: v.optional(wholeNumber(0)),
     cache: v.optional(v.lazy((cache) => (isRecord(cache) ? v.strictObject({ ttlMs: spanMs() }) : v.boolean()))),
-    approval: v.optional(
-      v.lazy((approval) =>
-        typeof approval === 'function' ? v.function() : v.boolean('must be a boolean or a function'),
-      ),
-    ),
+    approval: v.optional(v.custom(isApprovalRule, 'must be a boolean or a function')),
     approvalTtlMs: v.optional(spanMs()),
     idempotent: flag(),
     readOnly: flag(),
@@ -49,6 +48,10 @@ const definitionSchema = once(() =>
     client: flag(),
   }),
 )
+
+function isApprovalRule(approval: unknown): boolean {
+  return typeof approval === 'boolean' || typeof approval === 'function'
+}
 
 const synonyms: Synonyms = {
   input: 'parameters',

@@ -1,5 +1,6 @@
 import type { Agent } from '../../define/agent/agent.ts'
 import type { AgentPlugin } from '../../define/agent/plugin.ts'
+import { isUserMessage } from '../../define/contracts/items.ts'
 import { defined } from '../../define/contracts/json.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
 import { ownExecutor } from '../../kernel/call/executor.ts'
@@ -77,7 +78,7 @@ export function screensLeft(
   first: Agent,
   inCharge: Agent,
 ): AgentPlugin<any>[] {
-  const hasInput = items.some((item) => !recorded || (item.type === 'message' && item.role === 'user'))
+  const hasInput = items.some((item) => !recorded || isUserMessage(item))
   if (!hasInput || screenedFor === (inCharge.name ?? '')) return []
   const own = first['~config'].plugins
   const added = inCharge['~config'].plugins.filter((plugin) => !own.includes(plugin))

@@ -3,7 +3,7 @@ import type { Message } from '../../define/contracts/sort-input.ts'
 import { callsWithEffects, cancellationOf, describeEffect } from '../../kernel/state/closing.ts'
 import type { Fact } from '../../kernel/state/entries.ts'
 import { turnNamed } from '../../kernel/state/inbox.ts'
-import { callsOf, turnsFrom } from '../../kernel/state/tree.ts'
+import { callsOf, isOpenInBackground, turnsFrom } from '../../kernel/state/tree.ts'
 import type { ThreadState, Turn } from '../../kernel/state/types.ts'
 
 /** The most effects of rewound turns that the model is told of, and how much of each call's arguments. */
@@ -27,7 +27,7 @@ export function goingBackTo(
   message: Message,
 ): { cancellations: Fact[]; fields: Partial<Fact<'turn'>> } {
   const calls = turnsFrom(state, target).flatMap(({ root }) => callsOf(root))
-  const inBackground = calls.filter(({ background, result }) => background && !result)
+  const inBackground = calls.filter(isOpenInBackground)
   const effects = calls.flatMap(callsWithEffects).map((call) => describeEffect(call, maxArgumentsShown))
   const listed = effects.slice(-maxEffectsListed).join('; ')
   const note = `The user went back and replaced the rest of the conversation. These calls had been made in it, and their effects stand: ${listed}.`

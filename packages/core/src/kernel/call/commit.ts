@@ -1,4 +1,4 @@
-import { messageOf, StorageError } from '../../define/contracts/errors.ts'
+import type { StorageError } from '../../define/contracts/errors.ts'
 import { isAmended } from '../../define/contracts/input.ts'
 import {
   failure,
@@ -10,6 +10,7 @@ import {
 } from '../../define/contracts/items.ts'
 import { toReadableJson } from '../../define/contracts/json.ts'
 import { misspeltKey, shortenPatch, type StoredPatch } from '../../define/contracts/state.ts'
+import { catchTooLarge } from '../log/store.ts'
 import { timeAfter } from '../scope/clock.ts'
 import { warn } from '../scope/contexts.ts'
 import { commit, note } from '../scope/facts.ts'
@@ -49,15 +50,13 @@ export async function commitRequest(
   const patch = finalPatch(scope, call, draft)
   const expiresAt = tool.approvalTtlMs && timeAfter(tool.approvalTtlMs)
   const client = (kind === 'answer' && tool.client) || undefined
-  try {
+  const tooLarge = catchTooLarge(() => {
     if (patch) note(scope, { type: 'state', parent: scope.frame.parentId, ...patch })
     const id = crypto.randomUUID()
     note(scope, { type: 'ask', callId: call.item.id, id, kind, input: toReadableJson(input), expiresAt, client })
-  } catch (error) {
-    if (!(error instanceof StorageError)) throw error
-    return commitResult(scope, call, { outcome: failure('invalid_input', `The call did not run. ${error.message}`) })
-  }
-  return suspended
+  })
+  if (!tooLarge) return suspended
+  return commitResult(scope, call, { outcome: failure('invalid_input', `The call did not run. ${tooLarge.message}`) })
 }
 
 /** Notes a call's result. A durable tool is given only stored results, since its replay must find what it saw. */
@@ -78,11 +77,9 @@ export function noteResult(scope: Scope, call: Call, settlement: Settlement): vo
   }
 
   // A result that the store cannot take fails its own call, and leaves the other calls of its append unharmed.
-  try {
-    note(scope, fact)
-  } catch (error) {
-    if (!(error instanceof StorageError)) throw error
-    const item = resultItem(call.item, withEffects(call, unstorableOutcome(outcome, error)), durationMs)
+  const tooLarge = catchTooLarge(() => note(scope, fact))
+  if (tooLarge) {
+    const item = resultItem(call.item, withEffects(call, unstorableOutcome(outcome, tooLarge)), durationMs)
     note(scope, { type: 'result', item, handoff: fact.handoff })
   }
   // An awaited call may also have been closed beneath this one.
@@ -134,14 +131,9 @@ function finalPatch(scope: Scope, { item }: Call, draft: Draft): StoredPatch | u
 /** Notes what a call has written for pages, as it ends or has to wait. A part that is too large does not fail it. */
 export function noteWritten(scope: Scope, { item }: Call, { written }: Draft): void {
   for (const part of written.values()) {
-    try {
-      note(scope, { type: 'data', callId: item.id, ...part })
-    } catch (error) {
-      warn(scope, {
-        code: 'data_left_out',
-        message: `The data part "${part.name}" was not stored. ${messageOf(error)}`,
-      })
-    }
+    const tooLarge = catchTooLarge(() => note(scope, { type: 'data', callId: item.id, ...part }))
+    if (!tooLarge) continue
+    warn(scope, { code: 'data_left_out', message: `The data part "${part.name}" was not stored. ${tooLarge.message}` })
   }
   written.clear()
 }

@@ -7,7 +7,7 @@ import type { Tool } from '../../define/tools/types.ts'
 import { note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { cancellationOf } from '../state/closing.ts'
-import { callerOf, ownBackgroundCalls } from '../state/tree.ts'
+import { callerOf, isOpenInBackground, ownBackgroundCalls } from '../state/tree.ts'
 import type { Call, Step, ThreadState } from '../state/types.ts'
 import { withExecutor, type Executor } from './executor.ts'
 
@@ -61,7 +61,7 @@ export function withStoredWithdrawal(
 }
 
 function waitingCalls(state: ThreadState): Call[] {
-  return ownBackgroundCalls(state).filter(({ result }) => !result)
+  return ownBackgroundCalls(state).filter(isOpenInBackground)
 }
 
 function listWaiting(state: ThreadState): string {

@@ -110,3 +110,13 @@ export function toEntry(thread: Thread, fact: Fact, writer: string, mayBeFirst: 
     { tooLarge: { bytes, maxBytes } },
   )
 }
+
+/** Does `work`, which makes entries, and gives the error if one of them is too large. */
+export function catchTooLarge(work: () => unknown): StorageError | undefined {
+  try {
+    return void work()
+  } catch (error) {
+    if (error instanceof StorageError) return error
+    throw error
+  }
+}

@@ -15,7 +15,7 @@ import { outcomeUnknown } from '../state/closing.ts'
 import { movesAt } from '../state/due.ts'
 import { storedError, type Fact } from '../state/entries.ts'
 import { limitReached } from '../state/status.ts'
-import { frameOf, openCalls, ownBackgroundCalls, requestOf, stepOf } from '../state/tree.ts'
+import { frameOf, isOpenInBackground, openCalls, ownBackgroundCalls, requestOf, stepOf } from '../state/tree.ts'
 import type { Background, Call } from '../state/types.ts'
 import { isWaitingInLog, waitsToRetry } from '../state/waits.ts'
 import { toolsOfStoredStep } from '../step/stored-step.ts'
@@ -140,10 +140,6 @@ function endThoseAtTheirLimit(root: Scope): void {
     const givenUp = failure('failed', `"${call.item.name}" was given up without finishing, because ${reason}.`)
     noteResult(root, call, { outcome: call.starts.length > 0 ? outcomeUnknown(call) : givenUp })
   }
-}
-
-function isOpenInBackground({ background, result }: Call): boolean {
-  return !!background && !result
 }
 
 function isCutShort({ background, result }: Call): boolean {

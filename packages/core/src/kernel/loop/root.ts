@@ -4,7 +4,7 @@ import { untilStopped } from '../../define/contracts/stopper.ts'
 import { withFreeCallIds } from '../../features/checkpoints/checkpoint.ts'
 import { scopeOfMember, screensLeft } from '../../features/handoff/team.ts'
 import { isSuspended, type Suspended } from '../call/executor.ts'
-import { PauseError } from '../scope/clock.ts'
+import { ignorePause } from '../scope/clock.ts'
 import { warn } from '../scope/contexts.ts'
 import { note } from '../scope/facts.ts'
 import { publish } from '../scope/listeners.ts'
@@ -36,17 +36,10 @@ export async function runRoot(root: Scope): Promise<Ending | Suspended> {
     if (!ending || (isSuspended(ending) && sendToBackground(inCharge, ending))) continue
     if (state.background.length === 0) return ending
     if (isSuspended(ending)) await advanceBackground(root, 'waiting')
-    else if (ending.status === 'done' && (await advanceAfterAnswer(root))) continue
+    // The turn has its answer, so a deadline that cuts the background short does not pause it.
+    else if (ending.status === 'done' && (await advanceBackground(root, 'answered').catch(ignorePause))) continue
     return ending
   }
-}
-
-/** The turn has its answer, so a deadline that cuts the background short does not pause it. */
-function advanceAfterAnswer(root: Scope): Promise<boolean> {
-  return advanceBackground(root, 'answered').catch((error: unknown) => {
-    if (!(error instanceof PauseError)) throw error
-    return false
-  })
 }
 
 /** The results of background calls, and the messages that were sent to steer the run whose root scope this is. */

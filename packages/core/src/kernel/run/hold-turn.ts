@@ -7,7 +7,7 @@ import { isSuspended } from '../call/executor.ts'
 import { maxEntryBytesOf } from '../log/store.ts'
 import { applyQueuedDecisions } from '../loop/decisions.ts'
 import { runRoot } from '../loop/root.ts'
-import { CancelError, PauseError } from '../scope/clock.ts'
+import { CancelError, ignorePause } from '../scope/clock.ts'
 import { note } from '../scope/facts.ts'
 import type { Scope } from '../scope/scope.ts'
 import { untilWoken, wakeUp } from '../scope/wake-ups.ts'
@@ -76,9 +76,7 @@ type Outcome = { ending: Ending; error?: undefined } | { ending?: undefined; err
 
 async function reachEnding(root: Scope): Promise<Ending> {
   if (isCancelRequested(root.state)) return { status: 'stopped', reason: 'cancelled' }
-  const reached = await runRoot(root).catch((error: unknown) => {
-    if (!(error instanceof PauseError)) throw error
-  })
+  const reached = await runRoot(root).catch(ignorePause)
   if (reached && !isSuspended(reached)) return reached
   if (reached?.error) throw reached.error
   const isOutOfTime = !reached || root.clock.isOutOfTime

@@ -5,7 +5,7 @@ import {
   TurnAbortedError,
   type StorageError,
 } from '../../define/contracts/errors.ts'
-import { childStopper, createStopper, stop, untilStopped, type Stopper } from '../../define/contracts/stopper.ts'
+import { createStopper, stop, untilStopped, type Stopper } from '../../define/contracts/stopper.ts'
 import { PauseError, stopForDeadline, type Clock } from '../scope/clock.ts'
 import type { RunOptions } from './options.ts'
 
@@ -37,7 +37,8 @@ export function watchInterruptions(options: RunOptions<any>, reader?: Stopper): 
   const isRunningOut = thread?.['~allowance']?.isRunningOut
   const clock: Clock = { stopAt: deadline - marginMs, runStopper, isOutOfTime: false, isRunningOut }
   const hardStop = createStopper()
-  const stopper = childStopper(runStopper)
+  const stopper = createStopper()
+  runStopper.listeners.add((reason) => stop(stopper, reason))
   const timers: ReturnType<typeof setTimeout>[] = []
 
   function after(ms: number, action: () => void): void {

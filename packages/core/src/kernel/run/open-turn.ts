@@ -1,4 +1,4 @@
-import { DecisionError, NoProgressError, PluginError, StorageError } from '../../define/contracts/errors.ts'
+import { DecisionError, NoProgressError, PluginError } from '../../define/contracts/errors.ts'
 import type { Decision } from '../../define/contracts/input.ts'
 import type { TurnResult } from '../../define/contracts/result.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
@@ -7,9 +7,9 @@ import { checkpointOf, needsCheckpoint } from '../../features/checkpoints/checkp
 import { nextInCharge, screensLeft } from '../../features/handoff/team.ts'
 import { loadWholeState } from '../log/load.ts'
 import { createLog, type Log } from '../log/log.ts'
-import { toEntry } from '../log/store.ts'
+import { catchTooLarge, toEntry } from '../log/store.ts'
 import { applyDecision } from '../loop/decisions.ts'
-import { PauseError } from '../scope/clock.ts'
+import { ignorePause } from '../scope/clock.ts'
 import { warn } from '../scope/contexts.ts'
 import { note } from '../scope/facts.ts'
 import { enterAgent, type RunInfo, type Scope } from '../scope/scope.ts'
@@ -97,11 +97,8 @@ async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Pr
   if (!isStored) run.input = { ...run.input, message }
   const turn = { turnId, caller: message.caller, message }
   const facts = beginningFacts(agent, state, turn, options.whilePaused)
-  try {
-    if (isStored) toEntry(thread, facts.at(-1) as Fact, id)
-  } catch (tooLarge) {
-    return drop(storedError(tooLarge as StorageError))
-  }
+  const tooLarge = isStored && catchTooLarge(() => toEntry(thread, facts.at(-1) as Fact, id))
+  if (tooLarge) return drop(storedError(tooLarge))
   if (!message.recorded) return takeThread(run, state, turn, facts, [])
 
   const warnings = (message.warnings ?? []).map((warning): Fact => ({ type: 'warning', path: [], ...warning }))
@@ -173,7 +170,7 @@ async function applyOwnDecision(root: Scope, item: QueuedInput): Promise<void> {
   const queue = (): undefined => void note(root, { ...fields, type: 'input' })
   if (callerOf(state, decidedCall(state, decision)) !== info.caller) return queue()
   const problem = await applyDecision(root, item).catch((error: unknown) => {
-    if (!(error instanceof PauseError)) throw error
+    ignorePause(error)
     return queue()
   })
   if (problem) throw new DecisionError(`${problem}\nThe request is still open: ${decision.type} it again.`)
@@ -183,11 +180,7 @@ async function applyOwnDecision(root: Scope, item: QueuedInput): Promise<void> {
 function offerCheckpoint(run: Run, state: ThreadState, log: Log): void {
   if (!needsCheckpoint(state) || run.hasOfferedCheckpoint) return
   run.hasOfferedCheckpoint = true
-  try {
-    log.note(checkpointOf(state))
-  } catch (error) {
-    if (!(error instanceof StorageError)) throw error
-  }
+  catchTooLarge(() => log.note(checkpointOf(state)))
 }
 
 function rootScope(run: Run, state: ThreadState, log: Log, context: unknown): Scope {

@@ -19,6 +19,11 @@ export class PauseError extends PawlError {
   override readonly code = 'paused'
 }
 
+/** For a `catch` that takes a pause in its stride, and throws anything else on. */
+export function ignorePause(error: unknown): undefined {
+  if (!(error instanceof PauseError)) throw error
+}
+
 /** Whether `ms` more of work would end before the run must stop. */
 export function hasTime({ stopAt, isRunningOut }: Clock, ms: number = 0): boolean {
   return Date.now() + ms <= stopAt && !isRunningOut?.()

@@ -8,9 +8,9 @@ import {
   backgroundCalls,
   cacheKey,
   expectOpenCall,
-  expectOpenRequest,
   expectTurn,
   fail,
+  findOpenRequest,
   frameOf,
   openCallsBeneath,
   parentOf,
@@ -31,7 +31,7 @@ export function addRequest(state: ThreadState, { callId, id, kind, input, expire
 
 /** A person has decided. */
 export function addDecision(state: ThreadState, { decision, sentAt, at }: LogEntry<'decision'>): void {
-  const { call, request } = expectOpenRequest(state, decision.id)
+  const { call, request } = findOpenRequest(state, decision.id) ?? fail('its request is unknown or closed')
   request.decision = { ...decision, at: sentAt ?? at }
   request.decidedIn = expectTurn(state).id
   wakeBackground(state, call, at)

@@ -4,7 +4,7 @@ import type { Item } from '../../define/contracts/items.ts'
 import type { Message } from '../../define/contracts/sort-input.ts'
 import { noSetbacks } from './create.ts'
 import type { LogEntry } from './entries.ts'
-import { expectIdle, expectTurn, fail, findRequest, topCallOf, unfinishedTurn } from './tree.ts'
+import { expectIdle, expectTurn, fail, findOpenRequest, findRequest, topCallOf, unfinishedTurn } from './tree.ts'
 import type { Call, Frame, QueuedInput, ThreadState, Turn } from './types.ts'
 
 /** The turn that began with this id, or that a message with this id joined. */
@@ -113,7 +113,5 @@ export function dropWaiters(state: ThreadState, ids: readonly string[]): void {
 
 function isStillWanted(state: ThreadState, { turnId = '', message, decision }: QueuedInput): boolean {
   if (message) return !turnNamed(state, turnId)
-  if (!decision) return unfinishedTurn(state)?.id === turnId
-  const found = findRequest(state, decision.id)
-  return !!found && !found.request.decision && !found.call.result
+  return decision ? !!findOpenRequest(state, decision.id) : unfinishedTurn(state)?.id === turnId
 }

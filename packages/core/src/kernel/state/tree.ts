@@ -65,6 +65,11 @@ export function ownBackgroundCalls(state: ThreadState): Call[] {
   return backgroundCalls(state).filter((call) => callerOf(state, call) === state.lastTurn?.message.caller)
 }
 
+/** Whether a call is in the background, and has no result yet. */
+export function isOpenInBackground({ background, result }: Call): boolean {
+  return !!background && !result
+}
+
 /** Whether a run has begun a try at a background call, and has not ended it. */
 export function isRunning({ background, result }: Call): boolean {
   return !result && !!background?.lastTry?.isRunning
@@ -168,8 +173,8 @@ export function expectOpenCall(state: ThreadState, id: string): Call {
   return call && !call.result ? call : fail('its call is unknown or already has a result')
 }
 
-/** A request that is still to be decided. */
-export function expectOpenRequest(state: ThreadState, id: string): { call: Call; request: PersonRequest } {
+/** A request and its call, if the request is still to be decided. */
+export function findOpenRequest(state: ThreadState, id: string): ReturnType<typeof findRequest> {
   const found = findRequest(state, id)
-  return found && !found.request.decision && !found.call.result ? found : fail('its request is unknown or closed')
+  return found?.request.decision || found?.call.result ? undefined : found
 }

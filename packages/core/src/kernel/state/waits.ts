@@ -1,7 +1,15 @@
 import { defined } from '../../define/contracts/json.ts'
 import type { PendingRequest } from '../../define/contracts/result.ts'
 import { isCancelRequested, sentDecision } from './inbox.ts'
-import { backgroundCalls, callerOf, openCalls, openCallsBeneath, requestOf, topCallOf } from './tree.ts'
+import {
+  backgroundCalls,
+  callerOf,
+  isOpenInBackground,
+  openCalls,
+  openCallsBeneath,
+  requestOf,
+  topCallOf,
+} from './tree.ts'
 import type { Call, Frame, PersonRequest, ThreadState, Turn } from './types.ts'
 
 /** Why an open call, with no open call beneath it, is not running. */
@@ -58,7 +66,7 @@ export function agentAndWakeTime({ inCharge, root }: Turn): { agent?: string; wa
 export function pendingRequests(state: ThreadState, turn: Turn | undefined): PendingRequest[] {
   // An index asks at every append, and most threads have never made a request.
   if (state.requests.size === 0) return []
-  const inBackground = backgroundCalls(state).filter(({ result }) => !result)
+  const inBackground = backgroundCalls(state).filter(isOpenInBackground)
   const inTurn = turn && !isCancelRequested(state) ? openCalls(turn.root) : []
   return waitsOf([...inBackground, ...inTurn]).flatMap((wait) => {
     if (wait.for !== 'person' || sentDecision(state, wait.request.id)) return []

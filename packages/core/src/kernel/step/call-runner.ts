@@ -2,7 +2,14 @@ import * as v from 'valibot'
 import type { AgentPlugin } from '../../define/agent/plugin.ts'
 import { compose, markHandled, type Middleware } from '../../define/contracts/compose.ts'
 import { messageOf, PawlError, PluginError, RunnerError } from '../../define/contracts/errors.ts'
-import { assistantText, isFromModel, itemSchema, type Item, type MessageItem } from '../../define/contracts/items.ts'
+import {
+  assistantText,
+  isFromModel,
+  isUserMessage,
+  itemSchema,
+  type Item,
+  type MessageItem,
+} from '../../define/contracts/items.ts'
 import { describeMismatch, finiteNumber, once, recordOf } from '../../define/contracts/options.ts'
 import { finishReasons, type RunnerContext, type RunnerResult } from '../../define/contracts/runner.ts'
 import { signalOf, untilStopped } from '../../define/contracts/stopper.ts'
@@ -169,8 +176,7 @@ function requestFor(response: OpenResponse): RunnerContext & { [storedHistoryKey
 function inputOf(scope: Scope): readonly Item[] {
   const { input, interjections, memory } = scope.frame
   // A new answer is to the message that the old one answered.
-  if (isRegenerating(scope))
-    return memory.history.filter((item) => item.type === 'message' && item.role === 'user').slice(-1)
+  if (isRegenerating(scope)) return memory.history.filter(isUserMessage).slice(-1)
   return interjections ? input.concat(...interjections.map(({ items }) => items)) : input
 }
 

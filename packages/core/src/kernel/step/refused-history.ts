@@ -1,5 +1,5 @@
 import { ConfigError, PawlError, RunnerError, StorageError } from '../../define/contracts/errors.ts'
-import { isFromModel, type Item } from '../../define/contracts/items.ts'
+import { isFromModel, isUserMessage, type Item } from '../../define/contracts/items.ts'
 import type { Frame, Memory } from '../state/types.ts'
 
 // A provider may refuse one message for good, and would then refuse every later request of the thread. So when a turn
@@ -59,7 +59,6 @@ function suspectsIn(history: readonly Item[], accepted: number, end: number): St
 
 /** For a conversation that has simply outgrown the model: without its older half, and then without all of it. */
 function withoutOlderHistory({ history, accepted, unloaded }: Memory, end: number): Stretch[][] {
-  const isUserMessage = (item: Item): boolean => item.type === 'message' && item.role === 'user'
   const first = history.findIndex((item, at) => at >= (unloaded?.upTo ?? 0) && isUserMessage(item))
   const middle = history.findIndex((item, at) => first >= 0 && at > (first + accepted) / 2 && isUserMessage(item))
   if (first < 0 || first >= accepted) return []

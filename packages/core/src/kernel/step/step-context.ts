@@ -1,6 +1,6 @@
 import * as v from 'valibot'
 import type { StepContext } from '../../define/agent/plugin.ts'
-import type { Item } from '../../define/contracts/items.ts'
+import { isUserMessage, type Item } from '../../define/contracts/items.ts'
 import { checkOptions } from '../../define/contracts/options.ts'
 import { shortenPatch } from '../../define/contracts/state.ts'
 import { resolvePatch, turnContext } from '../scope/contexts.ts'
@@ -28,8 +28,7 @@ function unload(scope: Scope, firstKept: Item, summary: string): boolean {
   const { history, unloaded } = frame.memory
   checkOptions('unload()', v.string('must be the text of a summary'), summary)
   const upTo = history.lastIndexOf(firstKept, frame.start)
-  const isUserMessage = firstKept?.type === 'message' && firstKept.role === 'user'
-  if (!isUserMessage || upTo <= (unloaded?.upTo ?? 0) || parentOf(state, frame)?.result) return false
+  if (!isUserMessage(firstKept) || upTo <= (unloaded?.upTo ?? 0) || parentOf(state, frame)?.result) return false
   note(scope, { type: 'unload', parent: frame.parentId, upTo, summary })
   return true
 }
