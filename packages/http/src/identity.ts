@@ -39,7 +39,11 @@ export async function senderTagOf(
 export async function checkSenderTag(body: unknown, options: HandlerOptions<any>, request: Request): Promise<void> {
   const { senderTag } = Object(body)
   if (senderTag === undefined || senderTag === ((await senderTagOf(options, request)) ?? null)) return
-  throw new Refusal(403, 'wrong_sender', 'This was written by another user than the one who is signed in now.')
+  const message =
+    senderTag === null
+      ? 'This was written before the page knew who is signed in. Send it again.'
+      : 'This was written by another user than the one who is signed in now.'
+  throw new Refusal(403, 'wrong_sender', message)
 }
 
 /** The identity of a request's run. With both options, `context` serves the sender and `contextFor` everybody else. */

@@ -1,6 +1,6 @@
 import type { UIMessage, UIMessageChunk } from 'ai'
 import { resolve, type Backoff } from './connection.ts'
-import { deliver, isWrongSender, metadataOf, type Delivery, type Post } from './posts.ts'
+import { deliver, isAnothers, metadataOf, type Delivery, type Post } from './posts.ts'
 import { forgetUnsent, loadUnsent, saveUnsent, type Unsent } from './saved.ts'
 import type { SenderTag } from './sitting.ts'
 import type { Settings } from './types.ts'
@@ -17,6 +17,8 @@ export interface Outbox {
   restore(unsent: Unsent): void
   /** Names the writer of the posts that were made before the server had said who that is. */
   sign(senderTag: SenderTag): void
+  /** Gives up on learning who wrote those posts. A handler that has callers refuses them, and the page is told. */
+  disown(): void
   /** Takes a post back, as far as the server does not have it. */
   discard(post: Post): void
   /** Lets go of the posts that the thread's messages have caught up with. */
@@ -94,7 +96,7 @@ export function createOutbox(owner: Owner): Outbox {
     if (message) sendingIds.delete(message.id)
     // Refused while its thread was not on show, a message is kept, so that its user can be told later.
     // Another user's is kept until they are back.
-    const isTold = owner.isOpen() && !isWrongSender(delivery)
+    const isTold = owner.isOpen() && !isAnothers(post, delivery)
     if (message && (post.isAccepted || isTold)) forgetUnsent(owner.settings(), message.id)
     if (!post.answer) posts.delete(post)
     catchUp()
@@ -113,6 +115,12 @@ export function createOutbox(owner: Owner): Outbox {
     for (const unsent of loadUnsent(owner.settings())) {
       const isOwn = unsigned.some(({ message }) => message?.id === unsent.message.id)
       if (isOwn) saveUnsent(owner.settings(), { ...unsent, senderTag })
+    }
+  }
+
+  function disown(): void {
+    for (const post of posts.keys()) {
+      if (post.senderTag === undefined) Object.assign(post, { senderTag: null, isDisowned: true })
     }
   }
 
@@ -173,7 +181,7 @@ export function createOutbox(owner: Owner): Outbox {
     for (const [post, { controller }] of posts) if (post.isAccepted) controller.abort()
   }
 
-  return { posts: () => [...posts.keys()], add, addMessage, restore, sign, discard, catchUp, hangUp }
+  return { posts: () => [...posts.keys()], add, addMessage, restore, sign, disown, discard, catchUp, hangUp }
 }
 
 /** Whether the thread's copy of an answer is as new as a post's. One that was cut off is behind whatever comes next. */

@@ -15,6 +15,8 @@ export interface Post {
   decidedPart?: { toolCallId: string }
   /** Who made it. Once it has waited, the server is told, and refuses it if another user has signed in. */
   senderTag?: SenderTag
+  /** Whether it was made on this page, by somebody whom the page can no longer name. */
+  isDisowned?: boolean
   hasWaited?: boolean
   /** The turn's message, as far as this request has streamed it. */
   answer?: UIMessage
@@ -58,8 +60,8 @@ export function metadataOf(message: UIMessage | undefined): ThreadMetadata {
 }
 
 /** Whether a post was refused because its writer is not who is signed in now. */
-export function isWrongSender({ refusal }: Delivery): boolean {
-  return APICallError.isInstance(refusal) && Object(refusal.data).code === 'wrong_sender'
+export function isAnothers({ isDisowned }: Post, { refusal }: Delivery): boolean {
+  return !isDisowned && APICallError.isInstance(refusal) && Object(refusal.data).code === 'wrong_sender'
 }
 
 /** Sends a post until the server accepts or refuses it, and streams its turn. After a cut, following gives the rest. */
@@ -69,7 +71,7 @@ export async function deliver(post: Post, sender: Sender, signal: AbortSignal): 
     try {
       const { id } = sender.settings()
       const orphanIds = post.message ? sender.orphanIds() : []
-      post.senderTag ??= sender.senderTag()
+      if (post.senderTag === undefined) post.senderTag = sender.senderTag()
       const body = {
         ...post.body,
         ...((post.hasWaited || failures > 0) && { senderTag: post.senderTag }),

@@ -3,9 +3,9 @@ import { createRequests } from './actions.ts'
 import { createBackoff, request } from './connection.ts'
 import { follow, mergeFrame, type Frame, type Stored } from './follow.ts'
 import { createOutbox, isUnsent, sendingIds } from './outbox.ts'
-import { isWrongSender, metadataOf, type Delivery, type Post } from './posts.ts'
+import { isAnothers, metadataOf, type Delivery, type Post } from './posts.ts'
 import { forgetUnsent, loadTabState, loadUnsent, saveTabState, type TabState, type Unsent } from './saved.ts'
-import { joinSitting, leaveSitting, type SenderTag, type Sitting } from './sitting.ts'
+import { joinSitting, leaveSitting, sittingAfterHiding, type SenderTag, type Sitting } from './sitting.ts'
 import type { Settings, ThreadActions, ThreadSnapshot } from './types.ts'
 import { answerIdOf, indexOf, originOf, withPosts } from './view.ts'
 
@@ -83,7 +83,7 @@ export function createSession(initial: Settings): Session {
 
   function onOver(post: Post, delivery: Delivery): void {
     // Another user's message is neither shown nor an error.
-    if (post.message && isWrongSender(delivery)) return moveOn()
+    if (post.message && isAnothers(post, delivery)) return moveOn()
     const { refusal, turnError } = delivery
     const { answer, message } = post
     const { status, reason } = metadataOf(answer)
@@ -174,6 +174,14 @@ export function createSession(initial: Settings): Session {
     void follow({ settings, backoff, onFrame, onFailure }, own.signal).then(() => following === own && stopFollowing())
   }
 
+  function onVisibilityChange(): void {
+    if (globalThis.document.visibilityState === 'hidden') {
+      sitting = sittingAfterHiding(current.api, sitting)
+      outbox.disown()
+    }
+    followIfVisible()
+  }
+
   function stopFollowing(): void {
     if (!following) return
     following.abort()
@@ -188,11 +196,11 @@ export function createSession(initial: Settings): Session {
     if (tab.answerIds.length === 0) tab = loadTabState(current)
     mustRestore = true
     followIfVisible()
-    globalThis.document?.addEventListener('visibilitychange', followIfVisible)
+    globalThis.document?.addEventListener('visibilitychange', onVisibilityChange)
     return () => {
       isOpen = false
       leaveSitting(current.api, sitting)
-      globalThis.document?.removeEventListener('visibilitychange', followIfVisible)
+      globalThis.document?.removeEventListener('visibilitychange', onVisibilityChange)
       stopFollowing()
       outbox.hangUp()
     }

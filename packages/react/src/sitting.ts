@@ -23,9 +23,21 @@ export function joinSitting(api: string): Sitting {
 /** Takes a chat out of its sitting, which ends unless another chat takes its place in the same render. */
 export function leaveSitting(api: string, sitting: Sitting): void {
   queueMicrotask(() => {
-    if (--sitting.openChats > 0) return
-    sittings.delete(api)
-    // Nobody can now say whose its messages are, so only a handler that has no callers may take them.
-    sitting.senderTag ??= null
+    if (--sitting.openChats === 0) endSitting(api, sitting)
   })
+}
+
+/**
+ * The sitting for a chat whose tab has been hidden. Somebody may sign in from another tab, so one that has not yet learnt
+ * who its user is never will.
+ */
+export function sittingAfterHiding(api: string, sitting: Sitting): Sitting {
+  if (sitting.senderTag === undefined) endSitting(api, sitting)
+  return sittings.get(api) === sitting ? sitting : joinSitting(api)
+}
+
+function endSitting(api: string, sitting: Sitting): void {
+  if (sittings.get(api) === sitting) sittings.delete(api)
+  // Nobody can now say whose its messages are, so only a handler that has no callers may take them.
+  sitting.senderTag ??= null
 }

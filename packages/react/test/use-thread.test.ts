@@ -271,6 +271,36 @@ describe('in a browser that two people share', () => {
     expect([next.renders.flat(), await isStored()]).toEqual([[], false])
   })
 
+  test.each(['on show', 'left'])(
+    'a message of an unknown writer, in a chat that is %s, is not sent once its tab has been hidden',
+    async (how) => {
+      const document = Object.assign(new EventTarget(), { visibilityState: 'visible' })
+      vi.stubGlobal('document', document)
+      const { openTab, network, browser, freshHook, isStored } = shared()
+      network.isDown = true
+      const tab = openTab({}, await freshHook())
+      await pass(200)
+      void tab.chat.sendMessage({ text: 'private' })
+      await pass(20_000)
+      if (how === 'left') tab.show({ id: 'other' })
+      await pass(100)
+      for (const state of ['hidden', 'visible']) {
+        document.visibilityState = state
+        document.dispatchEvent(new Event('visibilitychange'))
+      }
+      ;[browser.user, network.isDown] = ['u2', false]
+      await pass(20_000)
+      expect(await isStored()).toBe(false)
+      if (how === 'left') return
+      expect([tab.chat.refused?.parts, tab.chat.error?.message]).toEqual([
+        [{ type: 'text', text: 'private' }],
+        expect.stringContaining('Send it again'),
+      ])
+      void tab.chat.sendMessage({ text: 'private' })
+      await until(async () => expect(await isStored()).toBe(true))
+    },
+  )
+
   test.each(['a closed tab', 'a change of chat'])('a new chat that is begun offline is sent after %s', async (how) => {
     const { openTab, network, freshHook, isStored, storage } = shared()
     network.isDown = how === 'a change of chat'
