@@ -6,7 +6,7 @@ import { isWithinDepth, maxDepth } from './nesting.ts'
 import type { Permission } from './options.ts'
 import type { Reply } from './protocol.ts'
 import type { ThreadRecord } from './record.ts'
-import { screenedOutput, screenedValue } from './screening.ts'
+import { screenedOutput, screenedValue, stringsIn } from './screening.ts'
 import type { Visit } from './visit.ts'
 
 // Strict, so that a client which sends its edits under another name is not left thinking that they ran.
@@ -46,12 +46,15 @@ async function findRequest(reply: Reply, { reader }: Visit): Promise<PendingRequ
   throw new Refusal(400, 'decision', 'The thread has no open request with that id. Reload its history.')
 }
 
-/** A decision as the agent's input guards leave its output or its reason, which are stored and which a model reads. */
+/** A decision as the agent's input guards leave it. What the page has written in it is stored, and a model reads it. */
 async function guarded(decision: Decision, request: PendingRequest, visit: Visit, sender: Identity): Promise<Decision> {
   const { id, by } = decision
   // The guards belong to the turn, so they get its caller's context if the handler can make that.
   const identity = sender.contextFor ? { ...sender, caller: request.caller } : sender
-  if (decision.type === 'approve') return decision
+  if (decision.type === 'approve') {
+    await checkCorrection(decision.amendedInput, request, visit, identity)
+    return decision
+  }
   if (decision.type === 'deny') {
     if (!decision.reason) return decision
     const reason = await screenedValue(decision.reason, visit, identity)
@@ -62,6 +65,23 @@ async function guarded(decision: Decision, request: PendingRequest, visit: Visit
   // A person can answer again in other words. A page's tool cannot, and its turn must go on.
   if (request.client) return deny(id, output.blocked, { by })
   throw new Refusal(400, 'decision', output.blocked)
+}
+
+/** A call runs with exactly what was approved, so a correction that a guard would change is refused too. */
+async function checkCorrection(
+  input: unknown,
+  request: PendingRequest,
+  visit: Visit,
+  identity: Identity,
+): Promise<void> {
+  const fromModel = new Set(stringsIn(request.input))
+  const written = stringsIn(input).filter((text) => !fromModel.has(text))
+  if (written.length === 0) return
+  const checked = await screenedValue(written, visit, identity)
+  if ('blocked' in checked) throw new Refusal(400, 'decision', checked.blocked)
+  const changed = checked.value.find((text, at) => text !== written[at])
+  if (changed === undefined) return
+  throw new Refusal(400, 'decision', `A guard would change the correction to "${changed}". Write it in another way.`)
 }
 
 /** Whether a decision in the inbox says the same as the reply. */

@@ -60,7 +60,6 @@ export function createHandler(protocol: Protocol, agent: Agent, options: Handler
       audience,
       reader,
       writes: createWrites(),
-      countedIds: new Set(),
       report: (error) => report(error, request),
     }
   }

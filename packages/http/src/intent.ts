@@ -13,7 +13,7 @@ import { answerAgain, authorizeRedoing, replace } from './edits.ts'
 import { hasEnded, hasMessage, messageIdsOf, type Exchange } from './exchanges.ts'
 import { malformed } from './failures.ts'
 import type { Identity } from './identity.ts'
-import { admitting, limitRate, type Admit } from './on-message.ts'
+import { admitting, type Admit } from './on-message.ts'
 import type { Reply, Submission } from './protocol.ts'
 import type { ThreadRecord } from './record.ts'
 import { isEdited } from './screening.ts'
@@ -166,20 +166,9 @@ async function newMessageIntent(message: Message, record: ThreadRecord, visit: V
   const earlier: Intent[] = [...cut, ...abandoned].map(({ turnId }) => ({ input: resume(), turnId }))
   const thread = { isEmpty: record.turns.length + record.queued.length === 0 }
   for (const missing of await missingBefore(message, visit)) {
-    try {
-      await limitRate(missing.id, visit)
-      earlier.push({
-        input: recordOf(toItem(missing)),
-        turnId: missing.id,
-        admit: admitting(missing.id, visit, thread),
-      })
-    } catch (error) {
-      // A client keeps a message that was refused, and it must not block every later one.
-      if (!(error instanceof Response)) throw error
-    }
+    earlier.push({ input: recordOf(toItem(missing)), turnId: missing.id, admit: admitting(missing, visit, thread) })
   }
-  await limitRate(message.id, visit)
-  return { ...begin(message.id, message, visit), admit: admitting(message.id, visit, thread), earlier }
+  return { ...begin(message.id, message, visit), admit: admitting(message, visit, thread), earlier }
 }
 
 function begin(turnId: string, message: SentMessage, visit: Visit): Intent {
@@ -199,9 +188,8 @@ async function afterConflict(message: SentMessage, visit: Visit): Promise<Intent
   if (isSameContent(stored.content, message.content)) return carryOn(exchange)
   if (!visit.options.edits) return undefined
   await authorizeRedoing(exchange, visit)
-  await limitRate(message.id, visit)
   const replacement = await replace(exchange, visit, { id: message.id, item: toItem(message) })
-  return { ...replacement, admit: admitting(message.id, visit) }
+  return { ...replacement, admit: admitting(message, visit) }
 }
 
 function carryOn(exchange?: Exchange): Intent {

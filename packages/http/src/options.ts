@@ -60,9 +60,7 @@ export type CommonOptions = Pick<RunOptions, 'leaseMs' | 'whileBusy' | 'whilePau
   thread: (request: Request, threadId: string) => Awaitable<Thread | Response | false | null | undefined>
   /** Whether this client may approve, deny or answer `pending`. By default, no client may. */
   canDecide?: ((request: Request, pending: PendingRequest) => Awaitable<Verdict>) | undefined
-  /** Asked for each new message, edit or regenerated answer, before any guard runs. Return a `Response` to refuse it. */
-  rateLimit?: ((request: Request) => Awaitable<Response | void>) | undefined
-  /** Runs after the guards, before a message is stored or an answer regenerated, as for titles. Return a `Response` to refuse it. */
+  /** Runs after the guards, before a message is stored or an answer regenerated, as for rate limits and titles. Return a `Response` to refuse it. */
   onMessage?: ((arrival: MessageArrival) => Awaitable<Response | void>) | undefined
   /** Also offers the model the tools that a client declares, and shows it the client's `context`. Off by default. */
   clientTools?: boolean | undefined
@@ -108,7 +106,6 @@ export const argumentsSchema: v.GenericSchema<unknown, unknown> = v.object({
     context: callback,
     contextFor: callback,
     canDecide: callback,
-    rateLimit: callback,
     onMessage: callback,
     clientTools: flag,
     edits: flag,

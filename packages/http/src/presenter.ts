@@ -65,7 +65,7 @@ export function createPresenter(submission: Submission, visit: Visit, send: (fra
     isOthersTurn ||= caller !== undefined && caller !== (await visit.caller())
     encoder = createEncoder(await shownDecisions(record), exchange)
     send(await encoder.begin(stored))
-    visit.writes.listen((part) => void tell(narrator.tell(dataEvent(part, turnId))))
+    visit.writes.listen((part) => void tell(narrator.tell(dataEvent(part, turnId))), events)
   }
 
   /** A decision holds its call's input. Whether a client claims to have the call says nothing of its right to that. */

@@ -1,9 +1,8 @@
 import { isContent, send, user, type Item, type MessageItem } from 'pawl'
 import type { Exchange } from './exchanges.ts'
 import type { Identity } from './identity.ts'
-import { limitRate } from './on-message.ts'
 import type { ThreadRecord } from './record.ts'
-import { isSameContent, isUserMessage, textOf, toItem, type SentMessage } from './user-message.ts'
+import { indexOfSent, isSameContent, isUserMessage, textOf, toItem, type SentMessage } from './user-message.ts'
 import type { Visit } from './visit.ts'
 
 type Content = MessageItem['content']
@@ -17,23 +16,29 @@ export interface Blocked {
 const enough = Symbol('enough')
 
 /** What the `transformInput` hooks of the agent in charge make of a user's message. It stores nothing. */
-export async function screened(
+async function screenedMessages(
   item: MessageItem,
   { agent, reader }: Visit,
   identity: Identity,
-): Promise<MessageItem | Blocked> {
-  let message = user('')
+): Promise<MessageItem[] | Blocked> {
+  let messages: MessageItem[] = []
   async function keep(items: Item[]): Promise<never> {
-    message = items.findLast(isUserMessage) ?? message
+    messages = items.filter(isUserMessage)
     throw enough
   }
   try {
     const { blocked = '' } = await send(reader.found, item, { agent, ...identity, '~admit': keep })
     return { blocked }
   } catch (error) {
-    if (error === enough) return message
+    if (error === enough) return messages
     throw error
   }
+}
+
+/** A user's message as the hooks leave it, without any that they add. */
+export async function screened(item: MessageItem, visit: Visit, identity: Identity): Promise<MessageItem | Blocked> {
+  const messages = await screenedMessages(item, visit, identity)
+  return 'blocked' in messages ? messages : (messages[indexOfSent(item, messages)] ?? user(''))
 }
 
 /**
@@ -47,11 +52,25 @@ export async function screenedValue<Value>(
   history?: readonly Item[],
 ): Promise<{ value: Value } | Blocked> {
   const question = (history ?? (await lastQuestions(visit))).findLast(isUserMessage)
-  const item = { ...user(textOf(question?.content ?? '')), data: [{ name: 'page', data: value }] }
-  const message = await screened(item, visit, identity)
-  if ('blocked' in message) return message
-  const part = message.data?.find(({ name }) => name === 'page')
-  return { value: part ? (part.data as Value) : value }
+  const text = textOf(question?.content ?? '')
+  const messages = await screenedMessages({ ...user(text), data: [{ name: 'page', data: value }] }, visit, identity)
+  if ('blocked' in messages) return messages
+  const part = messages.flatMap(({ data = [] }) => data).find(({ name }) => name === 'page')
+  if (part) return { value: part.data as Value }
+
+  // A hook has made the message anew, without the part. As text, the value can still be cleared, though not changed.
+  const strings = stringsIn(value).join('\n').trim()
+  if (strings === '') return { value }
+  const asText = await screenedMessages(user(`${text}\n${strings}`), visit, identity)
+  if ('blocked' in asText) return asText
+  const isCleared = asText.some(({ content }) => textOf(content).includes(strings))
+  return isCleared ? { value } : { blocked: 'A check of the input would change this, so it was not taken.' }
+}
+
+/** The strings among a JSON value's contents. */
+export function stringsIn(value: unknown): string[] {
+  if (typeof value === 'string') return [value]
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsIn) : []
 }
 
 /** The messages of the last exchange that has any. One that the outcome of a background call began has none. */
@@ -80,11 +99,11 @@ export async function screenedOutput(
  */
 export async function isEdited(sent: SentMessage, stored: Content, visit: Visit, identity: Identity): Promise<boolean> {
   async function screen(): Promise<Content | undefined> {
-    const message = await screened(toItem(sent), visit, identity)
-    return 'blocked' in message ? undefined : message.content
+    const messages = await screenedMessages(toItem(sent), visit, identity)
+    // The last of them is the one that is stored under the message's id.
+    return 'blocked' in messages ? undefined : (messages.at(-1)?.content ?? '')
   }
 
-  await limitRate(sent.id, visit)
   const now = await screen()
   if (now === undefined || isSameContent(now, sent.content)) return true
   if (isSameContent(now, stored)) return false

@@ -125,6 +125,12 @@ export function isUserMessage(item: Item | undefined): item is MessageItem {
   return item?.type === 'message' && item.role === 'user'
 }
 
+/** Where a message is among the items that hooks have made of it. They may have changed it, or added others. */
+export function indexOfSent({ content }: Pick<MessageItem, 'content'>, items: Item[]): number {
+  const unchanged = items.findLastIndex((item) => isUserMessage(item) && isSameContent(item.content, content))
+  return unchanged === -1 ? items.findLastIndex(isUserMessage) : unchanged
+}
+
 /** Whether `shownMessages` made this id up, for a message that the app gave to a turn together with a later one. */
 export function isMadeUpId(id: string): boolean {
   return /:input:\d+$/.test(id)

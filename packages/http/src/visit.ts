@@ -18,8 +18,6 @@ export interface Visit {
   caller(): Promise<string | undefined>
   reader: ThreadReader
   writes: Writes
-  /** The messages that `rateLimit` has been asked about. */
-  countedIds: Set<string>
   audience: Audience
   /** Logs an error if it is the server's, and says what the client may know. */
   report(error: unknown): Failure

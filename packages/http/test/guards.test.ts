@@ -1,4 +1,4 @@
-import { createAgent, handoff, tool } from 'pawl'
+import { createAgent, handoff, rawTool, tool, user } from 'pawl'
 import { mockRunner } from 'pawl/testing'
 import { guard } from 'pawl/plugins'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
@@ -7,11 +7,14 @@ import { createServer } from './server.ts'
 import { shop, slowTool } from './shop.ts'
 
 const card = '4242 4242 4242 4242'
+const orderId = '1000200030004000'
 const hideCards = (text: string) => text.replace(/\d(?:[ -]?\d){12,18}/g, '[card]')
 const readForm = tool({ name: 'read_form', client: true })
+const addsNotes = { name: 'notes', transformInput: (items: any) => [...items, user('Notes')] }
+const rebuilds = { name: 'rebuild', transformInput: ([{ content }]: any) => [user(`Today: ${content}`)] }
 const regenerating = { trigger: 'regenerate-message', forwardedProps: { regenerate: true } }
 
-describe.each([agui, ui])('$name', ({ create, chat, message, answer: replyTo }) => {
+describe.each([agui, ui])('$name', ({ create, chat, message, amend, answer: replyTo }) => {
   function guarded(options: object, input: (text: string) => any = hideCards) {
     const server = createServer(create, options, shop([], { plugins: [guard({ input })] }))
     for (const number of [1, 2, 3]) server.model.enqueueResponse({ content: `Answer${number}.` })
@@ -99,16 +102,39 @@ describe.each([agui, ui])('$name', ({ create, chat, message, answer: replyTo }) 
     expect(onMessage.mock.calls.map(([arrival]) => arrival.message.content)).toEqual(['Hi', '[card]'])
   })
 
-  test('rateLimit refuses a message, an edit and another answer before the guard runs, and counts each once', async () => {
-    let left = 2
+  test.each(['wait', 'steer'])('what onMessage writes is sent once for a message that has to %s', async (whileBusy) => {
+    const { slow, started, release } = slowTool()
+    const onMessage = ({ text, write }: any) =>
+      ['draft', 'title'].forEach((word) => write({ name: 'title', id: text, data: `${word} of ${text}` }))
+    const { post, model, view } = createServer(create, { onMessage, whileBusy }, shop([slow]))
+    model.enqueueToolCall('slow').enqueueResponse({ content: 'One.' }).enqueueResponse({ content: 'Two.' })
+    const first = post(chat([message('a', 'a')]))
+    await started
+    const second = post(chat([message('b', 'b')]))
+    await vi.waitFor(async () => expect((await view()).inbox).toHaveLength(1))
+    release()
+    await first
+    expect((await second).text.match(/\w+ of b/g)).toEqual(['title of b'])
+  })
+
+  test("a hook that adds a message of its own takes the place of neither the user's nor the client's context", async () => {
+    const onMessage = vi.fn()
+    const { post, model } = createServer(create, { onMessage, clientTools: true }, shop([], { plugins: [addsNotes] }))
+    model.enqueueResponse({ content: 'Fine.' })
+    await post({ ...chat([message('Hi')]), context: [{ description: 'Page', value: 'Cart' }] })
+    expect(onMessage.mock.calls).toMatchObject([[{ text: 'Hi' }]])
+    expect(JSON.stringify(model.requests[0]?.items)).toContain('Cart')
+  })
+
+  test('a limit in a hook before the guard spares the guard', async () => {
+    let left = 1
     const input = vi.fn(hideCards)
-    const rateLimit = () => (left-- > 0 ? undefined : new Response('Slow down.', { status: 429 }))
-    const { say, post, stored } = guarded({ rateLimit, edits: true }, input)
-    for (const text of ['Hi', 'Hi', 'Edited']) expect((await say(text)).status).toBe(200)
-    const before = [input.mock.calls.length, await stored().read()]
-    const refused = [await say('Again'), await say('Edited', regenerating), await post(chat([message('New', 'n')]))]
-    expect(refused).toEqual(Array(3).fill({ status: 429, text: 'Slow down.' }))
-    expect([input.mock.calls.length, await stored().read()]).toEqual(before)
+    const limit = { name: 'limit', transformInput: () => (left-- > 0 ? undefined : { blocked: 'Slow down.' }) }
+    const { post, model } = createServer(create, {}, shop([], { plugins: [limit, guard({ input })] }))
+    model.enqueueResponse({ content: 'Fine.' })
+    await post(chat([message('Hi', 'a')]))
+    expect((await post(chat([message('More', 'b')]))).text).toContain('Slow down.')
+    expect([input.mock.calls.length, model.requests.length]).toEqual([1, 1])
   })
 
   test("the guard of the agent that a conversation was handed to comes before onMessage and a page's output", async () => {
@@ -128,10 +154,12 @@ describe.each([agui, ui])('$name', ({ create, chat, message, answer: replyTo }) 
   })
 
   describe('what a page answers', () => {
-    async function asked(name: string, input: (text: string) => any = hideCards) {
-      const app = shop([readForm], { plugins: [guard({ input })] })
-      const server = createServer(create, { canDecide: () => true }, app)
-      server.model.enqueueToolCall(name, name === 'refund' ? { dollars: 1 } : {}).enqueueResponse({ content: 'Done.' })
+    async function asked(name: string, input: (text: string) => any = hideCards, around = (own: object) => [own]) {
+      const note = rawTool({ name: 'note', parameters: { type: 'object' }, approval: true, execute: (given) => given })
+      const app = shop([readForm, note], { plugins: around(guard({ input })) })
+      const server = createServer(create, { canDecide: () => ({ amend: true }) }, app)
+      const args = { refund: { dollars: 1 }, note: { order: orderId, text: 'Late' } }[name] ?? {}
+      server.model.enqueueToolCall(name, args).enqueueResponse({ content: 'Done.' })
       await server.post(chat([message('Hi')]))
       const [request] = (await server.view()).pending
       const seen = async () => JSON.stringify([await server.stored().read(), server.model.requests])
@@ -173,6 +201,42 @@ describe.each([agui, ui])('$name', ({ create, chat, message, answer: replyTo }) 
         text: expect.stringContaining('No cards.'),
       })
       expect((await post(replyTo(request, { city: 'Oran' }))).text).toContain('Done.')
+    })
+
+    test('is checked beside a hook that adds a message', async () => {
+      const { post, request, result } = await asked('read_form', hideCards, (own) => [own, addsNotes])
+      await post(replyTo(request, card))
+      expect(result()).toMatchObject({ ok: true, output: '[card]' })
+    })
+
+    describe.each([
+      ['before', (own: object) => [rebuilds, own]],
+      ['after', (own: object) => [own, rebuilds]],
+    ])('when a hook %s the guard makes each message anew', (_where, around) => {
+      test('passes if it is harmless', async () => {
+        const { post, request, result } = await asked('read_form', hideCards, around)
+        await post(replyTo(request, { at: '10:42' }))
+        expect(result()).toMatchObject({ ok: true, output: { at: '10:42' } })
+      })
+
+      test('is not stored unchecked', async () => {
+        const { post, request, result, seen } = await asked('read_form', hideCards, around)
+        await post(replyTo(request, { card }))
+        expect(result()).toMatchObject({ ok: false })
+        expect(await seen()).not.toContain(card)
+      })
+    })
+
+    test.each([
+      ['changes', hideCards, '[card]'],
+      ['blocks', noCards, 'No cards.'],
+    ])('is refused if it is a correction that the guard %s, and may be corrected again', async (_how, input, why) => {
+      const { post, request, result, seen } = await asked('note', input)
+      const refusal = await post(amend(request.id, { order: orderId, text: [card] }))
+      expect(refusal).toEqual({ status: 400, text: expect.stringContaining(why) })
+      await post(amend(request.id, { order: orderId, text: 'Lost' }))
+      expect(result()).toMatchObject({ ok: true, amendedInput: { order: orderId, text: 'Lost' } })
+      expect(await seen()).not.toContain(card)
     })
 
     test('passes a check of the topic', async () => {

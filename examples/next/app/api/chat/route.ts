@@ -22,10 +22,8 @@ async function handle(request: Request): Promise<Response> {
     expose: ({ type, path }) => path.length === 0 || type === 'text.delta',
     waitUntil: after,
     timeLimitMs: maxDuration * 1000,
-    async rateLimit() {
-      if (await isOverLimit(user)) return new Response('That is too many messages. Wait a minute.', { status: 429 })
-    },
     async onMessage({ thread, text, isFirst }) {
+      if (await isOverLimit(user)) return new Response('That is too many messages. Wait a minute.', { status: 429 })
       if (!isFirst) return
       const title = text.slice(0, 60).toWellFormed().trim() || 'Attachment'
       await chats.setLabels(thread.id, { title })
