@@ -113,6 +113,14 @@ describe('postStream', () => {
     expect(await failureOf(post(body))).toMatchObject(error)
   })
 
+  test('a key that a header cannot hold is refused unquoted, also from a function', async () => {
+    const given = { authorization: 'Bearer sk-secret\nrest' }
+    for (const headers of [given, async () => given]) {
+      const error = await post('{}\n', { headers }).catch((thrown) => thrown)
+      expect(error).toMatchObject({ code: 'config', message: expect.not.stringContaining('sk-secret') })
+    }
+  })
+
   test('an endless line is refused', async () => {
     expect((await failureOf(post(`{}\n${'x'.repeat(2 ** 24 + 1)}`))).kind).toBe('too_large')
   })

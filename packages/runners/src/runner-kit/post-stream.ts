@@ -1,4 +1,4 @@
-import { checkOptions, type RunnerContext } from 'pawl'
+import { checkOptions, ConfigError, type RunnerContext } from 'pawl'
 import * as v from 'valibot'
 import { httpUrl, optional, sharedOptions } from '../transport/options.ts'
 import { sendRequest, type ReaderFactory, type SseRequest, type StreamRequest } from '../transport/send.ts'
@@ -14,6 +14,15 @@ function areHeaders(headers: unknown): boolean {
     return Object.values(headers).every((value) => typeof value === 'string') && Boolean(new Headers(headers))
   } catch {
     return false
+  }
+}
+
+/** The headers that a function has given, or that have been checked already. */
+function toPlainHeaders(owner: string, headers: Record<string, string>): Record<string, string> {
+  try {
+    return Object.fromEntries(new Headers(headers))
+  } catch {
+    throw new ConfigError(`${owner}: the "headers" function must give an object of strings that a header can hold.`)
   }
 }
 
@@ -34,7 +43,7 @@ async function checkAndSend<Result>(
   })
   checkOptions(owner, schema, request)
   const { headers: given, framing, classify } = request
-  const headers = async () => Object.fromEntries(new Headers(typeof given === 'function' ? await given() : given))
+  const headers = async () => toPlainHeaders(owner, typeof given === 'function' ? await given() : given)
   const checked = { ...request, headers, framer: framerFor(framing), classify: guardedClassify(classify) }
   return sendRequest(checked, context, guardedReader(createReader))
 }
