@@ -45,14 +45,11 @@ export function schemaWriter(
     return { text: wireJson(shape({ name, description, parameters: schema, strict })), restore }
   })
 
-  // An agent's list keeps its identity from step to step.
-  const hasStrict = memo((tools: readonly ToolDefinition[]) => tools.some(isStrict))
-  const textsOf = memo((tools: readonly ToolDefinition[]) => tools.map((tool) => convert(tool).text))
 
   return async ({ tools, params: { outputSchema } }) => {
-    if (outputSchema || hasStrict(tools)) strictSchemas ??= await import('../schema/index.ts')
+    if (outputSchema || tools.some(isStrict)) strictSchemas ??= await import('../schema/index.ts')
     return {
-      tools: [...textsOf(tools)],
+      tools: tools.map((tool) => convert(tool).text),
       restoreArguments(name, text) {
         const tool = tools.find((candidate) => candidate.function.name === name)
         return tool ? convert(tool).restore(text) : text

@@ -143,7 +143,6 @@ function restoreTurn(state: ThreadState, turn: Turn): void {
   for (const call of calls) {
     state.calls.set(call.item.id, call)
     state.callIds.add(call.item.id)
-    for (const request of [call.approval, call.answer]) if (request) state.requests.set(request.id, call.item.id)
   }
   for (const frame of [turn.root, ...calls.flatMap(({ child }) => child ?? [])]) {
     const name: unknown = frame.memory

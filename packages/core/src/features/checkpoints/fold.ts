@@ -12,15 +12,15 @@ export function unloadHistory(state: ThreadState, entry: LogEntry<'unload'>): vo
   const { memory, start } = frame
   if (upTo > start || upTo <= (memory.unloaded?.upTo ?? 0)) fail('it unloads history that is not there')
   notePlanning(frame, entry.writer)
-  memory.unloaded = { upTo, items: [...openingInstructions(memory, upTo), user(summary)] }
+  memory.unloaded = { upTo, items: [...openingInstructions(memory), user(summary)] }
   memory.accepted = Math.max(memory.accepted, upTo)
   if (memory !== state.memory) return
   for (const [key, { historyLength }] of state.cache ?? []) if (historyLength <= upTo) state.cache?.delete(key)
 }
 
 /** The system messages that open a history are instructions, which no summary stands for. */
-function openingInstructions({ history, unloaded }: Memory, upTo: number): Item[] {
+function openingInstructions({ history, unloaded }: Memory): Item[] {
   if (unloaded) return unloaded.items.slice(0, -1)
   const end = history.findIndex((item) => item.type !== 'message' || item.role !== 'system')
-  return history.slice(0, end < 0 ? upTo : Math.min(end, upTo))
+  return history.slice(0, end)
 }

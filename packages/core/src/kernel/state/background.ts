@@ -31,13 +31,7 @@ export function toBackground(state: ThreadState, calls: readonly Call[], isWaiti
 
 /** Whether a call that has yet to begin only repeats one that its caller has in the background, or beneath one that is. */
 export function repeatsBackgroundCall(state: ThreadState, call: Call): boolean {
-  if (
-    state.background.length === 0 ||
-    hasBegun(call) ||
-    call.innerKey !== undefined ||
-    topCallOf(state, call).background
-  )
-    return false
+  if (hasBegun(call) || call.innerKey !== undefined || topCallOf(state, call).background) return false
   const signature = (each: Call): string => `${namesDownTo(state, each)} ${callSignature(each.item)}`
   const isRepeated = (each: Call): boolean =>
     (each.item.name === call.item.name && signature(each) === signature(call)) ||

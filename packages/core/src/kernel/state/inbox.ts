@@ -85,7 +85,7 @@ export function recordTry(state: ThreadState, { id, error, at }: LogEntry<'try'>
 
 /** Drops the inputs whose purpose has been met. */
 export function pruneInbox(state: ThreadState): void {
-  if (state.inbox.length > 0) state.inbox = state.inbox.filter((input) => isStillWanted(state, input))
+  state.inbox = state.inbox.filter((input) => isStillWanted(state, input))
 }
 
 /** A message from the inbox joins the running turn. */

@@ -7,9 +7,7 @@ import { toTool } from '../../define/tools/define.ts'
 import { listTools, type ToolSource } from '../../define/tools/list.ts'
 
 /** The agent's tools and instructions for this turn. Its plugins are asked once in each run. */
-export function resolveTools(scope: Scope): ResolvedTools | Promise<ResolvedTools> {
-  const { plugins, toolList, instructions = '' } = scope.agent['~config']
-  if (plugins.length === 0) return { toolList, instructions }
+export function resolveTools(scope: Scope): Promise<ResolvedTools> {
   return (scope.memo.resolvedTools ??= untilStopped(scope.stopper, askPlugins(scope)))
 }
 
