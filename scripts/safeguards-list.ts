@@ -88,7 +88,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
     ["an outage keeps a sub-agent's work", 'features/sub-agent/executor.ts', "subAgent.onError === 'interrupt'", 'false'],
   ],
   state: [
-    ["a failed attempt's patch is dropped", 'kernel/call/execute.ts', 'if (outcome.ok) job', 'job'],
+    ["a failed attempt's patch is dropped", 'kernel/call/execute.ts', 'if (outcome.ok) keep', 'keep'],
     ['a rewind puts the state back', 'features/rewind/fold.ts', 'undoChanges(memory, frame.undoAtStart)', ''],
     ["a rewind keeps a background call's patches", 'features/rewind/fold.ts', 'patchState(state.memory, { patch: each.patch })', ''],
   ],

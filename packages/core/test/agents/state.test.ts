@@ -1,9 +1,9 @@
 import fc from 'fast-check'
-import { approve, ConfigError, createAgent, memoryThread, readThread, rewind, run, stateKey, tool } from 'pawl'
+import { approve, asTool, ConfigError, createAgent, memoryThread, readThread, rewind, run, stateKey, tool } from 'pawl'
 import * as v from 'valibot'
 import { describe, expect, test } from 'vitest'
 import * as z from 'zod'
-import { call, codes, reopen, say, scripted, spyTool, tick } from '../support.ts'
+import { call, codes, deferred, reopen, say, scripted, spyTool, tick } from '../support.ts'
 import { inOrder, named } from '../together/support.ts'
 
 const cart = stateKey('cart', v.array(v.string()), [])
@@ -45,6 +45,44 @@ test('a call that has read its own update still gets that of a parallel call whi
   const calls = ['slow', 'quick'].map((item) => call('act', { item }, item))
   const { thread } = await run(agentWith(add, calls), 'Go')
   expect((await readThread(thread)).state).toEqual({ cart: ['quick', 'slow'] })
+})
+
+test('a function that reads ctx.state finds there the state that it is given', async () => {
+  const price = stateKey('price', v.number(), 0)
+  const total = stateKey('total', v.number(), 0)
+  function buyTwo(_, ctx) {
+    for (const amount of [3, 4]) {
+      price.set(ctx, amount)
+      total.set(ctx, () => total.get(ctx) + price.get(ctx))
+    }
+  }
+  const { thread } = await run(agentWith(buyTwo), 'Go')
+  expect((await readThread(thread)).state).toEqual({ price: 4, total: 7 })
+})
+
+const whileWorking = {
+  execute: (work) => spyTool('act', {}, (_, ctx) => work(ctx)),
+  toOutput: (work) => asTool(createAgent({ runner: scripted() }), { name: 'act', toOutput: (_, ctx) => work(ctx) }),
+}
+
+test.each(Object.keys(whileWorking))('what a wrapTool hook sets while %s is at work is kept', async (kind) => {
+  const [begun, hasSet] = [deferred(), deferred()]
+  const act = whileWorking[kind](async (ctx) => {
+    cart.set(ctx, (items) => [...items, 'tool'])
+    begun.resolve()
+    await hasSet.promise
+  })
+  async function wrapTool(_call, next, ctx) {
+    cart.set(ctx, (items) => [...items, 'before'])
+    const result = next()
+    await begun.promise
+    cart.set(ctx, (items) => [...items, 'meanwhile'])
+    hasSet.resolve()
+    return result
+  }
+  const runner = scripted(call('act', { input: 'Go' }))
+  const { thread } = await run(createAgent({ runner, tools: [act], plugins: [{ name: 'audit', wrapTool }] }), 'Go')
+  expect((await readThread(thread)).state).toEqual({ cart: ['before', 'meanwhile', 'tool'] })
 })
 
 test('changing what get gave changes nothing, in this thread or another', async () => {

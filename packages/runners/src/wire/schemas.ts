@@ -45,7 +45,6 @@ export function schemaWriter(
     return { text: wireJson(shape({ name, description, parameters: schema, strict })), restore }
   })
 
-
   return async ({ tools, params: { outputSchema } }) => {
     if (outputSchema || tools.some(isStrict)) strictSchemas ??= await import('../schema/index.ts')
     return {

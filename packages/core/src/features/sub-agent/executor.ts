@@ -7,7 +7,7 @@ import { throwIfStopped } from '../../define/contracts/stopper.ts'
 import type { ToolContext } from '../../define/tools/types.ts'
 import { outcomeOfReturn, withTimeout } from '../../kernel/call/execute.ts'
 import { isSuspended, suspended, type Executor, type Job, type Suspended } from '../../kernel/call/executor.ts'
-import { toolContext, type Draft } from '../../kernel/call/tool-context.ts'
+import { toolContext, trialDraft } from '../../kernel/call/tool-context.ts'
 import { runAgent } from '../../kernel/loop/loop.ts'
 import { callOut, note } from '../../kernel/scope/facts.ts'
 import { enterAgent, type Scope } from '../../kernel/scope/scope.ts'
@@ -91,8 +91,7 @@ async function begin(
 async function outcomeOf(scope: Scope, job: Job, { agent, toOutput }: SubAgent, ending: Ending): Promise<ToolOutcome> {
   const frame = job.call.child as Frame
   const items = itemsOf(frame)
-  // `toOutput` has a draft of its own, so that it sets no state if the call fails.
-  const draft: Draft = { ...job.draft }
+  const { draft, keep } = trialDraft(job.draft)
   let output: unknown
   if (toOutput) {
     const toolResults = items.filter((item) => item.type === 'tool_result')
@@ -104,7 +103,7 @@ async function outcomeOf(scope: Scope, job: Job, { agent, toOutput }: SubAgent, 
     return unfinished(job, frame, `stopped before it had finished (${ending.reason}).`)
   }
   const outcome = await outcomeOfReturn(scope, job, output)
-  if (outcome.ok) Object.assign(job.draft, draft)
+  if (outcome.ok) keep()
   return outcome
 }
 

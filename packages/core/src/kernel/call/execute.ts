@@ -29,7 +29,7 @@ import type { Scope } from '../scope/scope.ts'
 import type { Settlement } from './commit.ts'
 import { isSuspended, suspended, type Executor, type Job, type Suspended } from './executor.ts'
 import { validateArguments } from './prepare.ts'
-import { callInfo, toolContext } from './tool-context.ts'
+import { callInfo, toolContext, trialDraft } from './tool-context.ts'
 
 type Executed = ToolOutcome | Suspended
 
@@ -109,7 +109,7 @@ async function wrap(scope: Scope, job: Job, executor: Executor): Promise<Execute
   const layers = scope.plugins.filter((plugin) => plugin.wrapTool).map(layerOf)
   try {
     const hooks = compose(layers, executeUnlessDone)
-    return toOutcome(await begin(scope, job, () => untilOver(scope, job, hooks())), warnOfLoss)
+    return await begin(scope, job, () => untilOver(scope, job, hooks()))
   } catch (error) {
     throwIfStopped(scope.stopper)
     if (suspension) return suspension
@@ -175,13 +175,13 @@ async function attempt(scope: Scope, job: Job, input: unknown): Promise<Executed
   if (job.attempts === 0 && !hasTime(scope.clock, tool.timeoutMs)) return postponeToNextRun(scope.clock)
   job.draft.cause = undefined
   // Each attempt has a draft of its own, so that one which has failed or timed out cannot set state.
-  const draft = { ...job.draft }
+  const { draft, keep } = trialDraft(job.draft)
   const outcome = await withTimeout(scope, job, async (timed) => {
     job.attempts++
     const returned = await untilOver(timed, job, tool.execute?.(input, toolContext(timed, { ...job, draft })))
     return outcomeOfReturn(timed, job, returned)
   })
-  if (outcome.ok) job.draft.lastUpdate = draft.lastUpdate
+  if (outcome.ok) keep()
   if (wasUnavailable(job)) job.attempts--
   return outcome
 }

@@ -37,6 +37,19 @@ export function newDraft(): Draft {
   return { written: new Map() }
 }
 
+/** A copy of a draft, for work that must set no state if it fails. `keep` adds its updates to the original. */
+export function trialDraft(original: Draft): { draft: Draft; keep(): void } {
+  const draft = { ...original }
+  const inherited = original.lastUpdate
+  function keep(): void {
+    // A `wrapTool` hook may have added to the original meanwhile.
+    const own: Update[] = []
+    for (let each = draft.lastUpdate; each && each !== inherited; each = each.earlier) own.push(each)
+    for (const { change } of own.reverse()) original.lastUpdate = { change, earlier: original.lastUpdate }
+  }
+  return { draft, keep }
+}
+
 const historyGetter: PropertyDescriptor = { enumerable: true, configurable: true, get: historyOfContext }
 
 function historyOfContext(this: ContextInTurn): Item[] {
@@ -114,7 +127,8 @@ export function callInfo({ item, path }: Call, tool: Tool, input: unknown): Tool
 
 /** What a draft's updates come to, on the state as it is now. If one of its functions throws, there is no patch. */
 export function applyUpdates(scope: Scope, { lastUpdate }: Draft): { patch?: StatePatch; thrown?: unknown } {
-  if (!lastUpdate) return {}
+  const { memo } = scope
+  if (!lastUpdate || memo.patchSoFar) return { patch: memo.patchSoFar }
   const { length } = scope.state
   // Each read of `ctx.state` comes here, so an update is applied again only if the state may have changed since.
   const unapplied: Update[] = []
@@ -123,11 +137,14 @@ export function applyUpdates(scope: Scope, { lastUpdate }: Draft): { patch?: Sta
   let patch = latest?.applied?.patch ?? {}
   try {
     for (const { change } of unapplied.reverse()) {
+      memo.patchSoFar = patch
       if (typeof change !== 'function') patch = { ...patch, ...change }
       else patch = { ...patch, ...resolvePatch(scope, { ...scope.frame.memory.state, ...patch }, change) }
     }
   } catch (thrown) {
     return { thrown }
+  } finally {
+    memo.patchSoFar = undefined
   }
   if (latest) latest.applied = undefined
   lastUpdate.applied = { length, patch }

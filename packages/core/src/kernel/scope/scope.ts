@@ -2,6 +2,7 @@ import type { Agent } from '../../define/agent/agent.ts'
 import type { AgentPlugin } from '../../define/agent/plugin.ts'
 import { freeCallId } from '../../define/contracts/history.ts'
 import type { Warning } from '../../define/contracts/result.ts'
+import type { StatePatch } from '../../define/contracts/state.ts'
 import type { Stopper } from '../../define/contracts/stopper.ts'
 import type { Spending } from '../../define/contracts/usage.ts'
 import type { ToolList } from '../../define/tools/list.ts'
@@ -68,6 +69,8 @@ export interface Scope extends EventScope {
     members?: Map<string, Scope>
     /** Whether a message is waiting to join its turn. */
     isSteered?: (() => boolean) | undefined
+    /** While a function that was given to `setState` runs: the updates before it, which are all that `ctx.state` then shows. */
+    patchSoFar?: StatePatch | undefined
     /** The tools that were offered in its last step. */
     stepTools?: { tools: ReadonlyMap<string, Tool> }
   }
