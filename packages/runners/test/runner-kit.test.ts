@@ -121,6 +121,15 @@ describe('postStream', () => {
     }
   })
 
+  test("a key that a header cannot hold is refused unquoted by an endpoint's send", async () => {
+    const api = { name: 'own', baseURL: 'https://a.test', path: '/chat', reserved: [] }
+    const endpoint = createEndpoint(api, { fetch: replying('').fetch, retries: 0 })
+    const error = await endpoint
+      .send('m', '{}', context, lines, { 'x-key': 'sk-secret\nrest' })
+      .catch((thrown) => thrown)
+    expect(error).toMatchObject({ code: 'config', message: expect.not.stringContaining('sk-secret') })
+  })
+
   test('an endless line is refused', async () => {
     expect((await failureOf(post(`{}\n${'x'.repeat(2 ** 24 + 1)}`))).kind).toBe('too_large')
   })

@@ -4,7 +4,7 @@ import { baseEndpoint, isHeaders, type Api, type Endpoint, type HttpRunnerOption
 import { httpUrl, optional } from '../transport/options.ts'
 import { defined, isPayload, wireJson } from '../wire/json.ts'
 import { framerFor } from './framing.ts'
-import { guardedClassify, guardedReader } from './guards.ts'
+import { guardedClassify, guardedHeaders, guardedReader } from './guards.ts'
 
 function checkApi(api: Api): void {
   const text = v.string()
@@ -36,6 +36,10 @@ export function createEndpoint(api: Api, options: HttpRunnerOptions, ownOptions?
   )
   return {
     ...endpoint,
+    async send(model, body, context, createReader, moreHeaders) {
+      const headers = moreHeaders && guardedHeaders(`${api.name}()`, moreHeaders)
+      return endpoint.send(model, body, context, createReader, headers)
+    },
     async post(model, request, context, createReader) {
       if (!isPayload(request)) {
         throw new ConfigError(`${api.name}() must give post() its request as an object, which post() writes as JSON.`)

@@ -1,4 +1,4 @@
-import { PawlError, RunnerError } from 'pawl'
+import { ConfigError, PawlError, RunnerError } from 'pawl'
 import type { ReaderFactory, StreamRequest } from '../transport/send.ts'
 
 /** Runs the caller's own code, whose mistakes must not pass for a response that cannot be read. */
@@ -26,4 +26,13 @@ export function guardedReader<Result>(createReader: ReaderFactory<Result>): Read
 /** The same for a `classify` hook. */
 export function guardedClassify(classify: StreamRequest['classify']): StreamRequest['classify'] {
   return classify && ((body, status) => callersOwn('"classify" hook', () => classify(body, status)))
+}
+
+/** Headers that are known only as a request is made. The platform's own error for a bad one would quote its value. */
+export function guardedHeaders(owner: string, headers: Record<string, string>): Record<string, string> {
+  try {
+    return Object.fromEntries(new Headers(headers))
+  } catch {
+    throw new ConfigError(`${owner}: a request's headers have a character that a header cannot hold. Remove it.`)
+  }
 }

@@ -1,11 +1,11 @@
-import { checkOptions, ConfigError, type RunnerContext } from 'pawl'
+import { checkOptions, type RunnerContext } from 'pawl'
 import * as v from 'valibot'
 import { httpUrl, optional, sharedOptions } from '../transport/options.ts'
 import { sendRequest, type ReaderFactory, type SseRequest, type StreamRequest } from '../transport/send.ts'
 import type { CallContext } from '../wire/attempts.ts'
 import { isPayload } from '../wire/json.ts'
 import { framerFor } from './framing.ts'
-import { guardedClassify, guardedReader } from './guards.ts'
+import { guardedClassify, guardedHeaders, guardedReader } from './guards.ts'
 
 /** The platform's own error for a header that it cannot send would quote the value. */
 function areHeaders(headers: unknown): boolean {
@@ -14,15 +14,6 @@ function areHeaders(headers: unknown): boolean {
     return Object.values(headers).every((value) => typeof value === 'string') && Boolean(new Headers(headers))
   } catch {
     return false
-  }
-}
-
-/** The headers that a function has given, or that have been checked already. */
-function toPlainHeaders(owner: string, headers: Record<string, string>): Record<string, string> {
-  try {
-    return Object.fromEntries(new Headers(headers))
-  } catch {
-    throw new ConfigError(`${owner}: the "headers" function must give an object of strings that a header can hold.`)
   }
 }
 
@@ -43,7 +34,7 @@ async function checkAndSend<Result>(
   })
   checkOptions(owner, schema, request)
   const { headers: given, framing, classify } = request
-  const headers = async () => toPlainHeaders(owner, typeof given === 'function' ? await given() : given)
+  const headers = async () => guardedHeaders(owner, typeof given === 'function' ? await given() : given)
   const checked = { ...request, headers, framer: framerFor(framing), classify: guardedClassify(classify) }
   return sendRequest(checked, context, guardedReader(createReader))
 }
