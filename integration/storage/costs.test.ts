@@ -110,6 +110,20 @@ test.each(Object.keys(metered))('on %s, list gives hundreds of open requests wit
   await costOf(name, {}, (store) => store.delete('many'))
 })
 
+test.each(Object.keys(metered))('on %s, a page of 50 long requests takes 4 queries', async (name) => {
+  const textOf = (n) => `Refund ${n} ${'x'.repeat(20_000)}`
+  const labels = { inbox: 'long' }
+  await costOf(name, {}, async (store) => {
+    for (let n = 0; n < 50; n++)
+      await run(refundAgent({ approval: true }), textOf(n), { thread: store.thread(`long ${n}`, { labels }) })
+  })
+  let threads
+  const { trips } = await costOf(name, {}, async (store) => ({ threads } = await store.scope(labels).list()))
+  const isOwn = ({ id, pending }) => pending[0].input.text === textOf(id.slice(5))
+  expect([threads.filter(isOwn).length, trips]).toEqual([50, 4])
+  await costOf(name, {}, (store) => Promise.all(threads.map(({ id }) => store.delete(id))))
+})
+
 test.each([20_000, 260_000])('list shows no request of %i characters by the next owner of an id', async (length) => {
   const ask = (store, letter) =>
     run(refundAgent({ approval: true }), `Refund ${letter.repeat(length)}`, { thread: store.thread('passed on') })

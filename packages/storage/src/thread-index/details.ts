@@ -1,7 +1,7 @@
 import { readThread, StorageError, type Entry, type Thread, type ThreadSummary } from 'pawl'
 import type { Database } from '../driver.ts'
 import { readEntries } from '../read.ts'
-import { always, fixedSql, sql, type Sql } from '../sql.ts'
+import { always, fixedSql, listSql, sql, type Sql } from '../sql.ts'
 import type { Labels } from '../types.ts'
 import { hasLabels, labelKeysOf } from './labels.ts'
 import type { StoredRow } from './tables.ts'
@@ -13,8 +13,10 @@ type Details = Pick<ThreadSummary, 'reason' | 'pending' | 'usageByModel'> & { is
 const maxShortLength = 16_000
 /** The most that a row holds of a thread at rest. Requests hold their calls' inputs, which together may fit no row. */
 const maxLength = 250_000
+/** How many long details one query fetches. D1 limits both the size of a result and the number of queries. */
+const longPerQuery = 20
 
-/** The column `details` of `t`, for a query that gives many rows. It is null where `detailsOf` has to fetch it. */
+/** The column `details` of `t`, for a query that gives many rows. It is null where `withLongDetails` has to fetch it. */
 export const shortDetails: Sql = fixedSql(`CASE WHEN length(t.details) <= ${maxShortLength} THEN t.details END`)
 
 /** The text to store. Requests that do not fit are left for `detailsOf` to read from the log. */
@@ -32,14 +34,13 @@ export async function detailsOf(
   row: Pick<StoredRow, 'thread' | 'id' | 'details'>,
   scope: Labels | undefined,
 ): Promise<Details> {
-  const given = decodeWhole(row.details)
-  if (given) return given
+  const [fetched] = await withLongDetails(db, [row], scope)
+  const stored: Details | undefined = fetched?.details ? JSON.parse(fetched.details) : undefined
+  if (stored && !stored.isPartial) return stored
 
-  // Since the row was read, its thread may have left the scope, or its id may have passed to somebody else.
-  const condition = scope ? hasLabels(row.thread, await labelKeysOf(scope)) : always
-  const stored = row.details === null ? await fetchDetails(db, row.thread, condition) : undefined
+  const condition = await isStillInScope(row.thread, scope)
   try {
-    return stored ?? (await summarize((from = 0, range) => readEntries(db, row.thread, from, { ...range, condition })))
+    return await summarize((from = 0, range) => readEntries(db, row.thread, from, { ...range, condition }))
   } catch (cause) {
     // The caller has asked about many threads, and needs to know which of them to mend.
     if (!(cause instanceof StorageError) || cause.position === undefined) throw cause
@@ -48,14 +49,25 @@ export async function detailsOf(
   }
 }
 
-async function fetchDetails(db: Database, key: string, condition: Sql): Promise<Details | undefined> {
-  const rows = await db.select(sql`SELECT details FROM pawl_threads WHERE thread = ${key} AND ${condition}`)
-  return decodeWhole((rows as StoredRow[])[0]?.details)
+/** The rows, with the details that `shortDetails` has left out. */
+export async function withLongDetails<Row extends Pick<StoredRow, 'thread' | 'details'>>(
+  db: Database,
+  rows: readonly Row[],
+  scope: Labels | undefined,
+): Promise<Row[]> {
+  const keys = rows.flatMap(({ thread, details }) => (details === null ? thread : []))
+  const fetched = new Map<string, string | null>()
+  while (keys.length > 0) {
+    const found = await db.select(sql`SELECT t.thread, t.details FROM pawl_threads AS t
+      WHERE t.thread IN (${listSql(keys.splice(0, longPerQuery))}) AND ${await isStillInScope(sql`t.thread`, scope)}`)
+    for (const { thread, details } of found as StoredRow[]) fetched.set(thread, details)
+  }
+  return rows.map((row) => ({ ...row, details: fetched.get(row.thread) ?? row.details }))
 }
 
-function decodeWhole(text: string | null | undefined): Details | undefined {
-  const details: Details | undefined = text ? JSON.parse(text) : undefined
-  return details?.isPartial ? undefined : details
+/** Since a row was read, its thread may have left the scope, or its id may have passed to somebody else. */
+async function isStillInScope(key: string | Sql, scope: Labels | undefined): Promise<Sql> {
+  return scope ? hasLabels(key, await labelKeysOf(scope)) : always
 }
 
 /** Where the thread stands that `read` gives. */

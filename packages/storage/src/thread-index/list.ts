@@ -6,6 +6,7 @@ import { narrow } from '../scope.ts'
 import { allOf, joinSql, sql, type Sql } from '../sql.ts'
 import { keyOf } from '../table.ts'
 import type { Labels, ListOptions, ThreadPage, ThreadRow } from '../types.ts'
+import { withLongDetails } from './details.ts'
 import { hasLabels, labelKeysOf, labelsSchema } from './labels.ts'
 import { selectFromIndex } from './reindex.ts'
 import { rowColumns, toThreadRow, type SelectedRow } from './row.ts'
@@ -35,7 +36,9 @@ export async function list(db: Database, scope: Labels | undefined, options: Lis
       ORDER BY ${time} DESC, ${key} DESC LIMIT ${limit + 1}`,
   )
   const threads: ThreadRow[] = []
-  for (const row of rows.slice(0, limit)) threads.push(await toThreadRow(db, row, scope, now))
+  for (const row of await withLongDetails(db, rows.slice(0, limit), scope)) {
+    threads.push(await toThreadRow(db, row, scope, now))
+  }
   const last = rows.length > limit && rows[limit - 1]
   return last ? { threads, cursor: `${last.updated_at}:${last.thread}` } : { threads }
 }
