@@ -17,8 +17,8 @@ export interface Excerpt {
   /** What the entries that were read amount to. Its state and totals are the thread's only if `isWhole`. */
   view: ThreadView
   isWhole: boolean
-  /** The position after the last entry that was read. */
-  end: number
+  /** How many entries the thread turned out to have, if the read went to its end. */
+  length: number | undefined
   /** Set if there are older turns: the last position that a read of them must include. */
   olderAt: number | undefined
 }
@@ -82,14 +82,14 @@ function viewOf(thread: Thread, log: StoredEntry[], skipped: number, { count, be
 }
 
 function toExcerpt(stretch: Stretch, view: ThreadView, count: number): Excerpt {
-  const { entries, from } = stretch
+  const { entries, from, reachesEnd } = stretch
   const turns = view.turns.slice(-count)
   const first = entries.findIndex((entry) => entry?.type === 'turn' && entry.turnId === turns[0]?.turnId)
   return {
     turns,
     view,
     isWhole: isWhole(stretch),
-    end: from + entries.length,
+    length: reachesEnd ? from + entries.length : undefined,
     olderAt: view.turns.length > count ? from + lastRewindPast(entries, first) : undefined,
     errors: runErrorsIn(entries.slice(first)),
   }

@@ -10,7 +10,7 @@ export interface StoredEntry extends Entry {
   parent?: string
   decision?: { id: string }
   items?: Item[]
-  item?: { toolCallId: string }
+  item?: { toolCallId: string; toolName: string }
   error?: { code: string; message: string }
 }
 
@@ -20,9 +20,15 @@ export interface Wanted {
   before: string | undefined
 }
 
+/** How far back a call is looked for. The turn that ends an older one lacks its arguments, and nothing else. */
+const turnsToSearch = 100
+const unreadArguments = 'Its arguments are in the turn that made it, which is far back.'
+/** What bears on the turn in which a background call goes on: its tokens, when its steps begin, and what it is told. */
+const typesThatBearOnTurn = new Set(['step', 'spend', 'background', 'result', 'deliver'])
+
 /**
  * Makes a log of its own from a stretch in the middle of one, in which the wanted turns are as they were. It gives
- * nothing if the stretch lacks some of them, or if one has to do with a call that was made before it.
+ * nothing if the stretch lacks some of them, or a call that they have to do with and that may be near.
  */
 export function standAlone(entries: readonly StoredEntry[], { count, before }: Wanted): StoredEntry[] | undefined {
   const firstLease = entries.findIndex(({ type }) => type === 'lease')
@@ -31,31 +37,56 @@ export function standAlone(entries: readonly StoredEntry[], { count, before }: W
     before === undefined
       ? entries.length
       : entries.findIndex(({ type, turnId }) => type === 'turn' && turnId === before)
-  const firstWanted = entries.flatMap(({ type }, at) => (type === 'turn' && at < end ? at : [])).at(-count) ?? -1
+  const turnStarts = entries.flatMap(({ type }, at) => (type === 'turn' && at < end ? at : []))
+  const firstWanted = turnStarts.at(-count) ?? -1
   const lease = entries.findLast(({ type }, at) => type === 'lease' && at < start)
   const firstTurn = entries[start]
   if (!lease || !firstTurn || firstWanted <= start) return undefined
 
-  // The first turn is not shown, and stands for all before it: a plain one, for a rewind or `regenerate()` to go back to.
-  const { turnId: firstId, writer, at: time } = firstTurn
-  const log: StoredEntry[] = [lease, { v: 3, type: 'turn', turnId: firstId, input: [], writer, at: time }]
-  const turnIds = new Set([firstId])
-  // An entry that is about no call is always kept. One about an earlier call may go, unless a wanted turn has it.
+  const rest: StoredEntry[] = []
+  const turnIds = new Set([firstTurn.turnId])
+  // An entry that is about no call is always kept.
   const subjects = new Set<string | undefined>([undefined])
+  /** By the id of each call from before the stretch that needs a stand-in, its result if that has come. */
+  const olderCalls = new Map<string | undefined, StoredEntry['item']>()
   for (let at = start + 1; at < entries.length; at++) {
     const entry = entries[at] as StoredEntry
-    if (!subjects.has(subjectOf(entry))) {
-      if (at > firstWanted && at < end) return undefined
-      continue
+    const subject = subjectOf(entry)
+    if (!subjects.has(subject)) {
+      const isWanted = at > firstWanted && at < end
+      if (isWanted && turnStarts.length < turnsToSearch) return undefined
+      // A result may be given to the agent in a later turn than the one that it came in.
+      if (isWanted ? !typesThatBearOnTurn.has(entry.type) : entry.type !== 'result') continue
+      if (entry.type === 'deliver' && !olderCalls.get(subject)) return undefined
+      olderCalls.set(subject, entry.item ?? olderCalls.get(subject))
     }
     if (entry.type === 'checkpoint' || entry.type === 'unload') continue
     for (const id of subjectsMadeBy(entry)) subjects.add(id)
     if (namesTurn(entry)) turnIds.add(entry.turnId)
-    const rewind = entry.rewind === undefined || turnIds.has(entry.rewind) ? entry.rewind : firstId
+    const rewind = entry.rewind === undefined || turnIds.has(entry.rewind) ? entry.rewind : firstTurn.turnId
     // Like `unload`, `leftOut` counts on the history before, and changes nothing else.
-    log.push({ ...entry, rewind, leftOut: undefined })
+    rest.push({ ...entry, rewind, leftOut: undefined })
   }
-  return log
+  return [lease, ...standInTurn(firstTurn, olderCalls), ...rest]
+}
+
+/**
+ * Begins a turn that is not shown, and stands for all before it. A rewind or `regenerate()` can go back to it, and it
+ * has left each of the older calls in the background, with a sub-agent in case it had one.
+ */
+function standInTurn(
+  { turnId, writer, at }: StoredEntry,
+  olderCalls: ReadonlyMap<string | undefined, StoredEntry['item']>,
+): StoredEntry[] {
+  const calls = [...olderCalls].flatMap(([id = '', result]) => {
+    const call: Item = { type: 'tool_call', id, name: result?.toolName ?? 'unknown', arguments: unreadArguments }
+    return [
+      { type: 'step', items: [call], finishReason: 'stop', usage: {} },
+      { type: 'child', callId: id, input: [] },
+      { type: 'background', callId: id },
+    ]
+  })
+  return [{ type: 'turn', turnId, input: [] }, ...calls].map((fact) => ({ v: 3, ...fact, writer, at }))
 }
 
 /** The position of the last turn that goes back further than the turn at `start`, or else `start` itself. */

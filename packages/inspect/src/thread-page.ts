@@ -32,7 +32,9 @@ export async function threadPage(
   const isLatest = !query.has('before')
   const summary = isWhole || !listed ? view : listed
   const turns = excerpt.turns.map((turn) => ({ turn, rows: rowsOf(turn, excerpt, summary.status === 'running', now) }))
-  const older = { thread: id, before: turns[0]?.turn.turnId, at: String(olderAt), of: listed && stampOf(listed) }
+  // If the row is out of step with the log, this keeps the next request from trusting it.
+  const seen = listed && { ...listed, entryCount: excerpt.length ?? listed.entryCount }
+  const older = { thread: id, before: turns[0]?.turn.turnId, at: String(olderAt), of: seen && stampOf(seen) }
   const body = html`<div class="heading">
       <h1>${preview(id, 80)}</h1>
       ${statusBadge(summary)} ${waitBadges(summary)}
@@ -53,7 +55,7 @@ export async function threadPage(
       ${!isLatest && html`<a class="button" href="${linkTo({ thread: id })}">Latest turns</a>`}
     </nav>`
   const refreshMs = summary.status === 'running' ? 1000 : 3000
-  return { title: preview(id, 80), body, version: versionOf(listed), ...(isLatest && { refreshMs }) }
+  return { title: preview(id, 80), body, version: versionOf(seen), ...(isLatest && { refreshMs }) }
 }
 
 /** A part of the log is enough only if the thread's row in the index can be trusted for the rest. */
@@ -71,10 +73,11 @@ async function readTurns(
   const isPlaced = whole.before !== undefined && query.get('of') === stampOf(listed) && /^\d{1,15}$/.test(at)
   const length = listed.entryCount
   const excerpt = await readExcerpt(thread, { ...whole, length, at: isPlaced ? Math.min(Number(at), length) : length })
-  if (excerpt.isWhole || excerpt.end <= length) return excerpt
-  // Either a run has just added entries, or they were written without the index.
+  const found = excerpt.length ?? length
+  if (excerpt.isWhole || found === length) return excerpt
+  // Either a run has just added entries, or the thread was changed without the index.
   const [relisted] = (await store.list({ id })).threads
-  return relisted && relisted.entryCount >= excerpt.end ? excerpt : readExcerpt(thread, whole)
+  return found > length && relisted && relisted.entryCount >= found ? excerpt : readExcerpt(thread, whole)
 }
 
 /** Changes with every append. */
@@ -126,8 +129,8 @@ function stateAndInbox(id: string, { view: { state, inbox }, isWhole }: Excerpt)
   const keys = Object.keys(state)
   const rest = html`<p class="rest">
     This thread is long, so only its end was read.
-    <a href="${linkTo({ thread: id, whole: '' })}">Read all of it</a> for its state, and for older input that still
-    waits.
+    <a href="${linkTo({ thread: id, whole: '' })}">Read all of it</a> for its state, and for all the input that has
+    been sent and still waits.
   </p>`
   return [
     isWhole && keys.length > 0 && expandable('State', keys.join(', '), state),

@@ -242,6 +242,30 @@ test('a request that was decided many pages later shows the decision where it wa
   expect(await expectPagesToEqualWhole(store)).toBeGreaterThan(0)
 })
 
+/** `comparable`, without the arguments of the calls whose results a turn was given. */
+const exceptDelivered = (opened) =>
+  comparable(opened).map((row) => row.replace(/(has ended in the background.*?<pre>).*?<\/pre>/, '$1'))
+
+test.each([
+  ['approved', 'refund!', 'run', 'Its arguments are in the turn that made it'],
+  ["approved in a sub-agent, whose tokens are the late turn's", 'billing!', 'run', '18 in · 2 out'],
+  ['woken from a sleep', 'ship!', 'run', 'Delivered.'],
+  ['sent a decision', 'refund!', 'send', '>due<'],
+])('a call that is %s, hundreds of turns on, makes no page read back to it', async (_name, message, how, shown) => {
+  const store = memoryStore()
+  const thread = store.thread('t')
+  const { pending } = await run(shop(), message, { thread })
+  await run(shop(), 'Hi', { thread })
+  await repeated(await entriesOf('Hi'), 500, store)
+  pass(5000)
+  const input = pending[0] ? approve(pending[0].id) : resume()
+  await (how === 'run' ? run(shop(), input, { thread }) : send(thread, input))
+  const open = inspect(store)
+  const [part, whole] = [await open(), await open('?thread=t&whole')]
+  expect([part.read, part.page.includes(shown)]).toEqual([1200, true])
+  if (how === 'run') expect(exceptDelivered(part)).toEqual(exceptDelivered(whole))
+})
+
 test('a link to older turns that was made before a rewind shows it', async () => {
   const store = await longStore()
   const open = inspect(store)
@@ -269,6 +293,22 @@ test("a thread whose row is behind its log is read whole, and shows the log's to
   await run(shop(), 'Hi', { thread: store.thread('t') })
   const { page } = await inspect({ thread: store.thread, list: async () => before })()
   expect(page).toContain('1,809 in · 201 out')
+})
+
+test("the older pages of a thread whose row is behind show the log's totals too", async () => {
+  const store = await longStore()
+  const before = await store.list()
+  await run(shop(), 'Hi', { thread: store.thread('t') })
+  const open = inspect({ thread: store.thread, list: async () => before })
+  let opened = await open()
+  for (let page = 0; page < 4; page++) opened = await open(opened.older)
+  expect(opened.page).toContain('1,809 in · 201 out')
+})
+
+test("a thread that is shorter than its row says, as once its id is used again, shows the log's totals", async () => {
+  const before = await (await longStore()).list()
+  const { thread } = await repeated(await entriesOf('Hi'), 190)
+  expect((await inspect({ thread, list: async () => before })()).page).toContain('1,710 in · 190 out')
 })
 
 test('a damaged entry near the end of a long thread is named by its own position', async () => {
