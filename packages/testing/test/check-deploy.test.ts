@@ -401,3 +401,26 @@ test('what is not a store, an agent or an option is refused', async () => {
     await expect(checkDeploy(...given)).rejects.toThrow(ConfigError)
   }
 })
+
+test.each([
+  ['two tools of one name', { extendTools: () => ['refund', 'billing', 'returns'].map((name) => spyTool(name)) }, /named/],
+  ['a hook that throws', { extendTools: () => Promise.reject(new Error('No tenant.')) }, /No tenant/],
+])('with %s, a call in the background is a problem, as one in its turn is', async (_name, hooks, why) => {
+  for (const layers of places) {
+    const { store, thread, pending } = await waiting(release(layers).agent)
+    await run(release(layers).agent, 'Thanks', { thread })
+    const next = release(layers, { plugins: [{ name: 'more', ...hooks }] })
+    const { problems } = await checkDeploy(store, next.agent)
+    await run(next.agent, approve(pending[0].id), { thread }).catch(() => {})
+    expect([problems.map(({ message }) => message), next.pay.mock.calls]).toEqual([[expect.stringMatching(why)], []])
+  }
+})
+
+test('each of two background calls that meet the same error is a problem', async () => {
+  const { store, thread } = await waiting(release([]).agent)
+  const runner = async ({ items }) => ({ items: [items.at(-1).role === 'user' ? call('refund', { dollars: 1 }) : say('')] })
+  await run(createAgent({ name: 'support', runner, tools: release([]).agent.tools }), 'Again.', { thread })
+  await run(release([]).agent, 'Thanks', { thread })
+  const plugins = [{ name: 'more', extendTools: () => Promise.reject(new Error('No tenant.')) }]
+  expect((await checkDeploy(store, release([], { plugins }).agent)).problems).toHaveLength(2)
+})

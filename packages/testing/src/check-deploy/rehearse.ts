@@ -67,14 +67,27 @@ export async function rehearse(
 
   const written = await thread.read(stored.length)
   blameRefusals(stored, written, now.pending, rehearsal)
-  // While a plugin cannot list its tools, a call to a missing one waits, and whether it still exists is not known.
-  const postponed = new Set(written.flatMap((entry) => (entry.type === 'postpone' ? entry.callId : [])))
-  for (const { call } of callsIn(view)) {
-    if (!postponed.has(call.id)) continue
-    const message = `"${call.name}" could not be checked, as some of the agent's tools cannot be reached from here.`
-    rehearsal.failures.set(call.id, { toolName: call.name, message })
-  }
+  blamePutOff(view, written, rehearsal)
   return rehearsal
+}
+
+/** Some calls neither go on nor fail, and are left to be tried again. */
+function blamePutOff(view: ThreadView, written: readonly Entry[], { failures, settled }: Rehearsal): void {
+  const names = new Map<unknown, string>(callsIn(view).map(({ call }) => [call.id, call.name]))
+  // An error that would end a turn's run is only a warning when it meets a call in the background.
+  const errors = written.flatMap(({ code, message }) => (code === 'background_failed' ? String(message) : []))
+  for (const { type, callId, retry } of written) {
+    const [id, toolName] = [String(callId), names.get(callId)]
+    if (toolName === undefined) continue
+    // While a plugin cannot list its tools, a call to a missing one waits, and whether it still exists is not known.
+    if (type === 'postpone') {
+      const message = `"${toolName}" could not be checked, as some of the agent's tools cannot be reached from here.`
+      failures.set(id, { toolName, message })
+    }
+    if (type !== 'background' || !retry || settled.has(id) || failures.has(id)) continue
+    const message = errors.find((error) => error.startsWith(`"${toolName}"`)) ?? errors[0]
+    if (message) failures.set(id, { toolName, message })
+  }
 }
 
 function callsIn({ turns }: ThreadView): ThreadView['turns'][number]['steps'][number]['calls'] {
