@@ -88,11 +88,17 @@ function givenRow(
   const row = { key, depth: 0, tone: 'plain' } as const
   if (item.type === 'tool_call') {
     const note = item.deliversCallId ? 'has ended in the background, and the agent is told' : preview(item.arguments)
-    const { ok, output, error } = results.get(item.id) ?? {}
+    const result = results.get(item.id)
+    const { ok, output, error, code } = result ?? {}
     const facts = {
       Arguments: showArguments(item.arguments),
       Result: ok && showValue(output),
       Error: error && showText(error),
+    }
+    // The turn that made the call may be on another page.
+    if (item.deliversCallId && isFailure(result)) {
+      const why = preview(`in the background, ${code}: ${error}`)
+      return [{ ...row, tone: 'bad', title: item.name, note: why, isNotable: true, facts }]
     }
     return [{ ...row, title: item.name, note, facts }]
   }
@@ -142,7 +148,7 @@ function callRows(call: Call, depth: number, tree: Tree): Row[] {
   const start = call.startedAt ?? (isSleep ? createdAt : endedAt && Math.max(endedAt - (result?.durationMs ?? 0), 0))
   // Nothing says when a call stopped whose run has died.
   const end = endedAt ?? (tree.isRunning || isOuter || isSleep ? tree.now : start)
-  const hasFailed = !!result && !result.ok && result.code !== 'denied' && result.code !== 'cancelled'
+  const hasFailed = isFailure(result)
 
   const row: Row = {
     key: `call-${item.id}`,
@@ -168,6 +174,11 @@ function callRows(call: Call, depth: number, tree: Tree): Row[] {
     },
   }
   return [row, ...beneath]
+}
+
+/** A call that somebody denied or cancelled has not gone wrong. */
+function isFailure(result: ToolResultItem | undefined): boolean {
+  return !!result && !result.ok && result.code !== 'denied' && result.code !== 'cancelled'
 }
 
 function stateFacts({ state, addedToState }: Step | Call): Row['facts'] {

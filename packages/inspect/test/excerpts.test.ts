@@ -266,6 +266,19 @@ test.each([
   if (how === 'run') expect(exceptDelivered(part)).toEqual(exceptDelivered(whole))
 })
 
+test('a background call that fails is among the notices of the page where it ends, unless it was denied', async () => {
+  async function noticesAfter(decide) {
+    const store = memoryStore()
+    const thread = store.thread('t')
+    const { pending } = await run(shop(), 'refund!', { thread })
+    for (let turn = 0; turn < 20; turn++) await run(shop(), 'Hi', { thread })
+    await run(createAgent({ name: 'shop', runner: async () => ({ items: [say('Sorry.')] }) }), decide(pending[0].id), { thread })
+    return /<nav id="notices".*?<\/nav>/s.exec((await inspect(store)()).page)?.[0]
+  }
+  expect(await noticesAfter(approve)).toMatch(/refund.*unknown_tool/s)
+  expect(await noticesAfter(deny)).toBeUndefined()
+})
+
 test('a link to older turns that was made before a rewind shows it', async () => {
   const store = await longStore()
   const open = inspect(store)
