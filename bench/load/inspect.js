@@ -1,6 +1,6 @@
 // How the time to open the inspector's pages grows with the store and with the thread.
 import assert from 'node:assert/strict'
-import { createAgent, memoryThread, readThread, run } from 'pawl'
+import { approve, createAgent, memoryThread, readThread, run, tool } from 'pawl'
 import { inspector } from 'pawl/inspect'
 import { compaction } from 'pawl/plugins'
 import { median } from '../measure.js'
@@ -47,6 +47,20 @@ async function plainThread(turns) {
   return store
 }
 
+/** The first turn asks for an approval, which is given only after the last. */
+async function lateApproval(turns) {
+  const store = newStore()
+  const thread = store.thread('long')
+  const call = { type: 'tool_call', id: 'first', name: 'refund', arguments: '{}' }
+  const runner = async ({ items }) => (items.length === 1 ? { items: [call] } : say(words))
+  const agent = createAgent({ runner, tools: [tool({ name: 'refund', approval: true, execute: () => 'Paid.' })] })
+  const { pending } = await run(agent, words, { thread })
+  await run(agent, words, { thread })
+  assert.ok(await thread.append((await thread.read()).length, await copiedTurns(turns)))
+  assert.equal((await run(agent, approve(pending[0].id), { thread })).status, 'done')
+  return store
+}
+
 async function open(handler, query) {
   return (await handler(new Request(`http://localhost/${query}`))).text()
 }
@@ -66,6 +80,7 @@ const cases = [
   { name: '10,000 turns, compacted', seed: compactedThread, ...threadPage },
   { name: '10,000 turns, never compacted', seed: plainThread, ...threadPage },
   { name: 'The same, half way back', seed: plainThread, ...threadPage, query: halfWayBack },
+  { name: 'The same, its first call just approved', seed: lateApproval, ...threadPage },
 ]
 
 /** The median time from a request to its whole page, on SQLite in memory. */

@@ -129,8 +129,8 @@ function stateAndInbox(id: string, { view: { state, inbox }, isWhole }: Excerpt)
   const keys = Object.keys(state)
   const rest = html`<p class="rest">
     This thread is long, so only its end was read.
-    <a href="${linkTo({ thread: id, whole: '' })}">Read all of it</a> for its state, and for all the input that has
-    been sent and still waits.
+    <a href="${linkTo({ thread: id, whole: '' })}">Read all of it</a> for its state, and for all the input that has been
+    sent and still waits.
   </p>`
   return [
     isWhole && keys.length > 0 && expandable('State', keys.join(', '), state),

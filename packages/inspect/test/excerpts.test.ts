@@ -272,7 +272,9 @@ test('a background call that fails is among the notices of the page where it end
     const thread = store.thread('t')
     const { pending } = await run(shop(), 'refund!', { thread })
     for (let turn = 0; turn < 20; turn++) await run(shop(), 'Hi', { thread })
-    await run(createAgent({ name: 'shop', runner: async () => ({ items: [say('Sorry.')] }) }), decide(pending[0].id), { thread })
+    await run(createAgent({ name: 'shop', runner: async () => ({ items: [say('Sorry.')] }) }), decide(pending[0].id), {
+      thread,
+    })
     return /<nav id="notices".*?<\/nav>/s.exec((await inspect(store)()).page)?.[0]
   }
   expect(await noticesAfter(approve)).toMatch(/refund.*unknown_tool/s)

@@ -403,7 +403,11 @@ test('what is not a store, an agent or an option is refused', async () => {
 })
 
 test.each([
-  ['two tools of one name', { extendTools: () => ['refund', 'billing', 'returns'].map((name) => spyTool(name)) }, /named/],
+  [
+    'two tools of one name',
+    { extendTools: () => ['refund', 'billing', 'returns'].map((name) => spyTool(name)) },
+    /named/,
+  ],
   ['a hook that throws', { extendTools: () => Promise.reject(new Error('No tenant.')) }, /No tenant/],
 ])('with %s, a call in the background is a problem, as one in its turn is', async (_name, hooks, why) => {
   for (const layers of places) {
@@ -418,7 +422,9 @@ test.each([
 
 test('each of two background calls that meet the same error is a problem', async () => {
   const { store, thread } = await waiting(release([]).agent)
-  const runner = async ({ items }) => ({ items: [items.at(-1).role === 'user' ? call('refund', { dollars: 1 }) : say('')] })
+  const runner = async ({ items }) => ({
+    items: [items.at(-1).role === 'user' ? call('refund', { dollars: 1 }) : say('')],
+  })
   await run(createAgent({ name: 'support', runner, tools: release([]).agent.tools }), 'Again.', { thread })
   await run(release([]).agent, 'Thanks', { thread })
   const plugins = [{ name: 'more', extendTools: () => Promise.reject(new Error('No tenant.')) }]
