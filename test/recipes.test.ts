@@ -7,7 +7,7 @@ import { afterEach, expect, test, vi } from 'vitest'
 import { saveSamples } from './samples.ts'
 
 const folder = saveSamples('docs/recipes.md')
-saveSamples('docs/testing.md', folder)
+saveSamples('docs/debugging.md', folder)
 symlinkSync(resolve('node_modules'), join(folder, 'node_modules'))
 const recipe = (name) => import(join(folder, `${name}.ts`))
 
