@@ -209,12 +209,18 @@ test("a dead run's words are stored when a message supersedes its turn, so that 
   expect((await readThread(thread)).turns[0]).toMatchObject({ reason: 'superseded', partialText: 'One, two' })
 })
 
-test('on Workers, a follower whose request has vanished is forgotten, and one that is waiting is not', async () => {
+/** A thread in what passes for a Worker, and the subscribers that have waited on it. */
+function threadOnWorkers() {
   vi.stubGlobal('Cloudflare', {})
   onTestFinished(() => void vi.unstubAllGlobals())
   const [inner, subscribers] = [memoryThread(), []]
   const live = { wait: (subscriber, until) => (subscribers.push(subscriber), until), readWords: async () => undefined }
   const thread = { ...inner, append: Object.assign((...all) => inner.append(...all), { live }) }
+  return { thread, subscribers }
+}
+
+test('on Workers, a follower whose request has vanished is forgotten, and one that is waiting is not', async () => {
+  const { thread, subscribers } = threadOnWorkers()
   await watching(thread, { follow: true })
   const askVanished = vi.spyOn(subscribers[0], 'holder')
   vi.clearAllTimers()
@@ -224,4 +230,17 @@ test('on Workers, a follower whose request has vanished is forgotten, and one th
   await model.write('One')
   await pass(300)
   expect([outline().at(-1), askVanished.mock.calls]).toEqual(['One', []])
+})
+
+test('so is one whose request has vanished while it was busy with an event', async () => {
+  const { thread, subscribers } = threadOnWorkers()
+  const first = watch(thread, { follow: true }).next()
+  await pass(0)
+  await send(thread, 'Hello')
+  await pass(300)
+  expect((await first).value.type).toBe('inbox')
+  const askVanished = vi.spyOn(subscribers[0], 'holder')
+  await pass(31_000)
+  await (await answering(thread)).model.write('One')
+  expect(askVanished.mock.calls).toEqual([])
 })

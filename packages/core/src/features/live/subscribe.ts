@@ -15,11 +15,11 @@ export interface Subscription {
 /** What a subscriber has yet to be told. */
 interface Registration {
   subscriber: Subscriber
-  hasEntries: boolean
-  hasWords: boolean
-  wake?: () => void
-  /** On Workers: when its subscriber, which is waiting, last gave a sign of life. */
-  lookedAt?: number | undefined
+  hasEntries?: boolean
+  hasWords?: boolean
+  wake?: (hint?: undefined) => void
+  /** On Workers: when its subscriber last gave a sign of life. */
+  lookedAt: number
 }
 
 const heldIntervalMs = 400
@@ -48,13 +48,13 @@ export function announceWords(threadId: string, writer: string): void {
 
 /** The words so far of the run with this id, if it is in this process. */
 export function wordsHere(threadId: string, writer: string | undefined): Words | undefined {
-  return runHere(threadId, writer)?.words?.()
+  return runHere(threadId, writer)?.subscriber.words?.()
 }
 
 /** Subscribes to a thread. Do so before reading the thread, so that nothing in between is missed. */
 export function subscribe(thread: Thread, subscriber: Subscriber): Subscription {
   const { id } = thread
-  const registration: Registration = { subscriber, hasEntries: false, hasWords: false }
+  const registration: Registration = { subscriber, lookedAt: Date.now() }
   if (isOnWorkers()) forgetLost()
   registrations.set(id, (registrations.get(id) ?? new Set()).add(registration))
   return {
@@ -77,7 +77,7 @@ async function waitForHint(
   limitMs: number,
 ): Promise<Hint | undefined> {
   const { subscriber } = registration
-  const woken = new Promise<undefined>((resolve) => (registration.wake = () => resolve(undefined)))
+  const woken = new Promise<undefined>((resolve) => (registration.wake = resolve))
   const holder = subscriber.holder()
   // A holder in this process reads the tail for all, and announces what it finds.
   const mustPoll = !live && (subscriber.words ?? !runHere(id, holder))
@@ -98,7 +98,6 @@ async function waitForHint(
   } finally {
     clearTimeout(timer)
     clearInterval(looking)
-    registration.lookedAt = undefined
   }
 }
 
@@ -112,10 +111,10 @@ function isOnWorkers(): boolean {
   return 'Cloudflare' in globalThis
 }
 
-/** A request that has vanished never closes its subscription. */
+/** A request that has vanished never closes its subscription. One that was only slow still has the store's hints. */
 function forgetLost(): void {
   for (const [id, ofThread] of registrations) {
-    for (const each of ofThread) if (Date.now() - (each.lookedAt ?? Infinity) > lostAfterMs) forget(id, each)
+    for (const each of ofThread) if (Date.now() - each.lookedAt > lostAfterMs) forget(id, each)
   }
 }
 
@@ -128,6 +127,6 @@ function isRunOf({ subscriber }: Registration, writer: unknown): boolean {
   return !!subscriber.words && subscriber.holder() === writer
 }
 
-function runHere(threadId: string, writer: string | undefined): Subscriber | undefined {
-  return [...(registrations.get(threadId) ?? [])].find((registration) => isRunOf(registration, writer))?.subscriber
+function runHere(threadId: string, writer: string | undefined): Registration | undefined {
+  return [...(registrations.get(threadId) ?? [])].find((registration) => isRunOf(registration, writer))
 }

@@ -1,6 +1,7 @@
 import { PawlError, StorageError, StoreUnavailableError, ThreadBusyError } from '../../define/contracts/errors.ts'
 import { nextMacrotask, stop, throwIfStopped, untilStopped, type Stopper } from '../../define/contracts/stopper.ts'
 import type { Entry, Thread } from '../../define/contracts/thread.ts'
+import { announceEntries } from '../../features/live/subscribe.ts'
 import { isFromSender, stamp, storedError, useEntry, type Fact, type LogEntry } from '../state/entries.ts'
 import { fold, summarizeAfter } from '../state/fold.ts'
 import { placeEndsAt, waitersAhead } from '../state/inbox.ts'
@@ -164,7 +165,10 @@ export function createLog({ thread, state, leaseMs, turnId, hasWaited, hardStop,
       const tail = await readTail(thread, stored).catch((error: unknown) => {
         if (error instanceof PawlError) throw error
       })
-      if (tail?.length) takeIn(tail)
+      if (tail?.length) {
+        takeIn(tail)
+        announceEntries(thread.id, writer)
+      }
       if (tail) log.checkedAt = startedAt
     })
   }

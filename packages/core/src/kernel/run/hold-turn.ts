@@ -135,7 +135,7 @@ async function releaseAfterBackground({ state, log, memo, listeners }: Scope): P
 function partialTextOf({ options }: Run, { listeners, state }: Scope): string | undefined {
   // A character takes up to six bytes of JSON, and the rest of the entry needs room too.
   const maxLength = Math.min(maxPartialTextLength, Math.floor(maxEntryBytesOf(options.thread) / 8))
-  const own = listeners.live?.words().steps.find(({ path }) => path.length === 0)?.text
+  const own = listeners.live?.rootStep()?.text
   // A dead run's words are only in the state, and the store erases them as the lease is given up.
   const text = own || (state.lastTurn?.takeovers ? state.lastTurn.partialText : undefined)
   return text?.slice(0, maxLength).toWellFormed()

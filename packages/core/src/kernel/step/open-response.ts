@@ -49,7 +49,7 @@ export function report(response: OpenResponse, event: RunnerEvent): void {
     case 'text.delta':
     case 'reasoning.delta':
       if (!event.delta) return
-      scope.listeners.live?.willWrite(sent)
+      scope.listeners.live?.willWrite()
       if (event.type === 'text.delta') sent.text += event.delta
       else sent.reasoning += event.delta
       return publish(scope, { type: event.type, delta: event.delta, turnId: scope.info.turnId, path: scope.frame.path })
