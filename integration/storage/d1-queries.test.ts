@@ -25,8 +25,8 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms))
 const stored = () => elsewhere(sqlite(db).thread('t'))
 
 /** The store of a new request. */
-function newRequest() {
-  requests.push(binding(db, 50))
+function newRequest(lagMs = 0) {
+  requests.push(binding(db, 50, lagMs))
   return d1(requests.at(-1))
 }
 
@@ -156,6 +156,54 @@ test('wake carries a paused turn on, and leaves the threads that it has no queri
   expect(effects).toHaveLength(57)
 })
 
+/** Leaves a message in each of `count` threads. Gives a function that counts those which are not done. */
+async function backlog(count) {
+  for (let id = 0; id < count; id++) await send(sqlite(db).thread(`t${id}`), 'Go')
+  return async () => count - (await sqlite(db).list({ status: 'done' })).threads.length
+}
+
+test('wake, with no options, works off any backlog and fails no thread', async () => {
+  const ms = fc.constantFrom(0, 500, 4000, 30_000)
+  const shapes = fc.record({ steps: fc.nat(4), calls: fc.constantFrom(1, 3), toolMs: ms, answerMs: ms })
+  const lags = fc.constantFrom(0, 30, 150)
+  const property = fc.asyncProperty(fc.integer({ min: 1, max: 14 }), shapes, lags, async (count, shape, lagMs) => {
+    ;[db, requests, effects] = [new Database(':memory:'), [], []]
+    const [left, agent] = [await backlog(count), worker(shape)]
+    while ((await left()) > 0) {
+      const { woken, failed } = await settled(wake(newRequest(lagMs), ({ thread }) => run(agent, resume(), { thread })))
+      expect([woken > 0, failed, requests.at(-1).queries.length <= 50]).toEqual([true, [], true])
+    }
+    expect(effects).toHaveLength(count * shape.steps * shape.calls)
+  })
+  await fc.assert(property, { seed: 27, numRuns: 40, endOnFailure: true })
+})
+
+test('a turn that is slow to begin takes a step, however many queries the others have used by then', async () => {
+  const left = await backlog(2)
+  const [busy, late] = [worker({ steps: 60, toolMs: 100 }), worker({})]
+  const wakeOne = async ({ id, thread }) => {
+    if (id === 't1') await sleep(10_000)
+    return run(id === 't0' ? busy : late, resume(), { thread })
+  }
+  await settled(wake(newRequest(), wakeOne))
+  expect([await left(), (await readThread(sqlite(db).thread('t1'))).status]).toEqual([1, 'done'])
+})
+
+test('a second wake in one request takes no thread that it has no queries for', async () => {
+  const [left, store, agent] = [await backlog(12), newRequest(), worker({ answerMs: 2000 })]
+  const wakeAll = () => settled(wake(store, ({ thread }) => run(agent, resume(), { thread })))
+  const { woken } = await wakeAll()
+  expect([await wakeAll(), await left()]).toEqual([{ woken: 0, failed: [] }, 12 - woken])
+})
+
+test('a store that is kept between cron triggers wakes threads at each', async () => {
+  const [left, store, agent] = [await backlog(12), d1(binding(db)), worker({ answerMs: 2000 })]
+  for (let before; (before = await left()) > 0; await pass(60_000)) {
+    await settled(wake(store, ({ thread }) => run(agent, resume(), { thread })))
+    expect(await left()).toBeLessThan(before)
+  }
+})
+
 test('a message that waits behind an answer of a minute still gets its own', async () => {
   void run(worker({ answerMs: 60_000 }), 'Go', { thread: stored() })
   await pass(100)
@@ -236,6 +284,18 @@ describe('a Stop from another isolate', () => {
     expect([stopped.result.usage.inputTokens, stopped.result.iterations, effects]).toEqual([7, 0, []])
   })
 
+  test('keeps the words of an answer that begins again before the run has heard', async () => {
+    async function runner({ emit, signal }) {
+      for (let word = 0; !signal.aborted; word++) {
+        if (word === 465) emit({ type: 'restart' })
+        emit({ type: 'text.delta', delta: `w${word} ` })
+        await sleep(100)
+      }
+      return { items: [] }
+    }
+    expectCutAt(45_000, await stopAt(45_000, createAgent({ runner })))
+  })
+
   test('cuts an answer that meets its deadline before the run has heard', async () => {
     expectCutAt(45_000, await stopAt(45_000, talker({ everyMs: 100 }), { deadline: Date.now() + 48_000 }))
   })
@@ -270,12 +330,17 @@ test('a watch, in a request of its own, has all of an answer of a minute', async
   expect([await ended, textOf(events)]).toEqual([undefined, counted(600)])
 })
 
-test('a follower ends within the limit, with an error that says to come again', async () => {
-  const { ended } = watching(newRequest().thread('t'), { follow: true })
-  await pass(3_600_000)
-  expect(await ended).toMatchObject({
-    code: 'storage',
-    retryable: true,
-    message: expect.stringContaining('Watch again'),
-  })
-})
+test.each([0, 1])(
+  'after %i turns of its request, a follower ends within the limit and says to come again',
+  async (turns) => {
+    const thread = newRequest().thread('t')
+    if (turns > 0) await settled(run(worker({ answerMs: 1000 }), 'Go', { thread }))
+    const { leave } = watching(thread, { follow: true })
+    await pass(3_600_000)
+    expect(await leave()).toMatchObject({
+      code: 'storage',
+      retryable: true,
+      message: expect.stringContaining('Watch again'),
+    })
+  },
+)

@@ -17,7 +17,7 @@ import type { Labels, Store } from './types.ts'
 
 /** A store as `wake` sees it. */
 export interface WakeableStore extends Store {
-  [claimDueKey](): AsyncGenerator<Claim, void>
+  [claimDueKey](): AsyncGenerator<Claim | undefined, void>
 }
 
 /** The store on top of a driver. */

@@ -128,7 +128,7 @@ export function openThread(db: Database, id: string, { ticker, scope, labels, is
   }
 
   const indexed = db.isIndexed && { indexed: true }
-  const allowance = db.allowance && { '~allowance': db.allowance }
+  const allowance = db.allowance && { '~allowance': db.allowance.of(live) }
   return {
     id,
     maxEntryBytes: db.maxEntryBytes,

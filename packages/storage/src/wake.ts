@@ -64,10 +64,12 @@ export async function wake(
   try {
     while (mayTakeMore() && storeErrors.length === 0) {
       taken++
-      const { value: claim } = await claims.next()
+      const { value: claim, done } = await claims.next()
       if (!claim) {
         taken--
-        break
+        if (done || running.size === 0) break
+        await Promise.race(running)
+        continue
       }
       const work: Promise<unknown> = wakeOne(claim)
         .catch((error) => storeErrors.push(error))

@@ -33,8 +33,10 @@ const longestWaitMs = 15 * 60_000
 /**
  * Claims the threads that were due at the start, longest due first, each at most once and only when it is asked for.
  * A claim moves `due_at` on, twice as far each time, until an append sets it afresh.
+ * It gives `undefined` when there are too few queries for another claim, which may change once one is released.
  */
-export async function* claimDue(db: Database, scope: Labels | undefined): AsyncGenerator<Claim, void> {
+export async function* claimDue(db: Database, scope: Labels | undefined): AsyncGenerator<Claim | undefined, void> {
+  db.allowance?.beginWake()
   const start = Date.now()
   const claimed = new Set<string>()
   const isInScope = scope ? hasLabels(sql`t.thread`, await labelKeysOf(scope)) : always
@@ -42,8 +44,8 @@ export async function* claimDue(db: Database, scope: Labels | undefined): AsyncG
   for (let condition = isDue; ;) {
     const rows = await selectPage(db, condition)
     for (const found of rows) {
-      if (db.allowance?.mayWake() === false) return
       if (claimed.has(found.thread)) continue
+      while (db.allowance?.mayWake() === false) yield undefined
       const row = await catchUp(db, found, isDue)
       const claim = row && (await tryClaim(db, row, scope, isInScope))
       if (!claim) continue
@@ -93,6 +95,7 @@ async function tryClaim(
       WHERE thread = ${row.thread} AND due_at = ${Number(row.due_at)} AND entry_count = ${Number(row.entry_count)}`,
   ])
   if (!isWon) return false
+  db.allowance?.countClaim(row.thread)
 
   // The callback's own appends undo the claim, and may put back the very time that made the thread the longest due.
   const postpone = (dueBefore: number, dueAt: number): Promise<boolean> =>
@@ -100,7 +103,10 @@ async function tryClaim(
   return {
     id: JSON.parse(row.id),
     row: () => toThreadRow(db, row, scope, claimedAt),
-    release: (outcome) => postpone(Date.now() + 1, Date.now() + (outcome === 'woken' ? 0 : waitMs)),
+    release(outcome) {
+      db.allowance?.countRelease(row.thread)
+      return postpone(Date.now() + 1, Date.now() + (outcome === 'woken' ? 0 : waitMs))
+    },
     async renew() {
       if (db.allowance?.mayWake() === false) return false
       const [next] = await selectPage(db, sql`${isInScope} AND thread = ${row.thread} AND due_at <= ${Date.now()}`)
