@@ -4,7 +4,7 @@ import { createAgent, run, watch } from 'pawl'
 import { chat } from 'pawl/chat'
 import { baseURL } from '../loop/model.js'
 import { cpuNow, range } from '../measure.js'
-import { connect } from './databases.js'
+import { connect, requireDriver } from './databases.js'
 
 const [turns, words, wordEveryMs] = [100, 150, 20]
 const followMs = 6000
@@ -23,31 +23,48 @@ function fetch() {
   return new Response(new ReadableStream({ pull }), { headers: { 'content-type': 'text/event-stream' } })
 }
 
+/** Runs a statement behind the store's back. */
+async function execute({ url, file }, text) {
+  if (!url) return void new (requireDriver('better-sqlite3'))(file).exec(text).close()
+  const pool = new (requireDriver('pg').Pool)({ connectionString: url })
+  await pool.query(text).finally(() => pool.end())
+}
+
+/** A new database beside this one, with its tables, and a store on it. */
+async function newDatabase(beside, name) {
+  const { url, file, wal } = beside
+  if (url) await execute(beside, `CREATE DATABASE ${name}`)
+  const database = url ? { url: new URL(name, url).href } : { file: `${file}.${name}`, wal }
+  const store = connect(database)
+  await store.thread('set up').read()
+  return { database, store }
+}
+
 /** The same thread with no ticks, and no looking for a Stop in their place. */
-function withoutLive(thread) {
-  function wait(subscriber, until) {
+function withoutTicks(thread) {
+  thread.append.live.wait = (subscriber, until) => {
     subscriber.checkedAt = Infinity
     return until
   }
-  const live = { wait, readWords: async () => undefined }
-  return { ...thread, append: Object.assign((...values) => thread.append(...values), { live }) }
+  return thread
 }
 
 /** This process's CPU for 100 turns that stream at once, without and with Live, for each round. */
 export async function streaming({ database, rounds, isOnFirst }) {
-  const store = connect({ ...database, file: `${database.file}.${isOnFirst}` })
+  const [off, on] = [await newDatabase(database, `off_${isOnFirst}`), await newDatabase(database, `on_${isOnFirst}`)]
+  // Each turn's row of words is a part of Live's cost. A store does without, once it finds their table gone.
+  await execute(off.database, 'DROP TABLE pawl_words')
+  await run(createAgent({ runner: async () => ({ items: [] }) }), 'Hi', { thread: off.store.thread('set up') })
   const agent = createAgent({ runner: chat({ fetch, baseURL, apiKey: 'fake', model: 'fake' }) })
   async function cpuMs(open) {
     const start = cpuNow()
-    const results = await Promise.all(
-      range(turns, () => run(agent, 'Talk', { thread: open(store.thread(crypto.randomUUID())) })),
-    )
+    const results = await Promise.all(range(turns, () => run(agent, 'Talk', { thread: open(crypto.randomUUID()) })))
     for (const { text } of results) assert.equal(text, 'word '.repeat(words))
     return (cpuNow() - start) / 1000
   }
   const modes = [
-    ['CPU ms, off', withoutLive],
-    ['CPU ms, on', (thread) => thread],
+    ['CPU ms, off', (id) => withoutTicks(off.store.thread(id))],
+    ['CPU ms, on', (id) => on.store.thread(id)],
   ]
   if (isOnFirst) modes.reverse()
   const runs = range(1 + rounds, () => ({}))
