@@ -55,7 +55,7 @@ export async function readHints(
       const figure = figureOf(seat)
       figures.set(seat.key, (figures.get(seat.key) ?? figure) === figure ? figure : -1)
     }
-    return sql`${db.fieldsOf(JSON.stringify(Object.fromEntries(figures)))} AS known`
+    return sql`${db.fieldsOf(asJsonObject(figures))} AS known`
   }
   const lengths = sql`SELECT known.key AS thread, (${selectLength(sql`known.key`)}) AS figure, known.value AS seen
     FROM ${known(seats, ({ subscriber }) => subscriber.length())}`
@@ -124,7 +124,7 @@ export async function keepWords(db: Database, runs: Seat[]): Promise<void> {
   const isHolder = sql`substr(fresh.value, 12, length(writer)) = writer`
   await db.write([
     sql`UPDATE pawl_words SET stamp = ${stamp}, words = fresh.value
-      FROM ${db.fieldsOf(JSON.stringify(Object.fromEntries(byKey)))} AS fresh WHERE thread = fresh.key AND ${isHolder}`,
+      FROM ${db.fieldsOf(asJsonObject(byKey))} AS fresh WHERE thread = fresh.key AND ${isHolder}`,
   ])
   for (const [seat, kept] of changes) Object.assign(seat, { kept, stamp })
 }
@@ -140,4 +140,9 @@ function isKept({ kept = 'unknown' }: Seat, { steps }: Words): boolean {
 export function wordsOf({ subscriber, kept }: Seat): Words | undefined {
   const words = subscriber.words?.()
   return kept !== undefined || words?.steps.some((step) => step.text || step.reasoning) ? words : undefined
+}
+
+/** It is written as text at once, as an object with many random keys is slow to make. */
+function asJsonObject(fields: Map<string, string | number>): string {
+  return `{${Array.from(fields, ([key, value]) => `${JSON.stringify(key)}:${JSON.stringify(value)}`).join()}}`
 }
