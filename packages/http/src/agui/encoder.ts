@@ -29,6 +29,8 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
   const openTexts = new Map<string, object | undefined>()
   const othersCalls = holdBackCalls(setting.othersTools ? [...setting.othersTools, ...input.ownTools] : [])
   let told: Update[] = []
+  /** Where each data part is in `told`, by its message's id. */
+  let dataPlaces = new Map<string, number>()
 
   const update = (each: Update): AguiEvent[] => othersCalls.pass(each).flatMap(tell)
 
@@ -44,10 +46,18 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
   function remember(each: Update): void {
     const last = told.at(-1)
     const isContinued = each.type === 'delta' && last?.type === 'delta' && last.stepId === each.stepId
-    const replaced = each.type === 'data' ? told.findLastIndex((old) => messageIdOf(old) === messageIdOf(each)) : -1
     if (isContinued) last.delta += each.delta
-    else if (replaced !== -1) told[replaced] = each
-    else told.push(each)
+    else if (each.type !== 'data') told.push(each)
+    else {
+      const place = dataPlaces.get(messageIdOf(each)) ?? told.length
+      dataPlaces.set(messageIdOf(each), place)
+      told[place] = each
+    }
+  }
+
+  function rememberOnly(updates: Update[]): void {
+    told = updates
+    dataPlaces = new Map(told.flatMap((each, place) => (each.type === 'data' ? [[messageIdOf(each), place]] : [])))
   }
 
   function startSubAgents({ path, agent }: Update): AguiEvent[] {
@@ -164,7 +174,7 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
     const hasNoAnswer = held.at(-1)?.id === setting.messageId && input.replies.length === 0
     const isNewTurn = !setting.exchange && input.action !== 'regenerate'
     if (isNewTurn || hasNoAnswer) return [started, ...stored.flatMap(update)]
-    told = stored.flatMap(othersCalls.pass)
+    rememberOnly(stored.flatMap(othersCalls.pass))
     for (const each of told) if (each.type === 'tool.call') names.set(each.toolCallId, each.toolName)
     const heldReasoning = held.flatMap(({ role, id }) => (role === 'reasoning' && typeof id === 'string' ? id : []))
     return [started, await snapshot(heldReasoning.filter((id) => id.startsWith(`${setting.turnId}:`)))]
@@ -172,7 +182,7 @@ export function createEncoder(input: RunInput, setting: Setting): Encoder<AguiEv
 
   async function retract({ stepId }: Retraction): Promise<AguiEvent[]> {
     const hasReasoned = told.some((each) => messageIdOf(each) === `${stepId}:reasoning`)
-    told = told.filter((each) => each.stepId !== stepId)
+    rememberOnly(told.filter((each) => each.stepId !== stepId))
     // The snapshot lacks the calls that other agents are still writing, so those start again when they are whole.
     return [...endStreamingCalls(), await snapshot(hasReasoned ? [`${stepId}:reasoning`] : [])]
   }
