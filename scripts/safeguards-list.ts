@@ -39,7 +39,7 @@ export const safeguards: Record<Invariant, Safeguard[]> = {
     ['a live lease is respected', 'kernel/run/wait.ts', 'if (firstWaitMs === 0) return undefined', 'return undefined'],
     ['the lease is checked before work begins', 'kernel/log/log.ts', 'Date.now() >= heldUntil;', 'false;'],
     ['a lease is renewed', 'kernel/log/log.ts', 'setTimeout(renew,', 'setTimeout(() => {},'],
-    ['a lease is released', 'kernel/run/hold-turn.ts', "[...end, { type: 'release' }]", "end.length ? end : [{ type: 'release' }]"],
+    ['a lease is released', 'kernel/run/hold-turn.ts', "[...end, { type: 'release' }], yieldsToInput)", "end.length ? end : [{ type: 'release' }], yieldsToInput).then((isOver) => (isOver && (state.lease = undefined), isOver))"],
     ['a refused append stops its writer', 'kernel/log/log.ts', 'else takeIn(await readTail(thread, stored))', 'else acknowledge(entries.length)'],
   ],
   'stored-first': [
