@@ -5,6 +5,7 @@ import {
   createAgent,
   DecisionError,
   readThread,
+  record,
   regenerate,
   resume,
   run,
@@ -146,6 +147,20 @@ describe("whileBusy: 'wait'", () => {
       expect((await readThread(thread)).dueAt).toBeLessThanOrEqual(Date.now())
       expect((await run(agent, resume(), { thread })).text).toBe(text)
     }
+  })
+
+  test('sits out an outage that begins as it stores a recorded turn', async () => {
+    const { agent, thread, gate } = await busyDesk()
+    let downUntil = 0
+    const flaky = threadThrough((operation, kind) => {
+      if (kind === 'append' && downUntil === undefined) downUntil = Date.now() + 3000
+      return Date.now() < downUntil ? Promise.reject(new Error('Down')) : operation()
+    }, thread)
+    const { result } = await begin(agent, record('Noted'), { thread: flaky })
+    downUntil = undefined
+    gate.open()
+    expect((await soon(result, 10_000)).status).toBe('done')
+    expect(downUntil).toBeLessThanOrEqual(Date.now())
   })
 
   test('withdraws the message on an abort', async () => {

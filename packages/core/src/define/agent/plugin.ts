@@ -115,13 +115,9 @@ export function pluginSchema(): v.GenericSchema {
     'wrapTool',
     'wrapRunner',
     'onEvent',
+    'close',
   ]
-  return v.strictObject({
-    name: v.string(),
-    ...v.entriesFromList(hooks, callback()),
-    innermost: flag(),
-    close: callback(),
-  })
+  return v.strictObject({ name: v.string(), ...v.entriesFromList(hooks, callback()), innermost: flag() })
 }
 
 /** Calls a hook, and blames its plugin for whatever it throws. */

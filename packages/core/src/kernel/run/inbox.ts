@@ -6,7 +6,7 @@ import { createStopper, sleep, type Stopper } from '../../define/contracts/stopp
 import type { Thread } from '../../define/contracts/thread.ts'
 import { checkGoingBack } from '../../features/rewind/going-back.ts'
 import { foldStored, foldTail, loadStateFor } from '../log/load.ts'
-import { createLog } from '../log/log.ts'
+import { createLog, type LogOptions } from '../log/log.ts'
 import { appendAt, deletedError, readTail, retryStore, toEntry } from '../log/store.ts'
 import { cancellingFacts } from '../state/closing.ts'
 import type { Fact, LogEntry, StoredError } from '../state/entries.ts'
@@ -186,7 +186,7 @@ export async function writeAtOnce(
   thread: Thread,
   state: ThreadState,
   facts: Fact[],
-  error?: StoredError,
+  { error, ...ofRun }: { error?: StoredError } & Partial<Pick<LogOptions, 'hasWaited' | 'hardStop'>> = {},
 ): Promise<boolean> {
   const log = createLog({
     thread,
@@ -195,6 +195,7 @@ export async function writeAtOnce(
     turnId: facts.find((fact) => fact.type === 'turn')?.turnId,
     hardStop: createStopper(),
     runStopper: createStopper(),
+    ...ofRun,
   })
   for (const fact of facts) log.note(fact)
   return log.close([{ type: 'release', error }]).catch((cause: unknown) => {

@@ -34,7 +34,7 @@ import { screen } from './screen.ts'
  * meanwhile, and must be read again.
  */
 export async function openTurn(run: Run, state: ThreadState): Promise<TurnResult | undefined> {
-  const { options, hardStop } = run
+  const { options } = run
   const own = ownItems(run, state)
   const opening = planOpening(run, state, own)
   const refusal = refusalOf(run, state, opening)
@@ -46,10 +46,21 @@ export async function openTurn(run: Run, state: ThreadState): Promise<TurnResult
   if (turn.end) return reportStoredTurn(run, state, turn)
   if (isCancelRequested(state)) {
     run.options = { ...options, turnId: options.turnId ?? turn.id }
-    return void (await untilStopped(hardStop, writeAtOnce(options.thread, state, cancellingFacts(turn))))
+    await writeFor(run, state, cancellingFacts(turn))
+    return undefined
   }
   const halt = opening.isUninvited && haltingError(state, turn)
   return halt ? reportStoredTurn(run, state, turn, halt) : takeThread(run, state, opening, [], own)
+}
+
+/** `writeAtOnce` for a run, which sits out an outage of the store if it has waited. */
+function writeFor(
+  { options, hasWaited, hardStop }: Run,
+  state: ThreadState,
+  facts: Fact[],
+  error?: StoredError,
+): Promise<boolean> {
+  return untilStopped(hardStop, writeAtOnce(options.thread, state, facts, { error, hasWaited, hardStop }))
 }
 
 /** A run's input as inbox items. There are none for what the thread already has. */
@@ -66,7 +77,7 @@ async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Pr
   const isStored = state.inbox.includes(input)
   const store = (plan: () => Fact[]): Promise<void> => untilStopped(hardStop, appendAsSender(thread, state, plan))
   const drop = async (error: StoredError): Promise<undefined> =>
-    void (await untilStopped(hardStop, writeAtOnce(thread, state, unreadableMessageFacts(agent, state, input, error))))
+    void (await writeFor(run, state, unreadableMessageFacts(agent, state, input, error)))
 
   const limit = tries && limitReached(tries)
   if (limit) return drop(tries.error ?? storedError(new NoProgressError(`While it was being read, ${limit}.`)))
@@ -102,7 +113,7 @@ async function openMessage(run: Run, state: ThreadState, input: QueuedInput): Pr
   if (!message.recorded) return takeThread(run, state, turn, facts, [])
 
   const warnings = (message.warnings ?? []).map((warning): Fact => ({ type: 'warning', path: [], ...warning }))
-  const isWritten = await untilStopped(hardStop, writeAtOnce(thread, state, [...facts, ...warnings, { type: 'end' }]))
+  const isWritten = await writeFor(run, state, [...facts, ...warnings, { type: 'end' }])
   return isWritten ? reportStoredTurn(run, state, state.lastTurn as Turn) : undefined
 }
 
@@ -146,18 +157,13 @@ async function takeThread(
 }
 
 /** When `contextFor` fails for work that the run has found, that work is interrupted and backs off, so that other callers' can pass. */
-async function interruptAndThrow(
-  { input, options, hardStop }: Run,
-  state: ThreadState,
-  facts: Fact[],
-  error: unknown,
-): Promise<never> {
-  const isFoundWork = !input.message && input.decisions.length === 0
+async function interruptAndThrow(run: Run, state: ThreadState, facts: Fact[], error: unknown): Promise<never> {
+  const isFoundWork = !run.input.message && run.input.decisions.length === 0
   // A retryable error in place of an abort would make the turn due again, unless a later decision already has.
   const isDue = nextWork(state, Date.now(), false).some((work) => 'turn' in work)
   const wasStopped = facts.length === 0 && !isDue && isHalted(state, state.lastTurn as Turn)
   if (error instanceof PluginError && isFoundWork && !wasStopped) {
-    await untilStopped(hardStop, writeAtOnce(options.thread, state, facts, { ...storedError(error), retryable: true }))
+    await writeFor(run, state, facts, { ...storedError(error), retryable: true })
   }
   throw error
 }

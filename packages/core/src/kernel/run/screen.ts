@@ -68,7 +68,7 @@ export async function screen(
 }
 
 function checkReturned(returned: readonly Item[] | Blocked): Item[] | Blocked {
-  if ('blocked' in Object(returned) && typeof Object(returned).blocked === 'string') return returned as Blocked
+  if (typeof Object(returned).blocked === 'string') return returned as Blocked
   const message = Array.isArray(returned) && returned.length > 0 && sortInput(returned).message
   if (message && message.items.length === returned.length) return message.items
   throw new Error('It must return one or more items, or { blocked: text }.')
