@@ -75,11 +75,15 @@ export function recordTimes(timeline: Timeline, state: ThreadState): (entry: Log
     if (type !== 'state' && type !== 'step') return
 
     const frame = expectFrame(state, entry)
-    if (type === 'state') return void patches.set(frame, [...(patches.get(frame) ?? []), entry])
+    const frameChanges = patches.get(frame) ?? []
+    if (type === 'state') {
+      frameChanges.push(entry)
+      return void patches.set(frame, frameChanges)
+    }
     const { parent, model } = entry
     const step = frame.steps.at(-1)
     add(step, { model, startedAt: Math.max(readyAt.get(parent) ?? 0, run.at), endedAt: at })
-    add(step, describeChanges(patches.get(frame) ?? []))
+    if (frameChanges.length > 0) add(step, describeChanges(frameChanges))
     for (const made of step?.calls ?? []) add(made, { createdAt: at })
     readyAt.set(parent, at)
     patches.delete(frame)

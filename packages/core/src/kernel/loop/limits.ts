@@ -50,12 +50,10 @@ function spentUnder({ owner, unlogged }: Budget): Spending {
 }
 
 /** Counts a model call against each budget from the moment that it begins. If it fails, it counts until the run ends. */
-export function withinBudgets<T>(budgets: readonly Budget[], modelCall: () => Promise<T>): Promise<T> {
-  if (budgets.length === 0) return modelCall()
+export async function withinBudgets<T>(budgets: readonly Budget[], modelCall: () => Promise<T>): Promise<T> {
   const reservation = { usage: addUsage({ modelCalls: 1 }), usageByModel: {} }
   for (const { unlogged } of budgets) unlogged.add(reservation)
-  return modelCall().then((result) => {
-    for (const { unlogged } of budgets) unlogged.delete(reservation)
-    return result
-  })
+  const result = await modelCall()
+  for (const { unlogged } of budgets) unlogged.delete(reservation)
+  return result
 }

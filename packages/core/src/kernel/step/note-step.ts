@@ -67,7 +67,11 @@ function nearestNames(wanted: string, names: readonly string[], count: number): 
     const pairs = letterPairs(name)
     return [...pairs].filter((pair) => wantedPairs.has(pair)).length / (pairs.size + wantedPairs.size)
   }
-  return names.toSorted((a, b) => likeness(b) - likeness(a)).slice(0, count)
+  return names
+    .map((name) => ({ name, score: likeness(name) }))
+    .sort((a, b) => b.score - a.score)
+    .slice(0, count)
+    .map(({ name }) => name)
 }
 
 function letterPairs(name: string): Set<string> {
